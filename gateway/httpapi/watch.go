@@ -1,0 +1,74 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/r3labs/sse/v2"
+	"gopkg.in/cenkalti/backoff.v1"
+
+	"termgate/gateway"
+)
+
+const reconnectDelay = time.Second
+
+// errRefused marks an answer that trying again would not change.
+var errRefused = errors.New("the server refused")
+
+// Watch calls onEvent with each event that token may see on the server at
+// address, until ctx ends, and then returns nil. A server that cannot be
+// reached at first is an error; one that goes away later is waited for.
+func Watch(ctx context.Context, address, token string, onEvent func(gateway.Event)) error {
+	base, err := url.Parse(address)
+	if err != nil || (base.Scheme != "http" && base.Scheme != "https") || base.Host == "" {
+		return fmt.Errorf("--url %q is not an address such as http://127.0.0.1:8000", address)
+	}
+	// The client's own reconnecting outlives its context and skips a clean
+	// close, and its default buffer has no room for the largest event's framing.
+	client := sse.NewClient(base.JoinPath("stream").String(), sse.ClientMaxBufferSize(1<<20))
+	client.ReconnectStrategy = &backoff.StopBackOff{}
+	client.Headers["Authorization"] = "Bearer " + token
+	connected := false
+	client.ResponseValidator = func(_ *sse.Client, response *http.Response) error {
+		err := checkStream(response)
+		connected = connected || err == nil
+		return err
+	}
+	for {
+		err := client.SubscribeRawWithContext(ctx, func(message *sse.Event) {
+			var event gateway.Event
+			if json.Unmarshal(message.Data, &event) == nil {
+				onEvent(event)
+			}
+		})
+		if ctx.Err() == nil && (!connected || errors.Is(err, errRefused)) {
+			return fmt.Errorf("cannot watch %s: %w; check --url, the token, and that `termgate serve` runs", base.Redacted(), err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(reconnectDelay):
+		}
+	}
+}
+
+// checkStream closes a response that is no event stream, and says what it was.
+func checkStream(response *http.Response) error {
+	if response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+		return nil
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
+		return fmt.Errorf("the server answered with status %d", response.StatusCode)
+	}
+	body := problem{Message: "not an event stream"}
+	_ = json.NewDecoder(io.LimitReader(response.Body, 4<<10)).Decode(&body) // another server's page keeps the default
+	return fmt.Errorf("%w with status %d: %q", errRefused, response.StatusCode, body.Message)
+}
