@@ -1,0 +1,82 @@
+# Copy this to ~/.config/termgate/config.yaml and keep what you need.
+# Every key is optional; docs/configuration.md describes them all.
+
+# inspect: reads only. confirm: a person approves the rest. trusted: asks only before risky commands.
+mode: inspect
+
+# Where local commands run. Unset, it is the directory that termgate starts in.
+# workspace: ~/src/shop
+
+# Whether commands may use the network. termgate's own SSH needs no permission.
+allow_network: false
+
+# A session closes after this long without a command.
+session_idle: 20m
+
+# Whether a yes in a stdio client's own prompt counts as an approval.
+elicitation: true
+
+# Secret-looking variables that local commands may inherit. Their values stay masked in output.
+pass_env: [NPM_TOKEN]
+
+# ssh:
+#   config_file: ~/.ssh/config
+
+# Once any host is listed, only these can be reached. Remove the list to allow
+# every host that your ssh config and known_hosts allow.
+hosts:
+  - name: web-1
+    address: web-1.example.com
+    port: 22
+    user: deploy # when set, a call can name no other user
+    identity_file: ~/.ssh/deploy
+    mode: confirm
+    allow_network: true
+    workspace: /srv/shop
+    groups: [web]
+  - name: "staging-*" # without an address: an ssh config alias, or a glob of aliases
+    mode: trusted
+
+# Matched word by word on each simple command. A last * is any rest, or none.
+# deny beats ask, and ask beats allow.
+rules:
+  - {action: allow, command: "systemctl reload nginx", hosts: ["@web"]}
+  - {action: deny, command: "git push *"}
+
+# HTTP callers, each with sessions and receipts of its own.
+# `termgate token --json` makes a token with its hash.
+clients:
+  - name: ci
+    token_sha256: "0000000000000000000000000000000000000000000000000000000000000000"
+    hosts: ["@web"] # without this key, every target
+    mode: inspect
+    elicitation: false
+
+# http:
+#   host: 127.0.0.1
+#   port: 8000
+#   endpoint: /sse
+#   tls_cert: /etc/termgate/cert.pem
+#   tls_key: /etc/termgate/key.pem
+#   behind_proxy: false
+#   public_url: https://ops.example.com/termgate
+
+# The advisor. Its key, DEEPSEEK_API_KEY, goes in the environment or in a .env beside this file.
+# deepseek:
+#   base_url: https://api.deepseek.com
+#   model: deepseek-flash
+
+# These are the defaults.
+limits:
+  reply_bytes: 16KiB # output in one reply
+  kept_bytes: 64MiB # output of one run that is kept for paging
+  spool_bytes: 1GiB # kept output of all runs together
+  command_bytes: 256KiB
+  input_bytes: 8MiB # stdin, or the content of a write
+  request_bytes: 16MiB
+  requests_per_second: 5000 # for each HTTP caller
+  sessions: 1024
+  wait: 25s # until a call answers "running"
+  timeout: 30m # for a run that sets none
+  max_timeout: 24h
+  approval: 10m # how long a plan, and its approval, stay good
