@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 )
 
 // No timeout bounds a whole response, which may be a stream or a long wait.
@@ -36,8 +37,10 @@ type Server struct {
 	tls       *tls.Config // nil for plain HTTP
 	accounts  []*account
 	mux       *http.ServeMux
-	metrics   *metrics
+	metrics   metrics
 	listeners []net.Listener
+	// refusalLog keeps a flood of refused requests from flooding the log too.
+	refusalLog rate.Sometimes
 
 	// closing ends when the shutdown begins, and the streams with it.
 	closing    context.Context
@@ -47,7 +50,7 @@ type Server struct {
 // Listen checks the options and binds the port. Its errors name the flag or
 // setting to change.
 func Listen(opts Options) (*Server, error) {
-	s := &Server{opts: opts.withDefaults(), metrics: newMetrics(opts)}
+	s := &Server{opts: opts.withDefaults(), refusalLog: rate.Sometimes{First: 20, Interval: time.Second}}
 	var err error
 	if s.accounts, err = newAccounts(s.opts); err != nil {
 		return nil, err
@@ -65,7 +68,7 @@ func Listen(opts Options) (*Server, error) {
 		}
 		s.tls = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	}
-	if s.mux, err = s.newMux(); err != nil {
+	if err = s.mountRoutes(); err != nil {
 		return nil, err
 	}
 	if s.listeners, err = bind(s.opts.Host, s.opts.Port); err != nil {
@@ -127,6 +130,7 @@ func (s *Server) scheme() string {
 // Serve answers requests until ctx ends. Then it ends the streams, gives other
 // requests a moment to finish, and returns nil. Runs are the gateway's to end.
 func (s *Server) Serve(ctx context.Context) error {
+	defer s.opts.Gateway.Subscribe(everyone, s.metrics.countEvent)()
 	server := &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		TLSConfig:         s.tls.Clone(),

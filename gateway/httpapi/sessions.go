@@ -1,0 +1,72 @@
+package httpapi
+
+import (
+	"errors"
+	"net/http"
+
+	"termgate/gateway"
+	"termgate/recipes"
+)
+
+// A place names a session in a request, in the words that the tools use.
+type place struct {
+	Host    string `json:"host"`
+	User    string `json:"username"`
+	Session string `json:"session"`
+}
+
+func (s *Server) whoami(w http.ResponseWriter, _ *http.Request, caller gateway.Caller) error {
+	return reply(w, struct {
+		Name     string `json:"name"`
+		Operator bool   `json:"operator"`
+		Advisor  bool   `json:"advisor"`
+		Version  string `json:"version"`
+	}{caller.Name, caller.Operator, s.opts.Advisor.Configured(), s.opts.Version})
+}
+
+func (s *Server) listHosts(w http.ResponseWriter, _ *http.Request, caller gateway.Caller) error {
+	return replyList(w, "hosts", s.opts.Gateway.Targets(caller))
+}
+
+// listRecipes lists the recipes that can be used, beside what is wrong with others.
+func (s *Server) listRecipes(w http.ResponseWriter, _ *http.Request, _ gateway.Caller) error {
+	usable, err := s.opts.Recipes()
+	list := struct {
+		Recipes []recipes.Recipe `json:"recipes"`
+		Problem string           `json:"problem,omitempty"`
+	}{Recipes: append([]recipes.Recipe{}, usable...)}
+	if err != nil {
+		list.Problem = err.Error()
+	}
+	return reply(w, list)
+}
+
+func (s *Server) listSessions(w http.ResponseWriter, _ *http.Request, caller gateway.Caller) error {
+	return replyList(w, "sessions", s.opts.Gateway.Sessions(caller))
+}
+
+func (s *Server) openSession(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	where, err := decode[place](r)
+	if err != nil {
+		return err
+	}
+	session, err := s.opts.Gateway.OpenSession(r.Context(), caller, gateway.Place(where))
+	if err != nil {
+		return refuse(http.StatusUnprocessableEntity, "%v", err)
+	}
+	return reply(w, session)
+}
+
+func (s *Server) closeSession(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	id := r.PathValue("id")
+	err := s.opts.Gateway.CloseSessionID(caller, id)
+	if errors.Is(err, gateway.ErrNotFound) {
+		return refuse(http.StatusNotFound, "there is no session %.100q; GET /sessions lists the open ones", id)
+	}
+	if err != nil {
+		return err
+	}
+	return reply(w, struct {
+		Closed string `json:"closed"`
+	}{id})
+}

@@ -1,0 +1,50 @@
+package httpapi
+
+import (
+	"io/fs"
+	"net/http"
+	"strings"
+	"time"
+
+	"termgate/gateway"
+	"termgate/receipt"
+	"termgate/recipes"
+	"termgate/web"
+)
+
+// contentSecurityPolicy lets the console load its own files and nothing else,
+// turn no string into markup, and be framed by no one.
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+func (s *Server) console(w http.ResponseWriter, r *http.Request, _ gateway.Caller) error {
+	return serveFile(w, r, "index.html")
+}
+
+func (s *Server) asset(w http.ResponseWriter, r *http.Request, _ gateway.Caller) error {
+	return serveFile(w, r, "assets/"+r.PathValue("file"))
+}
+
+func serveFile(w http.ResponseWriter, r *http.Request, name string) error {
+	if info, err := fs.Stat(web.Files, name); err != nil || info.IsDir() {
+		return refuse(http.StatusNotFound, "the console has no file %.100q", name)
+	}
+	http.ServeFileFS(w, r, web.Files, name)
+	return nil
+}
+
+func (s *Server) schema(w http.ResponseWriter, r *http.Request, _ gateway.Caller) error {
+	text, ok := map[string]string{"receipt-1.0.json": string(receipt.Schema), "recipe-1.0.json": recipes.Schema}[r.PathValue("file")]
+	if !ok {
+		return refuse(http.StatusNotFound, "the schemas are receipt-1.0.json and recipe-1.0.json")
+	}
+	w.Header().Set("Content-Type", "application/schema+json")
+	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(text))
+	return nil
+}
+
+func (s *Server) health(w http.ResponseWriter, _ *http.Request, _ gateway.Caller) error {
+	return reply(w, struct {
+		Status string `json:"status"`
+	}{"ok"})
+}

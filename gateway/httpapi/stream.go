@@ -1,0 +1,134 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/r3labs/sse/v2"
+
+	"termgate/gateway"
+)
+
+const (
+	// A subscriber that is outputBacklog bytes behind misses output. One that is
+	// so far behind that it would miss other events too is disconnected, which
+	// tells it to read the present state again.
+	outputBacklog = 1 << 20
+	maxBacklog    = 2 << 20
+	maxQueued     = 4096
+	// Output leaves room in the queue for the events that follow it.
+	maxQueuedOutput = maxQueued / 2
+
+	keepAliveEvery = 15 * time.Second
+	streamName     = "events"
+)
+
+// stream sends the caller its events as they happen.
+func (s *Server) stream(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	defer s.metrics.holdStream()()
+	ctx, disconnect := context.WithCancel(r.Context())
+	defer disconnect()
+	defer context.AfterFunc(s.closing, disconnect)()
+
+	// An sse.Server waits for the slowest subscriber of a stream, so each
+	// subscriber gets one to itself.
+	queue := sse.New()
+	queue.AutoReplay, queue.BufferSize = false, maxQueued
+	queue.CreateStream(streamName)
+	defer queue.Close()
+
+	f := &feed{
+		ResponseWriter: w,
+		queue:          queue,
+		sessionID:      r.URL.Query().Get("session_id"),
+		disconnect:     disconnect,
+		dropped:        &s.metrics.dropped,
+		skipped:        map[string]int64{},
+	}
+	f.connected = func() {
+		context.AfterFunc(ctx, s.opts.Gateway.Subscribe(caller, f.offer))
+		go f.keepAlive(ctx)
+	}
+	r = r.Clone(ctx)
+	r.URL.RawQuery = "stream=" + streamName
+	r.Header.Del("Last-Event-ID") // nothing is replayed
+	queue.ServeHTTP(f, r)
+	return nil
+}
+
+// A feed stands at both ends of one subscriber's queue: events enter through
+// offer and leave through Write, so it knows how far behind the subscriber is.
+type feed struct {
+	http.ResponseWriter
+	queue      *sse.Server
+	sessionID  string // if set, the only session whose events are wanted
+	connected  func()
+	disconnect func()
+	dropped    *atomic.Int64
+
+	mu      sync.Mutex
+	queued  int
+	backlog int              // bytes queued
+	skipped map[string]int64 // by run, bytes of output dropped and not yet reported
+}
+
+// offer queues an event, or drops it. It never blocks.
+func (f *feed) offer(event gateway.Event) {
+	if f.sessionID != "" && event.SessionID != f.sessionID {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	event.Skipped += f.skipped[event.ID]
+	delete(f.skipped, event.ID)
+	if event.Type == gateway.EventOutput && (f.backlog > outputBacklog || f.queued > maxQueuedOutput) {
+		f.skipped[event.ID] = event.Skipped + int64(len(event.Text))
+		f.dropped.Add(1)
+		return
+	}
+	data, err := json.Marshal(event)
+	if err != nil || f.backlog > maxBacklog || !f.queue.TryPublish(streamName, &sse.Event{Event: []byte(event.Type), Data: data}) {
+		f.dropped.Add(1)
+		f.disconnect()
+		return
+	}
+	f.queued++
+	f.backlog += len(data)
+}
+
+// keepAlive stops proxies from closing a quiet stream, and finds a dead peer.
+func (f *feed) keepAlive(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(keepAliveEvery):
+			f.queue.TryPublish(streamName, &sse.Event{Comment: []byte("keep-alive")})
+		}
+	}
+}
+
+// WriteHeader is called once the queue has its reader and before the client
+// hears anything, so subscribing here loses no event that the client can cause.
+func (f *feed) WriteHeader(status int) {
+	f.connected()
+	f.ResponseWriter.WriteHeader(status)
+}
+
+// Write is given one line of an event at a time.
+func (f *feed) Write(line []byte) (int, error) {
+	if data, ok := bytes.CutPrefix(line, []byte("data: ")); ok {
+		f.mu.Lock()
+		f.queued--
+		f.backlog -= len(data) - len("\n")
+		f.mu.Unlock()
+	}
+	return f.ResponseWriter.Write(line)
+}
+
+func (f *feed) Flush() { _ = http.NewResponseController(f.ResponseWriter).Flush() }

@@ -1,0 +1,50 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"termgate/gateway"
+)
+
+func (s *Server) streamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	s.opts.MCP.ServeStreamable(w, r, caller)
+	return nil
+}
+
+func (s *Server) legacySSE(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	defer s.metrics.holdStream()()
+	s.opts.MCP.ServeSSE(w, r, caller, s.prefix()+messagePath)
+	return nil
+}
+
+func (s *Server) message(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	s.opts.MCP.ServeMessage(w, r, caller)
+	return nil
+}
+
+func (s *Server) info(w http.ResponseWriter, _ *http.Request, _ gateway.Caller) error {
+	return reply(w, s.opts.MCP.Info())
+}
+
+func (s *Server) listTools(w http.ResponseWriter, _ *http.Request, _ gateway.Caller) error {
+	return reply(w, s.opts.MCP.Catalog())
+}
+
+func (s *Server) callTool(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	call, err := decode[struct {
+		Name      string          `json:"name"`
+		Arguments json.RawMessage `json:"arguments"`
+	}](r)
+	if err != nil {
+		return err
+	}
+	if call.Name == "" {
+		return refuse(http.StatusBadRequest, `"name" is missing; send {"name": TOOL, "arguments": {...}}`)
+	}
+	result, err := s.opts.MCP.Call(r.Context(), caller, call.Name, call.Arguments)
+	if err != nil {
+		return refuse(http.StatusNotFound, "%.200v; POST /mcp/list_tools lists the tools", err)
+	}
+	return reply(w, result)
+}

@@ -1,0 +1,115 @@
+// Builds the page. Every string that becomes content passes through `visible`,
+// and nothing is ever parsed as HTML; the CSP's Trusted Types rule enforces that.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+// Controls other than tab and newline, and all else that draws nothing or
+// passes for a plain space.
+const unseen = /((?![\t\n ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
+
+// Binary output would otherwise make an element of nearly every byte.
+const mostMarks = 2000;
+
+/** @param {string} character */
+function nameOf(character) {
+  const code = character.codePointAt(0) ?? 0;
+  const known = new Map([[0x1b, "ESC"], [0x0d, "CR"], [0x00, "NUL"]]).get(code);
+  return known ?? `U+${code.toString(16).toUpperCase().padStart(4, "0")}`;
+}
+
+/**
+ * Spells out the invisible characters of text, for a place that takes no markup.
+ * @param {string} text
+ */
+export function spelled(text) {
+  return text.replace(new RegExp(unseen, "gu"), (character) => `<${nameOf(character)}>`);
+}
+
+/**
+ * @param {string} text
+ * @returns {(Node | string)[]} the text, with a mark for each invisible character
+ */
+function visible(text) {
+  const parts = text.split(unseen, 2 * mostMarks + 1);
+  const rest = text.slice(parts.join("").length);
+  const marked = parts.map((part, i) => (i % 2 ? h("span.unseen", nameOf(part)) : part));
+  return [...marked, spelled(rest)].filter(Boolean);
+}
+
+/**
+ * Replaces the content of an element.
+ * @param {Element} element
+ * @param {...Child} children
+ */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flatMap((child) => (typeof child === "string" ? visible(child) : child || [])));
+}
+
+/**
+ * Makes an element from a selector such as "div.card.good".
+ * @param {string} selector
+ * @param {...Child} children
+ */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  fill(element, ...children);
+  return element;
+}
+
+/**
+ * Makes an element with properties.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {...Child} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function el(tag, properties, ...children) {
+  const element = document.createElement(tag);
+  fill(element, ...children);
+  return Object.assign(element, properties);
+}
+
+/**
+ * A Live part keeps its elements as its data changes, so that focus, selection
+ * and scrolling survive.
+ * @template T
+ * @typedef {{element: HTMLElement, update?: (item: T) => void}} Live
+ */
+
+/**
+ * Returns a function that makes container show one part for each item.
+ * @template {{id: string}} T
+ * @param {HTMLElement} container
+ * @param {(item: T) => Live<T>} create
+ * @returns {(items: T[]) => void}
+ */
+export function keyedList(container, create) {
+  /** @type {Map<string, Live<T>>} */
+  const parts = new Map();
+  return (items) => {
+    const wanted = new Set(items.map((item) => item.id));
+    for (const [id, part] of parts) {
+      if (wanted.has(id)) continue;
+      part.element.remove();
+      parts.delete(id);
+    }
+    items.forEach((item, i) => {
+      const part = parts.get(item.id) ?? create(item);
+      parts.set(item.id, part);
+      if (container.children[i] !== part.element) container.insertBefore(part.element, container.children[i] ?? null);
+      part.update?.(item);
+    });
+  };
+}
+
+/**
+ * Reports whether a key press is a bare key outside any field.
+ * @param {KeyboardEvent} event
+ */
+export function isShortcut(event) {
+  const typing = event.target instanceof Element && event.target.matches("input, textarea, select");
+  return !typing && !event.repeat && !event.ctrlKey && !event.metaKey && !event.altKey;
+}

@@ -1,0 +1,165 @@
+// The small pieces that every view is made of.
+
+import { el, fill, h } from "../dom.js";
+import { icon } from "./icons.js";
+
+/** @import {Child} from "../dom.js" */
+/** @import {IconName} from "./icons.js" */
+/** @typedef {"good" | "warn" | "bad" | "busy" | "plain"} Tone */
+
+/** @type {Record<string, Tone>} by status, decision, risk and mode */
+const tones = {
+  succeeded: "good", failed: "bad", running: "busy", paused: "warn", awaiting_approval: "warn",
+  timed_out: "bad", denied: "warn", error: "bad", lost: "bad",
+  allow: "good", ask: "warn", deny: "bad",
+  low: "good", medium: "warn", high: "bad",
+  inspect: "good", confirm: "warn", trusted: "bad",
+};
+
+/** @param {string} word a status, decision, risk or mode */
+export const toneOf = (word) => tones[word] ?? "plain";
+
+/**
+ * @param {string} word a status, decision, risk or mode
+ * @param {string} [label]
+ */
+export const pill = (word, label = word.replaceAll("_", " ")) => h(`span.pill.${toneOf(word)}`, label);
+
+/** @param {string[] | null | undefined} words */
+export const tags = (words) => (words ?? []).map((word) => h("span.tag", word));
+
+/** @param {string[] | null | undefined} sentences */
+export const reasons = (sentences) => !!sentences?.length && h("ul.reasons", ...sentences.map((each) => h("li", each)));
+
+export const brand = () => h("div.brand", el("img", { src: "assets/icon.svg", alt: "", width: 26, height: 26 }), "termgate");
+
+/**
+ * @param {Tone} tone
+ * @param {string} text
+ */
+export const notice = (tone, text) => el("p", { className: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, text);
+
+/** @param {unknown} error */
+export const failure = (error) => notice("bad", error instanceof Error ? error.message : String(error));
+
+export const toasts = el("div", { className: "toasts stack", ariaLive: "polite" });
+
+/** @param {HTMLElement} message a notice */
+export function toast(message) {
+  toasts.append(message);
+  setTimeout(() => message.remove(), 6000);
+}
+
+/**
+ * Wraps work so that a control runs it once at a time and shows its failure.
+ * The control is not disabled meanwhile, since that would drop the focus.
+ * @param {HTMLElement} control
+ * @param {() => Promise<unknown>} work
+ */
+function exclusive(control, work) {
+  return async () => {
+    if (control.ariaBusy) return;
+    control.ariaBusy = "true";
+    await work().catch((error) => toast(failure(error)));
+    control.ariaBusy = null;
+  };
+}
+
+/**
+ * @param {string} className
+ * @param {() => Promise<unknown>} work
+ * @param {...Child} label
+ */
+export function action(className, work, ...label) {
+  const button = el("button", { type: "button", className }, ...label);
+  button.onclick = exclusive(button, work);
+  return button;
+}
+
+/**
+ * A form with one button, which Enter presses from a field of its `enter`.
+ * @param {{label: string, submit: () => Promise<unknown>, enter?: HTMLTextAreaElement, beside?: Child}} options
+ * @param {...Child} fields
+ */
+export function form({ label, submit, enter, beside }, ...fields) {
+  const button = el("button", { className: "primary" }, label);
+  const element = el("form", { className: "card" }, ...fields, h("div.row", button, beside));
+  element.addEventListener("submit", (event) => event.preventDefault());
+  element.addEventListener("submit", exclusive(button, submit));
+  enter?.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    element.requestSubmit();
+  });
+  return element;
+}
+
+/**
+ * @param {string} href
+ * @param {string} label
+ * @param {string} [className]
+ */
+export const linkButton = (href, label, className = "") => el("a", { href, className: `button ${className}` }, label);
+
+/**
+ * @param {string} title
+ * @param {string} purpose
+ * @param {...Child} content
+ */
+export const page = (title, purpose, ...content) =>
+  h("div.stack.loose", h("div.stack.tight", h("h1", title), h("p.muted", purpose)), ...content);
+
+/**
+ * @param {string} title
+ * @param {...Child} content
+ */
+export const section = (title, ...content) => h("section.stack", h("h2", title), ...content);
+
+/**
+ * @param {IconName} picture
+ * @param {string} title
+ * @param {string} help
+ * @param {Child} [next]
+ */
+export const empty = (picture, title, help, next) => h("div.empty", icon(picture), h("h2", title), h("p", help), next);
+
+/**
+ * A labelled value, or nothing if there is no value.
+ * @param {string} name
+ * @param {Child} value
+ */
+export const fact = (name, value) => !!value && h("div", h("dt", name), h("dd", value));
+
+/**
+ * A fact in fixed-width type, on a line of its own.
+ * @param {string} name
+ * @param {string | undefined} value
+ */
+export const longFact = (name, value) => !!value && h("div.wide", h("dt", name), h("dd.mono", value));
+
+/** @param {...Child} items */
+export const facts = (...items) => h("dl.facts", ...items);
+
+/**
+ * Text that must be seen exactly, and may be long enough to scroll.
+ * @param {string} name
+ * @param {string | undefined} text
+ */
+export const exact = (name, text) => !!text && h("div.stack.tight", h("h3", name), el("pre", { className: "exact", tabIndex: 0 }, text));
+
+/**
+ * A place for content that has to be fetched, with its wait and its failure.
+ * @param {() => Promise<Child>} load
+ */
+export function loaded(load) {
+  const place = h("div.stack", h("p.muted", "Loading…"));
+  const attempt = async () => {
+    try {
+      fill(place, await load());
+    } catch (error) {
+      fill(place, failure(error), h("div.row", action("", attempt, "Try again")));
+    }
+  };
+  attempt();
+  return place;
+}

@@ -1,0 +1,102 @@
+// One receipt, part by part; and the check of a receipt from elsewhere.
+
+import { request } from "../api.js";
+import { el, fill, h } from "../dom.js";
+import { bytes, duration, moment } from "../format.js";
+import { action, fact, facts, failure, form, linkButton, loaded, longFact, notice, page, pill, tags } from "../parts/widgets.js";
+
+/** @import {Child} from "../dom.js" */
+/** @import {Receipt, Verdict} from "../types.js" */
+
+/**
+ * @param {string} name
+ * @param {object} content
+ */
+function download(name, content) {
+  const href = URL.createObjectURL(new Blob([`${JSON.stringify(content, null, 2)}\n`], { type: "application/json" }));
+  el("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** @param {object | string} receipt */
+async function validate(receipt) {
+  /** @type {Verdict} */
+  const { valid, id, reason } = await request("POST", "receipts/validate", receipt);
+  return valid ? notice("good", `Valid. This gateway signed receipt ${id}, and nothing in it has changed.`) : notice("bad", `Not valid: ${reason}`);
+}
+
+/**
+ * @param {string} title
+ * @param {...Child} content
+ */
+const part = (title, ...content) => h("section.card", h("h2", title), ...content);
+
+/**
+ * @param {string} name
+ * @param {string} text
+ * @param {number} size
+ */
+const stream = (name, text, size) =>
+  h("div.stack.tight", h("h3", `${name}, ${size ? bytes(size) : "empty"}`), text && el("pre", { className: "terminal", tabIndex: 0 }, text));
+
+/** @param {Receipt} receipt */
+function signaturePart(receipt) {
+  const verdict = h("div.stack");
+  const { id, signature } = receipt;
+  return part("Signature",
+    facts(
+      fact("Place in the chain", String(receipt.seq)), fact("Key", h("code", signature.key_id)),
+      longFact("Ed25519", signature.ed25519), longFact("HMAC-SHA256", signature.hmac_sha256), longFact("Previous receipt", receipt.prev)),
+    verdict,
+    h("div.row",
+      action("primary", async () => fill(verdict, await validate(receipt)), "Validate"),
+      action("", async () => download(`${id}.json`, receipt), "Download"),
+      action("", async () => download(`${id}.redacted.json`, await request("POST", "receipts/redact", { id })), "Download redacted")),
+    h("p.meta", "A redacted copy tells how the action was judged and how it ended, but not what, where or who."));
+}
+
+/** @param {Receipt} r */
+function parts(r) {
+  const approval = r.approval && `${r.approval.who || "someone"}, through ${r.approval.how}, at ${moment(r.approval.when)}`;
+  return h("div.columns",
+    h("div.stack",
+      part("Command",
+        h("pre.command", r.command),
+        facts(fact("Caller", r.caller), fact("Host", r.host), fact("User", r.user), fact("Session", r.session),
+          fact("Action", r.action !== "command" && r.action), longFact("Directory", r.cwd), longFact("Variables set", r.env_names?.join(" ")))),
+      part("Exit status",
+        facts(fact("Status", pill(r.status)), fact("Exit code", String(r.exit_code ?? "none")), fact("Signal", r.signal || "none"),
+          fact("Started", moment(r.started_at)), fact("Took", duration(r.duration_ms))),
+        r.reason && notice("plain", r.reason)),
+      part("Output",
+        stream("Standard output", r.stdout, r.stdout_bytes),
+        stream("Standard error", r.stderr, r.stderr_bytes),
+        r.output_truncated && h("p.meta", "The receipt holds excerpts. Its hashes cover the whole output."))),
+    h("div.stack",
+      part("Permission",
+        facts(fact("Decision", r.decision && pill(r.decision)), fact("Mode", r.mode), fact("Risk", r.risk),
+          fact("Effects", h("div.row", ...tags(r.effects))), fact("Confinement", r.confinement || "none"), fact("Decided by", approval ?? "the policy"))),
+      signaturePart(r)));
+}
+
+/** @param {string} id */
+export function receiptView(id) {
+  return page("Receipt", id,
+    loaded(async () => parts(await request("GET", `receipts/${encodeURIComponent(id)}`))),
+    h("div.row", linkButton("#/receipts", "All receipts")));
+}
+
+export function validateView() {
+  const text = el("textarea", { className: "mono", name: "receipt", rows: 12, required: true, spellcheck: false });
+  const file = el("input", { type: "file", accept: ".json,application/json" });
+  const verdict = h("div.stack");
+  const submit = async () => fill(verdict, await validate(text.value).catch(failure));
+  text.oninput = () => fill(verdict);
+  file.onchange = async () => {
+    if (!file.files?.length) return;
+    text.value = await file.files[0].text();
+    await submit();
+  };
+  return page("Validate a receipt", "Checks that this gateway signed it, and that no field was changed, added or removed.",
+    h("div.columns", form({ label: "Validate", submit }, h("label", "Choose a file", file), h("label", "Or paste its JSON", text), verdict)));
+}
