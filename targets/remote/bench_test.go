@@ -1,0 +1,100 @@
+package remote_test
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+
+	"termgate/targets"
+	"termgate/targets/remote"
+)
+
+// compare runs ours and OpenSSH's client in turns, and reports the ratio of their times.
+func compare(b *testing.B, c *client, command string, ours func()) {
+	var ourTime, theirTime time.Duration
+	for b.Loop() {
+		began := time.Now()
+		ours()
+		ourTime += time.Since(began)
+		b.StopTimer()
+		began = time.Now()
+		must(b, exec.Command("ssh", "-F", c.Path("config"), "-o", "IdentityAgent=none", "box", command).Run())
+		theirTime += time.Since(began)
+		b.StartTimer()
+	}
+	b.ReportMetric(float64(ourTime)/float64(theirTime), "of-ssh")
+}
+
+func BenchmarkConnectAndRun(b *testing.B) {
+	c := newClient(b)
+	s := c.OpenSSH(b, "box")
+	compare(b, c, "pwd", func() { c.with(remote.Options{}).reaches("box", s) })
+}
+
+func BenchmarkGigabyteHashed(b *testing.B) {
+	const command = "yes 'a line of a build log, as long as most are' | head -c 1000000000"
+	c := newClient(b)
+	c.OpenSSH(b, "box")
+	target := c.target("box")
+	compare(b, c, command, func() {
+		p := start(b, target, targets.Launch{})
+		_, err := io.WriteString(p.Stdin, command+"\n")
+		must(b, errors.Join(err, p.Stdin.Close()))
+		if n, err := io.Copy(sha256.New(), p.Stdout); n != 1e9 {
+			b.Fatal(n, err)
+		}
+	})
+}
+
+func BenchmarkOverADelayedLink(b *testing.B) {
+	const roundTrip = 20 * time.Millisecond
+	c := newClient(b)
+	s := c.OpenSSH(b, "box")
+	c.Relay(b, "far", s).SetDelay(roundTrip)
+	target := c.target("far")
+	files, data, path := openFiles(b, target), noise(8<<20), filepath.Join(s.Home, "data")
+	measure := func(name string, action func()) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				action()
+			}
+			b.ReportMetric(float64(b.Elapsed()/time.Duration(b.N))/float64(roundTrip), "round-trips")
+		})
+	}
+	measure("start", func() { start(b, target, targets.Launch{}).Close() })
+	upload(b, files, path, data)
+	measure("download 8 MiB", func() { download(b, files, path) })
+	measure("upload 8 MiB", func() {
+		must(b, files.Remove(path))
+		upload(b, files, path, data)
+	})
+}
+
+func BenchmarkTwoHundredHostsBehindABastion(b *testing.B) {
+	c := newClient(b)
+	jump, inner := c.OpenSSH(b, "jump"), c.OpenSSHWithShell(b, "box", "sh")
+	c.Alias(b, "host-*", inner.Port, "ProxyJump jump")
+	for b.Loop() {
+		before := jump.Logins()
+		var all []targets.Target
+		for i := range 200 {
+			target := c.target(fmt.Sprint("host-", i))
+			all = append(all, target, target)
+		}
+		startTogether(b, all...)
+		wantLogins(b, jump, before+1)
+		runtime.GC()
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		b.ReportMetric(float64(memory.HeapInuse+memory.StackInuse)/(1<<20), "MiB")
+		for _, target := range all {
+			target.Close()
+		}
+	}
+}

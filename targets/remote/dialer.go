@@ -1,0 +1,79 @@
+// Package remote reaches hosts over SSH, with the user's own ssh config, keys,
+// agent and known_hosts.
+//
+// A [Dialer] resolves an address to a route, and connects a route as a link. A
+// target keeps a pool of links, and runs each shell on a channel of one of them.
+package remote
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"time"
+
+	"termgate/targets"
+)
+
+// Options says where a [Dialer] finds the user's SSH set-up.
+type Options struct {
+	// Home is what ~ means.
+	Home string
+	// ConfigFile is the ssh config, by default ~/.ssh/config.
+	ConfigFile string
+	// AgentSocket is the value of SSH_AUTH_SOCK, if any.
+	AgentSocket string
+	// ConnectTimeout bounds a connection's dial and handshake, by default 10 s.
+	ConnectTimeout time.Duration
+	// DeadLinkTimeout is the time within which a connection that has fallen
+	// silent is given up, by default 45 s.
+	DeadLinkTimeout time.Duration
+}
+
+// A Dialer makes targets of SSH hosts. It is safe for concurrent use, and holds
+// no connection once its targets are closed.
+type Dialer struct {
+	options    Options
+	resolver   *resolver
+	knownHosts knownHosts
+	pacer      pacer
+	bastions   bastions
+}
+
+// NewDialer returns a Dialer. It reads nothing until it is used.
+func NewDialer(o Options) *Dialer {
+	o.ConfigFile = expandHome(cmp.Or(o.ConfigFile, "~/.ssh/config"), o.Home)
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, 10*time.Second)
+	o.DeadLinkTimeout = cmp.Or(o.DeadLinkTimeout, 45*time.Second)
+	return &Dialer{options: o, resolver: newResolver(o)}
+}
+
+// Target resolves an address with the ssh config. The target connects when it
+// is first used, and shares only its jump hosts' connections with other targets.
+func (d *Dialer) Target(ctx context.Context, a targets.Address) (targets.Target, error) {
+	first, err := d.resolver.resolve(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	// Callers have been told the user's name, so no later edit may change it.
+	dial := func(ctx context.Context) (*link, error) {
+		r, err := d.resolver.resolve(ctx, a)
+		if err != nil {
+			return nil, err
+		}
+		pinned := *r
+		pinned.user = first.user
+		l, err := d.connect(ctx, &pinned)
+		if err != nil {
+			d.resolver.forget(a) // "Match exec" may answer otherwise on another network
+		}
+		return l, err
+	}
+	return newTarget(first, newPool(first.name, d.options.ConnectTimeout, dial)), nil
+}
+
+// Aliases lists the hosts that the ssh config names in full, in its order.
+func (d *Dialer) Aliases() []string {
+	return outlineConfig(d.options.ConfigFile, d.options.Home).aliases
+}
+
+func (o Options) defaultKnownHosts() string { return filepath.Join(o.Home, ".ssh", "known_hosts") }

@@ -1,0 +1,189 @@
+package remote
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+// An expectation is what known_hosts says about one host.
+type expectation struct {
+	route *route
+	// accepted holds the host's keys and authorities.
+	accepted []entry
+	// borrowed means that those were recorded for the host's usual port. ssh
+	// accepts them on any port, but another key there is new, not changed.
+	borrowed bool
+	revoked  []entry
+}
+
+// keyName is the name under which known_hosts records the host.
+func (r *route) keyName() string {
+	return strings.ToLower(cmp.Or(r.hostKeyAlias, knownhosts.Normalize(r.endpoint())))
+}
+
+// principal is the name that the host's certificate must bear.
+func (r *route) principal() string { return strings.ToLower(cmp.Or(r.hostKeyAlias, r.host)) }
+
+func (k *knownHosts) expect(r *route) (*expectation, error) {
+	x := &expectation{route: r}
+	name, portless := r.keyName(), r.principal()
+	var onUsualPort []entry
+	for _, file := range r.knownHostsFiles {
+		f, err := k.read(file)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range f.entries {
+			switch {
+			case e.marker == markerRevoked:
+				x.revoked = append(x.revoked, e)
+			case e.matches(name):
+				x.accepted = append(x.accepted, e)
+			case portless != name && e.matches(portless):
+				onUsualPort = append(onUsualPort, e)
+			}
+		}
+	}
+	if len(x.keys()) == 0 {
+		x.accepted, x.borrowed = append(x.accepted, onUsualPort...), true
+	}
+	return x, nil
+}
+
+// keys returns the accepted entries that are not authorities.
+func (x *expectation) keys() []entry {
+	return slices.DeleteFunc(slices.Clone(x.accepted), func(e entry) bool { return e.marker != "" })
+}
+
+// algorithms asks first for the kinds of key that can be checked. Without that,
+// a server may show another of its keys, which would look like a change. The
+// rest follow, so that a real change is reported as one.
+func (x *expectation) algorithms() []string {
+	var checkable, others []string
+	for _, algorithm := range x.route.algorithms.hostKeys {
+		fits := func(e entry) bool {
+			if e.marker == markerAuthority {
+				return isCertificateAlgorithm(algorithm)
+			}
+			return e.key.Type() == keyTypeOf(algorithm)
+		}
+		if slices.ContainsFunc(x.accepted, fits) {
+			checkable = append(checkable, algorithm)
+		} else {
+			others = append(others, algorithm)
+		}
+	}
+	return append(checkable, others...)
+}
+
+// verify checks the key that the host has shown.
+func (x *expectation) verify(ctx context.Context, shown ssh.PublicKey) error {
+	if err := x.checkRevoked(ctx, shown); err != nil {
+		return err
+	}
+	key := plainKey(shown)
+	if x.accepts("", key) {
+		return nil
+	}
+	if cert, ok := shown.(*ssh.Certificate); ok && x.accepts(markerAuthority, cert.SignatureKey) {
+		return x.checkCertificate(cert)
+	}
+	if len(x.keys()) == 0 || x.borrowed {
+		return unknownHostError{x.route}
+	}
+	return changedKeyError{x.route, key, x.keys()[0]}
+}
+
+func (x *expectation) accepts(marker string, key ssh.PublicKey) bool {
+	return slices.ContainsFunc(x.accepted, func(e entry) bool { return e.marker == marker && sameKey(e.key, key) })
+}
+
+func (x *expectation) checkCertificate(cert *ssh.Certificate) error {
+	if cert.CertType != ssh.HostCert {
+		return fmt.Errorf("%s shows a user's certificate as its host key; have it signed again with `ssh-keygen -h`", x.route)
+	}
+	principal := x.route.principal()
+	if i := slices.IndexFunc(cert.ValidPrincipals, func(p string) bool { return matchWildcards(p, principal) }); i >= 0 {
+		principal = cert.ValidPrincipals[i]
+	}
+	if err := new(ssh.CertChecker).CheckCert(principal, cert); err != nil {
+		return fmt.Errorf("the host certificate of %s is not valid (%w); have it signed again", x.route, err)
+	}
+	return nil
+}
+
+func (x *expectation) checkRevoked(ctx context.Context, shown ssh.PublicKey) error {
+	involves := func(key ssh.PublicKey) bool {
+		cert, ok := shown.(*ssh.Certificate)
+		return sameKey(plainKey(key), plainKey(shown)) || ok && sameKey(key, cert.SignatureKey)
+	}
+	revokedIn := func(place string) error {
+		return fmt.Errorf("the host key of %s is revoked in %s; the host needs a new one", x.route, place)
+	}
+	for _, e := range x.revoked {
+		if involves(e.key) {
+			return revokedIn(fmt.Sprintf("%s:%d", e.file, e.line))
+		}
+	}
+	file := x.route.revokedKeysFile
+	if file == "" {
+		return nil
+	}
+	list, err := readText(file)
+	if err != nil {
+		return fmt.Errorf("reading the RevokedHostKeys of %s: %w", x.route, err)
+	}
+	if strings.HasPrefix(list, "SSHKRL\n") { // a binary format that only OpenSSH reads
+		query := exec.CommandContext(ctx, "ssh-keygen", "-Q", "-f", file, "-")
+		query.Stdin = bytes.NewReader(ssh.MarshalAuthorizedKey(shown))
+		if output, err := query.Output(); bytes.Contains(output, []byte("REVOKED")) {
+			return revokedIn(file)
+		} else if err != nil {
+			return fmt.Errorf("checking %s against %s with ssh-keygen: %w", x.route, file, err)
+		}
+		return nil
+	}
+	for line := range strings.Lines(list) {
+		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil && involves(key) {
+			return revokedIn(file)
+		}
+	}
+	return nil
+}
+
+type unknownHostError struct{ route *route }
+
+func (e unknownHostError) Error() string {
+	return fmt.Sprintf("%s has no host key in %s; if the name is right, a person can check and add the key with `termgate hosts trust %s`",
+		e.route, e.route.knownHostsFiles[0], e.route.trustName)
+}
+
+type changedKeyError struct {
+	route *route
+	shown ssh.PublicKey
+	known entry
+}
+
+func (e changedKeyError) Error() string {
+	return fmt.Sprintf("the host key of %s has changed: it shows %s, not the key in %s:%d. Someone may be intercepting the connection. "+
+		"If the host was reinstalled, a person can run `ssh-keygen -R '%s' -f '%s'` and then `termgate hosts trust %s`",
+		e.route, ssh.FingerprintSHA256(e.shown), e.known.file, e.known.line, e.route.keyName(), e.known.file, e.route.trustName)
+}
+
+// plainKey returns the key that a certificate is about, and any other key as it is.
+func plainKey(key ssh.PublicKey) ssh.PublicKey {
+	if cert, ok := key.(*ssh.Certificate); ok {
+		return cert.Key
+	}
+	return key
+}
+
+func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }

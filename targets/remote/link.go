@@ -1,0 +1,114 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// A link is one authenticated connection.
+type link struct {
+	client *ssh.Client
+	wire   *wire
+	env    []string
+	// dead is closed once the connection has ended.
+	dead    chan struct{}
+	probing atomic.Bool
+}
+
+// A channel is one of a link's channels.
+type channel struct {
+	ssh.Channel
+	requests <-chan *ssh.Request
+	link     *link
+}
+
+var errStalled = errors.New("the connection has fallen silent")
+
+// watch closes the link if it falls silent, within limit. It returns when the
+// link has ended for any reason.
+func (l *link) watch(limit time.Duration) {
+	go func() {
+		_ = l.client.Wait() // every cause means the same to those who use the link
+		close(l.dead)
+	}()
+	// Silence is seen up to one tick late, and a tick is left to spare.
+	const ticksInLimit, fatalTicks = 6, 4
+	ticker := time.NewTicker(limit / ticksInLimit)
+	defer ticker.Stop()
+	heard, silentTicks := l.wire.reads.Load(), 0
+	for {
+		select {
+		case <-l.dead:
+			return
+		case <-ticker.C:
+		}
+		if now := l.wire.reads.Load(); now != heard {
+			heard, silentTicks = now, 0
+		} else if silentTicks++; silentTicks < fatalTicks {
+			l.probe()
+		} else {
+			l.close()
+		}
+	}
+}
+
+// probe asks the server for a sign of life, which shows in the wire's reads.
+func (l *link) probe() {
+	if l.probing.CompareAndSwap(false, true) {
+		go func() {
+			defer l.probing.Store(false)
+			_, _, _ = l.client.SendRequest("keepalive@openssh.com", true, nil) // a refusal is as good as a yes
+		}()
+	}
+}
+
+// open opens a channel. If patience is not zero, and the server ignores both
+// the request and a probe for that long each, the error is errStalled.
+func (l *link) open(ctx context.Context, kind string, data []byte, patience time.Duration) (channel, error) {
+	type answer struct {
+		channel
+		err error
+	}
+	answered, abandoned := make(chan answer), make(chan struct{})
+	defer close(abandoned)
+	heard := l.wire.reads.Load()
+	go func() {
+		c, requests, err := l.client.OpenChannel(kind, data)
+		select {
+		case answered <- answer{channel{c, requests, l}, err}:
+		case <-abandoned:
+			if err == nil {
+				c.Close()
+				ssh.DiscardRequests(requests)
+			}
+		}
+	}()
+
+	var impatient <-chan time.Time
+	if patience > 0 {
+		impatient = time.Tick(patience)
+	}
+	for probed := false; ; {
+		select {
+		case a := <-answered:
+			return a.channel, a.err
+		case <-ctx.Done():
+			return channel{}, context.Cause(ctx)
+		case <-impatient:
+			if now := l.wire.reads.Load(); now != heard {
+				heard, probed = now, false
+			} else if probed {
+				return channel{}, errStalled
+			} else {
+				l.probe()
+				probed = true
+			}
+		}
+	}
+}
+
+func (l *link) close() { l.wire.Close() }

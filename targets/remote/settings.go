@@ -1,0 +1,109 @@
+package remote
+
+import (
+	"cmp"
+	"crypto/sha1"
+	"encoding/hex"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"termgate/targets"
+)
+
+// settings are the options for one host as `ssh -G` prints them: each
+// lower-case keyword with its values.
+type settings map[string][]string
+
+func parseSettings(output string) settings {
+	s := settings{}
+	for line := range strings.Lines(output) {
+		keyword, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
+		s[keyword] = append(s[keyword], value)
+	}
+	return s
+}
+
+// defaultSettings are those of ssh without a config.
+func defaultSettings(a targets.Address) settings {
+	return settings{
+		"hostname":             {strings.ToLower(a.Host)},
+		"port":                 {strconv.Itoa(cmp.Or(a.Port, 22))},
+		"user":                 {cmp.Or(a.User, account().Username)},
+		"identityfile":         {"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"},
+		"userknownhostsfile":   {"~/.ssh/known_hosts ~/.ssh/known_hosts2"},
+		"globalknownhostsfile": {"/etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2"},
+	}
+}
+
+func (s settings) get(keyword string) string {
+	if len(s[keyword]) == 0 {
+		return ""
+	}
+	return s[keyword][0]
+}
+
+// optional is get for an option that "none" turns off.
+func (s settings) optional(keyword string) string {
+	if value := s.get(keyword); !strings.EqualFold(value, "none") {
+		return value
+	}
+	return ""
+}
+
+// paths splits a list of files. ssh prints them without their quotes, so a
+// word that cannot begin a path continues the one before.
+func (s settings) paths(keyword string) []string {
+	var paths []string
+	for word := range strings.FieldsSeq(s.optional(keyword)) {
+		if len(paths) == 0 || word[0] == '/' || word[0] == '~' {
+			paths = append(paths, word)
+		} else {
+			paths[len(paths)-1] += " " + word
+		}
+	}
+	return paths
+}
+
+// tokens expands the % sequences of ssh_config(5), which `ssh -G` leaves in
+// commands and in the paths of keys.
+func (s settings) tokens(alias, home string) *strings.Replacer {
+	local, _ := os.Hostname()
+	short, _, _ := strings.Cut(local, ".")
+	host, port, remoteUser := s.get("hostname"), s.get("port"), s.get("user")
+	digest := sha1.Sum([]byte(local + host + port + remoteUser))
+	return strings.NewReplacer(
+		"%%", "%", "%C", hex.EncodeToString(digest[:]), "%d", home, "%h", host,
+		"%i", strconv.Itoa(os.Getuid()), "%j", s.optional("proxyjump"), "%k", cmp.Or(s.get("hostkeyalias"), alias),
+		"%L", short, "%l", local, "%n", alias, "%p", port, "%r", remoteUser, "%u", account().Username)
+}
+
+// expandVariables replaces each ${NAME}. A bare $NAME stays, as it does in ssh.
+func expandVariables(text string) string {
+	before, rest, opened := strings.Cut(text, "${")
+	name, after, closed := strings.Cut(rest, "}")
+	if !opened || !closed {
+		return text
+	}
+	return before + os.Getenv(name) + expandVariables(after)
+}
+
+// account is the local user as the passwd database has it. ssh takes ~ from
+// there, where termgate takes it from $HOME.
+var account = sync.OnceValue(func() user.User {
+	if current, err := user.Current(); err == nil {
+		return *current
+	}
+	return user.User{}
+})
+
+// rehome moves a path that ssh has already expanded into the .ssh under home.
+func rehome(path, home string) string {
+	if name, ok := strings.CutPrefix(path, filepath.Join(account().HomeDir, ".ssh")+"/"); ok {
+		return filepath.Join(home, ".ssh", name)
+	}
+	return expandHome(path, home)
+}

@@ -1,0 +1,134 @@
+package remote
+
+import (
+	"bytes"
+	"io"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+)
+
+const (
+	// Most streams are idle, and wait with a small buffer. A busy one borrows a
+	// large one, which also has x/crypto adjust the window less often.
+	idleBufferSize = 2 << 10
+	busyBufferSize = 256 << 10
+)
+
+var busyBuffers = sync.Pool{New: func() any { return new([busyBufferSize]byte) }}
+
+// A stream is a channel whose Close takes effect at once. On a bare channel,
+// reads and writes stay blocked until the server confirms the close. OpenSSH
+// does that only when the process has ended, and a dead link never does.
+type stream struct {
+	io.Reader
+	channel ssh.Channel
+	outputs []*io.PipeWriter
+
+	// sending holds a value while a write or the end of input is being sent.
+	sending     chan struct{}
+	inputClosed chan struct{}
+	closeInput  func()
+	closeOnce   sync.Once
+}
+
+func newStream(c ssh.Channel) *stream {
+	s := &stream{channel: c, sending: make(chan struct{}, 1), inputClosed: make(chan struct{})}
+	s.closeInput = sync.OnceFunc(func() { close(s.inputClosed) })
+	s.Reader = s.follow(c)
+	return s
+}
+
+// follow returns a reader of source that also ends when the stream is closed.
+func (s *stream) follow(source io.Reader) io.Reader {
+	r, w := io.Pipe()
+	s.outputs = append(s.outputs, w)
+	go func() {
+		defer w.Close()
+		pass := func(buffer []byte) (busy, ok bool) {
+			n, readErr := source.Read(buffer)
+			if n == 0 {
+				return false, readErr == nil
+			}
+			_, writeErr := w.Write(buffer[:n])
+			return n >= idleBufferSize, writeErr == nil
+		}
+		idle := make([]byte, idleBufferSize)
+		for busy, ok := false, true; ok; {
+			if !busy {
+				busy, ok = pass(idle)
+				continue
+			}
+			large := busyBuffers.Get().(*[busyBufferSize]byte)
+			busy, ok = pass(large[:])
+			busyBuffers.Put(large)
+		}
+	}()
+	return r
+}
+
+// Write returns when p has been sent, or the stream is closed. Its only error
+// is [io.ErrClosedPipe]: package sftp would take the channel's io.EOF for the
+// end of a file.
+func (s *stream) Write(p []byte) (written int, err error) {
+	for written < len(p) {
+		if isClosed(s.inputClosed) {
+			return written, io.ErrClosedPipe
+		}
+		select {
+		case s.sending <- struct{}{}:
+		case <-s.inputClosed:
+			return written, io.ErrClosedPipe
+		}
+		// The send can outlive this call, so it gets a copy.
+		chunk := bytes.Clone(p[written:min(len(p), written+busyBufferSize)])
+		sent := make(chan error, 1)
+		go func() {
+			defer func() { <-s.sending }()
+			_, err := s.channel.Write(chunk)
+			sent <- err
+		}()
+		select {
+		case err = <-sent:
+		case <-s.inputClosed:
+			err = io.ErrClosedPipe
+		}
+		if err != nil {
+			return written, io.ErrClosedPipe
+		}
+		written += len(chunk)
+	}
+	return written, nil
+}
+
+// Close ends the stream in both directions.
+func (s *stream) Close() error {
+	s.closeOnce.Do(func() {
+		s.closeInput()
+		for _, w := range s.outputs {
+			w.Close()
+		}
+		go s.channel.Close() // blocks while the link is congested
+	})
+	return nil
+}
+
+// input is the writing half of a stream.
+type input struct {
+	stream *stream
+	once   sync.Once
+}
+
+func (in *input) Write(p []byte) (int, error) { return in.stream.Write(p) }
+
+// Close sends the end of input, after what has been written.
+func (in *input) Close() error {
+	in.once.Do(func() {
+		in.stream.closeInput()
+		go func() {
+			in.stream.sending <- struct{}{}    // for good
+			_ = in.stream.channel.CloseWrite() // a channel that is gone has no input either
+		}()
+	})
+	return nil
+}

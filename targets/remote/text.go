@@ -1,0 +1,37 @@
+package remote
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const byteOrderMark = "\uFEFF"
+
+// readText reads a file that a person may have saved with an editor.
+func readText(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	return strings.TrimPrefix(string(data), byteOrderMark), err
+}
+
+// fileStamp returns a value that changes when a file does.
+func fileStamp(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(info.ModTime().UnixNano(), info.Size(), info.Mode())
+}
+
+func expandHome(path, home string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join(home, path[1:])
+	}
+	return path
+}
+
+// oneLine makes a program's complaint fit in an error.
+func oneLine(output string) string {
+	return fmt.Sprintf("%.500q", strings.Join(strings.Fields(output), " "))
+}

@@ -1,0 +1,156 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"termgate/targets"
+)
+
+// A HostKey is what [Dialer.Scan] has seen of a host.
+type HostKey struct {
+	// Host is the host that showed the keys. If a ProxyJump list has an unknown
+	// host after its first, that one comes first, since it can be reached only
+	// by way of the list.
+	Host string `json:"host"`
+	// Name and File say how and where known_hosts records it.
+	Name string `json:"name"`
+	File string `json:"file"`
+	// Keys has one key of each type, Ed25519 first.
+	Keys []Key `json:"keys"`
+	// Known means that connections accept the host already.
+	Known bool `json:"known"`
+	// Changed means that known_hosts has other keys for the host.
+	Changed bool `json:"changed"`
+
+	route *route
+}
+
+// A Key is one public key of a host.
+type Key struct {
+	Type        string `json:"type"`
+	Fingerprint string `json:"fingerprint"` // as `ssh-keygen -l` prints it
+
+	public ssh.PublicKey
+}
+
+var errScanned = errors.New("the host key has been seen")
+
+// Scan fetches a host's keys. Each handshake ends before authentication, so no
+// credential is offered to the host. Its jump hosts are logged in to as usual.
+func (d *Dialer) Scan(ctx context.Context, a targets.Address) (*HostKey, error) {
+	r, err := d.resolver.resolve(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	h, err := d.scan(ctx, r)
+	var unknown unknownHostError
+	if errors.As(err, &unknown) && unknown.route.trustName == r.name {
+		return d.scan(ctx, unknown.route)
+	}
+	return h, err
+}
+
+func (d *Dialer) scan(ctx context.Context, r *route) (*HostKey, error) {
+	expected, err := d.knownHosts.expect(r)
+	if err != nil {
+		return nil, err
+	}
+	_, leave := d.ride(r.jump) // one login there serves all the handshakes
+	defer leave()
+
+	h := &HostKey{Host: r.name, Name: r.keyName(), File: r.knownHostsFiles[0], route: r}
+	// The first handshake is that of a real connection. Each later one leaves
+	// out what has been seen, until the host has nothing more to show.
+	for algorithms := expected.algorithms(); len(algorithms) > 0; {
+		seen := make(chan ssh.PublicKey, 1)
+		_, err := d.negotiate(ctx, r, algorithms, func(_ context.Context, key ssh.PublicKey) error {
+			seen <- key
+			return errScanned
+		})
+		var exhausted *ssh.AlgorithmNegotiationError
+		if len(h.Keys) > 0 && errors.As(err, &exhausted) {
+			break
+		}
+		if !errors.Is(err, errScanned) {
+			return nil, err
+		}
+		shown := <-seen
+		if len(h.Keys) == 0 {
+			verdict := expected.verify(ctx, shown)
+			h.Known, h.Changed = verdict == nil, errors.As(verdict, new(changedKeyError))
+		}
+		key := plainKey(shown)
+		h.Keys = append(h.Keys, Key{Type: key.Type(), Fingerprint: ssh.FingerprintSHA256(key), public: key})
+		algorithms = slices.DeleteFunc(algorithms, func(name string) bool {
+			return isCertificateAlgorithm(name) || keyTypeOf(name) == key.Type()
+		})
+	}
+	if i := slices.IndexFunc(h.Keys, func(k Key) bool { return k.Type == ssh.KeyAlgoED25519 }); i > 0 {
+		h.Keys[0], h.Keys[i] = h.Keys[i], h.Keys[0]
+	}
+	return h, nil
+}
+
+// Trust adds one key of a scanned host to known_hosts: the key with the given
+// fingerprint or, if that is empty, the first. A person checks one fingerprint,
+// which says nothing of the other keys. A changed or revoked key is refused.
+func (d *Dialer) Trust(ctx context.Context, h *HostKey, fingerprint string) error {
+	i := slices.IndexFunc(h.Keys, func(k Key) bool { return fingerprint == "" || bareDigest(k.Fingerprint) == bareDigest(fingerprint) })
+	if i < 0 {
+		return fmt.Errorf("no key of %s has the fingerprint %.80q, so nothing was added; "+
+			"compare with `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` on the host", h.Host, fingerprint)
+	}
+	key := h.Keys[i].public
+	expected, err := d.knownHosts.expect(h.route)
+	if err != nil || h.Known {
+		return err
+	}
+	if err := expected.verify(ctx, key); !errors.As(err, new(unknownHostError)) {
+		return err
+	}
+	name := h.Name
+	if h.route.hashKnownHosts {
+		name = knownhosts.HashHostname(name)
+	}
+	if err := appendLine(h.File, name+" "+string(ssh.MarshalAuthorizedKey(key))); err != nil {
+		return fmt.Errorf("adding the key of %s: %w", h.Host, err)
+	}
+	return nil
+}
+
+func bareDigest(fingerprint string) string {
+	const prefix = "SHA256:"
+	fingerprint = strings.TrimSpace(fingerprint)
+	if strings.HasPrefix(strings.ToUpper(fingerprint), prefix) {
+		fingerprint = fingerprint[len(prefix):]
+	}
+	return strings.TrimRight(fingerprint, "=")
+}
+
+// appendLine adds a line in one write, so that it cannot mix with one from ssh.
+func appendLine(file, line string) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	old, err := os.ReadFile(file)
+	if len(old) > 0 && old[len(old)-1] != '\n' {
+		line = "\n" + line
+	}
+	if err == nil {
+		_, err = f.WriteString(line)
+	}
+	return errors.Join(err, f.Close())
+}
