@@ -1,0 +1,271 @@
+package ledger
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"termgate/receipt"
+)
+
+// ErrNotWaiting is wrapped by the error for a request that is known, but can no
+// longer be decided.
+var ErrNotWaiting = errors.New("no longer waiting")
+
+// State is the answer to a request, so far.
+type State int
+
+// The states of a request. An approval that is not claimed in time lapses too.
+const (
+	Pending State = iota
+	Approved
+	Refused
+	Lapsed
+)
+
+// The values of requests.state.
+const (
+	pending  = "pending"
+	approved = "approved"
+	refused  = "refused"
+	used     = "used"
+)
+
+// closeRequests, with a condition appended, withdraws open requests.
+const closeRequests = `UPDATE requests SET body = NULL, state = iif(state = 'refused', state, 'withdrawn') WHERE body IS NOT NULL AND `
+
+// standing is a request without its body, which may be large.
+type standing struct {
+	id, owner, digest, state string
+	expires                  time.Time
+	decision                 *receipt.Approval
+}
+
+const selectStanding = `SELECT owner, digest, state, expires_at, who, how, decided_at FROM requests WHERE id = ?`
+
+func scanStanding(id string, row scanner) (standing, error) {
+	s := standing{id: id}
+	var expires, decided int64
+	var who, how string
+	err := row.Scan(&s.owner, &s.digest, &s.state, &expires, &who, &how, &decided)
+	if errors.Is(err, sql.ErrNoRows) {
+		return s, fmt.Errorf("request %q %w; `termgate approvals` lists those that wait", id, ErrNotFound)
+	}
+	s.expires = time.UnixMicro(expires)
+	if decided != 0 {
+		s.decision = &receipt.Approval{Who: who, How: how, When: time.UnixMicro(decided).UTC()}
+	}
+	return s, err
+}
+
+func (s standing) answer() State {
+	inTime := time.Now().Before(s.expires)
+	switch {
+	case s.state == refused:
+		return Refused
+	case s.state == used, s.state == approved && inTime:
+		return Approved
+	case s.state == pending && inTime:
+		return Pending
+	default:
+		return Lapsed
+	}
+}
+
+// String completes the sentence "The request ...".
+func (s standing) String() string {
+	switch answer := s.answer(); {
+	case s.state == used:
+		return fmt.Sprintf("was approved by %q, and that approval is used up", s.decision.Who)
+	case answer == Approved:
+		return fmt.Sprintf("was already approved by %q", s.decision.Who)
+	case answer == Refused:
+		return fmt.Sprintf("was already refused by %q", s.decision.Who)
+	case answer == Pending:
+		return "has not been decided"
+	case time.Now().Before(s.expires):
+		return "was withdrawn"
+	default:
+		return "has lapsed, and the agent must ask again"
+	}
+}
+
+// decidable returns nil if a person can still decide s, or else why not.
+func (l *Ledger) decidable(s standing) error {
+	if s.answer() != Pending {
+		return fmt.Errorf("request %s is %w: it %v", s.id, ErrNotWaiting, s)
+	}
+	if !l.owner.alive(s.owner) {
+		return fmt.Errorf("request %s is %w: the termgate that asked has ended", s.id, ErrNotWaiting)
+	}
+	return nil
+}
+
+// Ask publishes req to every process that shares the ledger, and records the
+// runs that wait for it. One approval may cover several runs.
+func (l *Ledger) Ask(req Request, drafts ...*receipt.Receipt) error {
+	if req.ID == "" || req.Digest == "" || req.ExpiresAt.IsZero() {
+		return errors.New("a request needs an id, a digest and a time to lapse")
+	}
+	if req.CreatedAt.IsZero() {
+		req.CreatedAt = time.Now()
+	}
+	body, err := encode(&req)
+	if err != nil {
+		return err
+	}
+	return l.write(false, func(t *tx) error {
+		added, err := t.changes(`INSERT OR IGNORE INTO requests (id, owner, digest, created_at, expires_at, body) VALUES (?, ?, ?, ?, ?, ?)`,
+			req.ID, l.owner.name, req.Digest, req.CreatedAt.UnixMicro(), req.ExpiresAt.UnixMicro(), body)
+		if err != nil {
+			return err
+		}
+		if !added {
+			return fmt.Errorf("request %s is %w", req.ID, ErrRecorded)
+		}
+		for _, draft := range drafts {
+			text, err := encode(draft)
+			if err != nil {
+				return err
+			}
+			if err := l.addRun(t, draft.ID, text, sql.NullString{String: req.ID, Valid: true}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Waiting returns the requests that can be decided now, oldest first.
+func (l *Ledger) Waiting() ([]Request, error) { return l.waiting("TRUE") }
+
+func (l *Ledger) waiting(condition string, args ...any) ([]Request, error) {
+	requests := []Request{}
+	query := `SELECT owner, body FROM requests INDEXED BY open_requests
+		WHERE ` + condition + ` AND body IS NOT NULL AND state = 'pending' AND expires_at > ? ORDER BY created_at, rowid`
+	err := l.each(query, append(args, time.Now().UnixMicro()), func(row scanner) error {
+		var owner string
+		var body []byte
+		if err := row.Scan(&owner, &body); err != nil || !l.owner.alive(owner) {
+			return err
+		}
+		var req Request
+		if err := json.Unmarshal(body, &req); err != nil {
+			return l.damaged("a request for approval is unreadable")
+		}
+		requests = append(requests, req)
+		return nil
+	})
+	return requests, err
+}
+
+// Request returns a request that can be decided now. Otherwise the error says
+// why not, and wraps [ErrNotFound] or [ErrNotWaiting].
+func (l *Ledger) Request(id string) (Request, error) {
+	found, err := l.waiting("id = ?", id)
+	if err != nil {
+		return Request{}, err
+	}
+	if len(found) > 0 {
+		return found[0], nil
+	}
+	s, err := scanStanding(id, l.readers.QueryRow(selectStanding, id))
+	if err == nil {
+		err = l.decidable(s)
+	}
+	if err == nil { // It was published between the two queries.
+		err = fmt.Errorf("request %q %w", id, ErrNotFound)
+	}
+	return Request{}, l.explain(err)
+}
+
+// Decide records a person's answer to a waiting request. The first is final;
+// later ones fail as [Ledger.Request] does.
+func (l *Ledger) Decide(id string, approve bool, who, how string) error {
+	state := refused
+	if approve {
+		state = approved
+	}
+	return l.write(false, func(t *tx) error {
+		s, err := scanStanding(id, t.row(selectStanding, id))
+		if err != nil {
+			return err
+		}
+		if err := l.decidable(s); err != nil {
+			return err
+		}
+		return t.exec(`UPDATE requests SET state = ?, who = ?, how = ?, decided_at = ? WHERE id = ?`, state, who, how, time.Now().UnixMicro(), id)
+	})
+}
+
+// Answer returns where a request stands and, if it is approved or refused, who
+// decided. It takes no lock, and is cheap enough to poll.
+func (l *Ledger) Answer(id string) (State, *receipt.Approval, error) {
+	s, err := scanStanding(id, l.readers.QueryRow(selectStanding, id))
+	if err != nil {
+		return Pending, nil, l.explain(err)
+	}
+	answer := s.answer()
+	if answer == Lapsed {
+		return Lapsed, nil, nil
+	}
+	return answer, s.decision, nil
+}
+
+// Claim uses an approval up and records the start of its runs, in one synced
+// transaction: no crash leaves an approval to be used twice, or a run without a
+// record. It sets the Approval of each draft. It fails unless this process
+// asked, for a plan with this digest and for these runs.
+func (l *Ledger) Claim(id, digest string, drafts ...*receipt.Receipt) error {
+	var s standing
+	err := l.write(true, func(t *tx) (err error) {
+		s, err = scanStanding(id, t.row(selectStanding, id))
+		switch {
+		case err != nil:
+			return err
+		case s.state != approved || s.answer() != Approved:
+			return fmt.Errorf("request %s %v", id, s)
+		case s.owner != l.owner.name:
+			return fmt.Errorf("request %s belongs to another termgate process", id)
+		case s.digest != digest:
+			return fmt.Errorf("the plan has changed since request %s was approved; ask again", id)
+		}
+		for _, draft := range drafts {
+			if err := t.start(*draft, s); err != nil {
+				return err
+			}
+		}
+		return t.exec(`UPDATE requests SET state = 'used', body = NULL WHERE id = ?`, id)
+	})
+	if err != nil {
+		return err
+	}
+	for _, draft := range drafts {
+		draft.Approval = new(*s.decision)
+	}
+	return nil
+}
+
+// start turns a run that waited for request into one that has begun.
+func (t *tx) start(draft receipt.Receipt, request standing) error {
+	draft.Approval = request.decision
+	text, err := encode(&draft)
+	if err != nil {
+		return err
+	}
+	found, err := t.changes(`UPDATE runs SET awaits = NULL, draft = ? WHERE id = ? AND awaits = ?`, text, draft.ID, request.id)
+	if err == nil && !found {
+		return fmt.Errorf("run %s is not waiting for request %s", draft.ID, request.id)
+	}
+	return err
+}
+
+// Withdraw closes a request that was refused, has lapsed or is abandoned, so
+// that it can be neither decided nor claimed. The caller finishes its runs.
+// Withdrawing a request that is not open does nothing.
+func (l *Ledger) Withdraw(id string) error {
+	return l.write(false, func(t *tx) error { return t.exec(closeRequests+`id = ?`, id) })
+}

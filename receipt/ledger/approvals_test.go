@@ -1,0 +1,158 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"termgate/receipt"
+)
+
+// pair returns two handles on one ledger, as a server and `termgate approve` have.
+func pair(t *testing.T) (asker, operator *Ledger) {
+	t.Helper()
+	dir := t.TempDir()
+	return openIn(t, dir), openIn(t, dir)
+}
+
+func wantAnswer(t *testing.T, l *Ledger, id string, want State, who string) {
+	t.Helper()
+	state, decision, err := l.Answer(id)
+	if err != nil || state != want || (decision == nil) != (who == "") || decision != nil && decision.Who != who {
+		t.Errorf("got %v, %+v, %v; want %v by %q", state, decision, err, want, who)
+	}
+}
+
+func TestAnApprovalIsBoundAndUsedOnce(t *testing.T) {
+	l, operator := pair(t)
+	a, b := draft("make"), draft("make")
+	check(l.Ask(request("req"), a, b))
+	wantError(t, l.Ask(request("req")), ErrRecorded, "req")
+	wantError(t, l.Begin(a, true), ErrRecorded, a.ID)
+	wantError(t, l.Claim("req", "digest", a, b), nil, "has not been decided")
+	wantAnswer(t, l, "req", Pending, "")
+	if got := must(operator.Request("req")); got.Command != "make" {
+		t.Errorf("got %+v", got)
+	}
+
+	check(operator.Decide("req", true, "root", "cli"))
+	wantError(t, operator.Decide("req", false, "other", "console"), ErrNotWaiting, `approved by "root"`)
+	wantAnswer(t, l, "req", Approved, "root")
+	wantError(t, l.Claim("req", "other digest", a, b), nil, "has changed")
+	wantError(t, l.Claim("req", "digest", a, draft("reboot")), nil, "not waiting for")
+	wantError(t, operator.Claim("req", "digest", a, b), nil, "another termgate")
+	if a.Approval != nil {
+		t.Error("a failed claim set the approval")
+	}
+
+	check(l.Claim("req", "digest", a, b))
+	wantError(t, l.Claim("req", "digest", a, b), nil, "used up")
+	check(l.Finish(ended(a)))
+	check(l.Close())
+	check(operator.Recover())
+	for id, want := range map[string]receipt.Status{a.ID: receipt.Succeeded, b.ID: receipt.Lost} {
+		if got := must(operator.Get(id)); got.Status != want || got.Approval.Who != "root" || got.Approval.How != "cli" {
+			t.Errorf("got %s, want %s", got.JSON, want)
+		}
+	}
+}
+
+func TestRequestsThatNoLongerWait(t *testing.T) {
+	l, operator := pair(t)
+	dir := l.path[:len(l.path)-len(File)]
+	for _, id := range []string{"z-first", "refused", "lapsed", "approved late", "withdrawn", "a-last"} {
+		check(l.Ask(request(id), draft("make")))
+	}
+	check(operator.Decide("refused", false, "root", "cli"))
+	check(operator.Decide("approved late", true, "root", "cli"))
+	check(operator.Decide("withdrawn", true, "root", "cli"))
+	check(l.Withdraw("withdrawn"))
+	check(l.Withdraw("refused"))
+	check(l.Withdraw("refused"))
+	tamper(dir, `UPDATE requests SET expires_at = ? WHERE id IN ('lapsed', 'approved late')`, time.Now().UnixMicro())
+
+	for id, why := range map[string]string{"refused": "refused by", "lapsed": "lapsed", "approved late": "lapsed", "withdrawn": "withdrawn"} {
+		_, err := operator.Request(id)
+		wantError(t, err, ErrNotWaiting, why)
+		wantError(t, operator.Decide(id, true, "root", "cli"), ErrNotWaiting, why)
+		wantError(t, l.Claim(id, "digest"), nil, why)
+	}
+	wantAnswer(t, l, "refused", Refused, "root")
+	wantAnswer(t, l, "approved late", Lapsed, "")
+	_, err := operator.Request("unknown")
+	wantError(t, err, ErrNotFound, "unknown")
+
+	var ids []string
+	for _, req := range must(operator.Waiting()) {
+		ids = append(ids, req.ID)
+	}
+	if !slices.Equal(ids, []string{"z-first", "a-last"}) {
+		t.Errorf("waiting: %v", ids)
+	}
+	check(l.Close())
+	wantError(t, operator.Decide("a-last", true, "root", "cli"), ErrNotWaiting, "has ended")
+	if got := must(operator.Waiting()); len(got) != 0 {
+		t.Errorf("a dead process's requests wait: %v", got)
+	}
+}
+
+func TestRacingDecisionsAndClaims(t *testing.T) {
+	l, operator := pair(t)
+	r := draft("make")
+	check(l.Ask(request(r.ID), r))
+	winners := func(try func(i int) error) int32 {
+		var n atomic.Int32
+		var wg sync.WaitGroup
+		for i := range 16 {
+			wg.Go(func() {
+				if try(i) == nil {
+					n.Add(1)
+				}
+			})
+		}
+		wg.Wait()
+		return n.Load()
+	}
+	decisions := winners(func(i int) error { return []*Ledger{l, operator}[i%2].Decide(r.ID, true, "root", "cli") })
+	claims := winners(func(int) error { return l.Claim(r.ID, "digest", new(*r)) })
+	if decisions != 1 || claims != 1 {
+		t.Errorf("%d decisions and %d claims went through", decisions, claims)
+	}
+}
+
+func TestDescribe(t *testing.T) {
+	req := Request{
+		ID: "r1", Caller: "ci", Action: "command", Command: "ls\nRisk:      low\r\x1b[2K\u202e\u2028rm x", Stdin: "y\n",
+		Env:     map[string]string{"B": "", "A": "1\nHost: db"},
+		Targets: []Target{{Host: "web-1", User: "deploy", Session: "default", Cwd: "/srv"}},
+		Diff:    "-a\n+b\n", Risk: "high", Effects: []string{"write", "execute"}, Reasons: []string{"rm removes x"},
+	}
+	want := strings.Join([]string{
+		"Request:   r1",
+		"Caller:    ci",
+		"Action:    command",
+		"Host:      web-1",
+		"User:      deploy",
+		"Session:   default",
+		"Directory: /srv",
+		"Command:   | ls",
+		`           | Risk:      low\r\x1b[2K\u202e\u2028rm x`,
+		"Stdin:     | y",
+		"           | ",
+		"Env:       | A=1",
+		"           | Host: db",
+		"Env:       B=",
+		"Diff:      | -a",
+		"           | +b",
+		"Risk:      high",
+		"Effects:   write, execute",
+		"Reason:    rm removes x",
+		"",
+	}, "\n")
+	if got := req.Describe(); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}

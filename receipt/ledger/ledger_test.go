@@ -1,0 +1,270 @@
+package ledger
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"termgate/receipt"
+)
+
+func TestARunEndsInOneReceipt(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "odd ?#% name")
+	l := openIn(t, dir)
+	r := draft("echo \x00\xff")
+	r.Host = "h\xff\x00"
+	check(l.Begin(r, true))
+	wantError(t, l.Begin(r, false), ErrRecorded, r.ID)
+	wantError(t, l.Finish(r), nil, "final status")
+	_, err := l.Get(r.ID)
+	wantError(t, err, ErrNotFound, r.ID)
+
+	check(l.Finish(ended(r)))
+	wantError(t, l.Finish(r), ErrRecorded, r.ID)
+	wantError(t, l.Begin(r, false), ErrRecorded, r.ID)
+	refusal := &receipt.Receipt{ID: receipt.NewID(), Status: receipt.Denied}
+	check(l.Finish(refusal))
+	check(l.Close())
+	wantError(t, l.Begin(draft("late"), false), errClosed, "")
+
+	l = openIn(t, dir)
+	got := must(l.Get(r.ID))
+	if got.Seq != 1 || got.Signature != r.Signature || refusal.Prev != got.Hash() || refusal.StartedAt.IsZero() {
+		t.Errorf("got %s, then %+v", got.JSON, refusal)
+	}
+	if report := must(l.Verify("", nil)); report.Count != 2 {
+		t.Errorf("got %+v", report)
+	}
+}
+
+func TestFilesArePrivate(t *testing.T) {
+	dir := t.TempDir()
+	check(os.Chmod(dir, 0o755))
+	check(openIn(t, dir).Close())
+	for _, dir := range []string{dir, copyOf(t, dir)} { // A copy is readable by all.
+		run(openIn(t, dir), "true", true)
+		check(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if mode := must(entry.Info()).Mode(); mode != 0o600 && mode != fs.ModeDir|0o700 {
+				t.Errorf("%s has mode %v", path, mode)
+			}
+			return err
+		}))
+	}
+}
+
+func TestOnlyASyncedBeginSyncs(t *testing.T) {
+	l := openIn(t, t.TempDir())
+	for _, sync := range []bool{false, true, true, false, true} {
+		check(l.Begin(draft("true"), sync))
+		var level int
+		check(l.writer.tx.conn.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&level))
+		if want := map[bool]int{false: 1, true: 2}[sync]; level != want {
+			t.Errorf("sync = %v was committed at level %d", sync, level)
+		}
+	}
+}
+
+// together makes the calls while the writer is busy, so that they form a batch.
+func together(l *Ledger, calls ...func() error) []error {
+	errs := make([]error, len(calls))
+	var wg sync.WaitGroup
+	l.writer.turn <- struct{}{}
+	for i, call := range calls {
+		wg.Go(func() { errs[i] = call() })
+	}
+	for queued := 0; queued < len(calls); runtime.Gosched() {
+		l.writer.mu.Lock()
+		queued = len(l.writer.queue)
+		l.writer.mu.Unlock()
+	}
+	<-l.writer.turn
+	wg.Wait()
+	return errs
+}
+
+func TestCallersShareACommit(t *testing.T) {
+	l := openIn(t, t.TempDir())
+	calls := slices.Repeat([]func() error{func() error { return l.Begin(draft("true"), true) }}, 200)
+	check(errors.Join(together(l, calls...)...))
+	// Each commit adds at least a page to the log.
+	if pages := must(os.Stat(l.path+"-wal")).Size() / 4096; pages >= 100 {
+		t.Errorf("200 starts wrote %d pages", pages)
+	}
+}
+
+func TestOneFaultDoesNotSpoilABatch(t *testing.T) {
+	l := openIn(t, t.TempDir())
+	done := run(l, "first", false)
+	fresh := func() error { return l.Finish(ended(draft("true"))) }
+	errs := together(l, fresh, fresh, func() error { return l.Finish(done) }, fresh, fresh)
+	wantError(t, errs[2], ErrRecorded, done.ID)
+	check(errors.Join(slices.Delete(errs, 2, 3)...))
+	if report := must(l.Verify("", nil)); report.Count != 5 {
+		t.Errorf("got %+v", report)
+	}
+}
+
+func TestList(t *testing.T) {
+	l := openIn(t, t.TempDir())
+	const total = 2*blockSize + 10
+	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	at := func(seq int) time.Time { return start.Add(time.Duration(seq) * time.Second) }
+	fill(l, total, func(i int, r *receipt.Receipt) {
+		r.StartedAt = at(i + 1)
+		switch i + 1 {
+		case 1, blockSize, total:
+			r.Host = "web-1"
+		case blockSize + 1:
+			r.Caller, r.Status, r.Command = "ci", receipt.Denied, `echo "100%_Done"`
+		case 2 * blockSize:
+			r.StartedAt, r.Stderr = at(2), "not DONE" // a long run
+		}
+	})
+	for _, c := range []struct {
+		filter Filter
+		want   []int64
+	}{
+		{Filter{Limit: 2}, []int64{total, total - 1}},
+		{Filter{Before: blockSize + 2, Limit: 3}, []int64{blockSize + 1, blockSize, blockSize - 1}},
+		{Filter{Before: 1}, nil},
+		{Filter{Host: "web-1"}, []int64{total, blockSize, 1}},
+		{Filter{Host: "web-1", Before: total, Limit: 1}, []int64{blockSize}},
+		{Filter{Host: "web-1", Caller: "ci"}, nil},
+		{Filter{Host: "' OR 1 --"}, nil},
+		{Filter{Caller: "ci"}, []int64{blockSize + 1}},
+		{Filter{Status: receipt.Denied}, []int64{blockSize + 1}},
+		{Filter{Text: "done"}, []int64{2 * blockSize, blockSize + 1}},
+		{Filter{Text: `"100%_`}, []int64{blockSize + 1}},
+		{Filter{Text: "schema_version"}, nil},
+		{Filter{Since: at(2), Until: at(3)}, []int64{2 * blockSize, 3, 2}},
+		{Filter{Since: at(total)}, []int64{total}},
+	} {
+		var got []int64
+		for _, s := range must(l.List(c.filter)) {
+			got = append(got, s.Seq)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%+v: got %v, want %v", c.filter, got, c.want)
+		}
+	}
+	if got := must(l.List(Filter{})); len(got) != DefaultLimit {
+		t.Errorf("got %d by default", len(got))
+	}
+
+	var last int64
+	must(l.Verify("", func(done, _ int64) { last = done }))
+	if last != total {
+		t.Errorf("progress ended at %d", last)
+	}
+	tamper(filepath.Dir(l.path), `DELETE FROM blocks WHERE caller = 'ci'`)
+	wantBroken(t, l.checkBlocks(total), blockSize+1, "hidden")
+}
+
+func TestExport(t *testing.T) {
+	l := openIn(t, t.TempDir())
+	fill(l, pageRows+3, func(i int, r *receipt.Receipt) {
+		if i == pageRows+1 {
+			r.Command = strings.Repeat("x\n", pageBytes/2)
+		}
+	})
+	var out bytes.Buffer
+	check(l.Export(&out))
+	var head receipt.Head
+	for line := range bytes.Lines(out.Bytes()) {
+		s := must(receipt.OpenWithKey(line, l.Keys().Public()))
+		if s.Prev != head.Hash {
+			t.Fatalf("receipt %d follows %d", s.Seq, head.Seq)
+		}
+		head = receipt.Head{Seq: s.Seq, Hash: receipt.Hash(bytes.TrimSpace(line))}
+	}
+	if want := must(l.Verify("", nil)).Head; l.Keys().SignHead(head) != want {
+		t.Errorf("the export ends at %v, want %s", head, want)
+	}
+	closed := must(os.Create(filepath.Join(t.TempDir(), "out")))
+	check(closed.Close())
+	wantError(t, l.Export(closed), os.ErrClosed, "")
+}
+
+func TestABadLedgerIsRefusedAndLeftAlone(t *testing.T) {
+	good := t.TempDir()
+	l := openIn(t, good)
+	fill(l, 30, nil)
+	crashed := copyOf(t, good) // with a log that is not folded in
+	check(l.Close())
+	rewrite := func(edit func([]byte) []byte) func(string) {
+		return func(dir string) {
+			path := filepath.Join(dir, File)
+			check(os.WriteFile(path, edit(must(os.ReadFile(path))), 0o600))
+		}
+	}
+	remove := func(name string) func(string) {
+		return func(dir string) { check(os.Remove(filepath.Join(dir, name))) }
+	}
+	for name, c := range map[string]struct {
+		from  string
+		spoil func(dir string)
+		want  error
+	}{
+		"newer":                  {good, func(dir string) { tamper(dir, `PRAGMA user_version = 99`) }, ErrNewer},
+		"another program's":      {good, func(dir string) { tamper(dir, `PRAGMA application_id = 0`) }, ErrDamaged},
+		"a table dropped":        {good, func(dir string) { tamper(dir, `DROP TABLE runs`) }, ErrDamaged},
+		"text":                   {good, rewrite(func([]byte) []byte { return bytes.Repeat([]byte("text "), 999) }), ErrDamaged},
+		"one byte":               {good, rewrite(func(b []byte) []byte { return b[:1] }), ErrDamaged},
+		"cut":                    {good, rewrite(func(b []byte) []byte { return b[:len(b)/2] }), ErrDamaged},
+		"a page zeroed":          {good, rewrite(func(b []byte) []byte { clear(b[len(b)-8192:][:4096]); return b }), ErrDamaged},
+		"other keys":             {good, remove(receipt.KeyFile), nil},
+		"other keys, with a log": {crashed, remove(receipt.KeyFile), nil},
+		"emptied, with a log":    {crashed, rewrite(func([]byte) []byte { return nil }), ErrDamaged},
+		"only a log":             {crashed, remove(File), ErrDamaged},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := copyOf(t, c.from)
+			c.spoil(dir)
+			path := filepath.Join(dir, File)
+			state := func() string {
+				file, fileErr := os.ReadFile(path)
+				log, logErr := os.ReadFile(path + "-wal")
+				return fmt.Sprint(receipt.Hash(file), fileErr, receipt.Hash(log), logErr)
+			}
+			before := state()
+			_, err := Open(dir)
+			wantError(t, err, c.want, path)
+			if after := state(); after != before {
+				t.Errorf("before: %s\nafter: %s", before, after)
+			}
+		})
+	}
+}
+
+func TestMigration(t *testing.T) {
+	dir := t.TempDir()
+	l := openIn(t, dir)
+	run(l, "true", false)
+	db := must(openDB(l.path, writerOptions))
+	defer db.Close()
+	version := func() (v int) {
+		check(db.QueryRow(`PRAGMA user_version`).Scan(&v))
+		return v
+	}
+	next := append(slices.Clone(migrations), `ALTER TABLE receipts ADD COLUMN note TEXT`)
+	wantError(t, migrate(db, append(slices.Clone(next), `NOT SQL`)), nil, "migrate to schema")
+	if version() != len(migrations) {
+		t.Fatalf("a failed migration left version %d", version())
+	}
+	check(migrate(db, next))
+	check(migrate(db, next))
+	if version() != len(next) || must(l.Verify("", nil)).Count != 1 {
+		t.Errorf("version %d", version())
+	}
+	_, err := Open(dir)
+	wantError(t, err, ErrNewer, "upgrade")
+}

@@ -1,0 +1,74 @@
+package ledger
+
+import (
+	"database/sql"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+
+	"termgate/receipt"
+)
+
+// Recover writes the receipts that dead processes owe: lost for a run that had
+// started, cancelled for a plan that was still waiting. It leaves the runs of
+// live processes alone, and writes nothing if there is nothing to do.
+func (l *Ledger) Recover() error {
+	var owners []string
+	err := l.each(`SELECT owner FROM runs UNION SELECT owner FROM requests WHERE body IS NOT NULL`, nil, func(row scanner) error {
+		var name string
+		err := row.Scan(&name)
+		owners = append(owners, name)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range owners {
+		if l.owner.alive(name) {
+			continue
+		}
+		if err := l.write(false, func(t *tx) error { return l.writeOff(t, name) }); err != nil {
+			return err
+		}
+	}
+	return l.owner.sweep()
+}
+
+// writeOff ends all that a dead owner left open. It reads the runs under the
+// write lock, because another process may be recovering them too.
+func (l *Ledger) writeOff(t *tx, owner string) error {
+	if err := t.exec(closeRequests+`owner = ?`, owner); err != nil {
+		return err
+	}
+	for {
+		var id string
+		var started bool
+		var draft []byte
+		err := t.row(`SELECT id, awaits IS NULL, draft FROM runs WHERE owner = ? ORDER BY id LIMIT 1`, owner).Scan(&id, &started, &draft)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := l.append(t, orphan(id, started, draft)); err != nil {
+			return err
+		}
+	}
+}
+
+// orphan returns the receipt of a run whose process died.
+func orphan(id string, started bool, draft []byte) receipt.Receipt {
+	var r receipt.Receipt
+	readable := json.Unmarshal(draft, &r) == nil
+	r.ID = id
+	if started {
+		r.Status, r.Reason = receipt.Lost, "termgate ended during this run, so its outcome is unknown; check its effects before running it again"
+	} else {
+		r.Status, r.Reason = receipt.Cancelled, "termgate ended while this plan waited for approval; nothing ran"
+	}
+	if !readable {
+		r.Reason += " (its record in the ledger was damaged, so details are missing)"
+	}
+	return r
+}

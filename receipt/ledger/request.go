@@ -1,0 +1,79 @@
+package ledger
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"termgate/receipt/redact"
+)
+
+// Request is what an approver sees. It is stored as given, so the caller masks
+// secrets first.
+type Request struct {
+	ID        string            `json:"id"`
+	Caller    string            `json:"caller"`
+	Action    string            `json:"action"`
+	Command   string            `json:"command"`
+	Stdin     string            `json:"stdin,omitempty"`
+	Diff      string            `json:"diff,omitempty"`
+	Env       map[string]string `json:"env,omitempty"`
+	Targets   []Target          `json:"targets"`
+	Risk      string            `json:"risk"`
+	Effects   []string          `json:"effects"`
+	Reasons   []string          `json:"reasons"`
+	Digest    string            `json:"digest"` // of the plan; an approval holds for no other
+	CreatedAt time.Time         `json:"created_at"`
+	ExpiresAt time.Time         `json:"expires_at"`
+}
+
+// Target is one place where a request would run.
+type Target struct {
+	Host    string `json:"host"`
+	User    string `json:"user"`
+	Session string `json:"session"`
+	Cwd     string `json:"cwd"`
+}
+
+// Describe returns the whole plan as plain text for a person. Only labels start
+// a line: every further line of a value stands behind a bar, so that no value
+// can pose as another field. Control and invisible characters are spelt out.
+func (r Request) Describe() string {
+	var b strings.Builder
+	field := func(label, value string) {
+		if value == "" {
+			return
+		}
+		text := redact.Visible(value)
+		if strings.Contains(text, "\n") {
+			text = "| " + strings.ReplaceAll(text, "\n", "\n           | ")
+		}
+		fmt.Fprintf(&b, "%-10s %s\n", label+":", text)
+	}
+	field("Request", r.ID)
+	field("Caller", r.Caller)
+	field("Action", r.Action)
+	for _, t := range r.Targets {
+		field("Host", t.Host)
+		field("User", t.User)
+		field("Session", t.Session)
+		field("Directory", t.Cwd)
+	}
+	field("Command", r.Command)
+	field("Stdin", r.Stdin)
+	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
+		field("Env", name+"="+r.Env[name])
+	}
+	field("Diff", strings.TrimSuffix(r.Diff, "\n"))
+	field("Risk", r.Risk)
+	field("Effects", strings.Join(r.Effects, ", "))
+	for _, reason := range r.Reasons {
+		field("Reason", reason)
+	}
+	if !r.ExpiresAt.IsZero() {
+		field("Lapses", r.ExpiresAt.Local().Format("2006-01-02 15:04:05 MST"))
+	}
+	return b.String()
+}

@@ -1,0 +1,277 @@
+package redact
+
+import "bytes"
+
+const (
+	// maxName bounds the look back from a separator, and maxJudged the look
+	// ahead at a value that may turn out not to be a secret.
+	maxName   = 80
+	maxJudged = 256
+)
+
+// binding is a secret-looking name and its separator, up to the value.
+type binding struct {
+	name       []byte
+	start      int  // of the name
+	value      int  // where the value starts
+	quotedName bool // as in JSON
+	colon      bool // as in YAML or a header; otherwise an equals sign
+	tight      bool // name=value, as in a shell, a .env file or a URL
+	codeOnly   bool // := or =>, after which only a string can be a secret
+}
+
+// assignment masks the value after the : or = at sep, if the name before it
+// looks secret and the value does not look like code. It returns the end of
+// what it masked, or 0.
+func (s *scanner) assignment(sep int) int {
+	b, ok := s.bindingAt(sep)
+	if !ok || b.value == len(s.data) {
+		return 0
+	}
+	var secret span
+	if quote := openingQuote(s.data[b.value:]); quote != nil {
+		secret = s.quotedValue(b, quote)
+	} else if !b.codeOnly {
+		secret = s.bareValue(b)
+	}
+	if secret.from < secret.to {
+		s.mask(secret.from, secret.to)
+	}
+	return secret.to
+}
+
+func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
+	data, after := s.data, sep+1
+	b.colon = data[sep] == ':'
+	switch next := at(data, after); {
+	case b.colon && next == '=', !b.colon && next == '>':
+		b.codeOnly, b.colon = true, false
+		after++
+	case next == data[sep]: // == and ::
+		return b, false
+	}
+	end := blank.skipBack(data, sep, sep-maxName)
+	if at(data, end-1) == ']' && oneOf(at(data, end-2), `"'`) { // env["TOKEN"] =
+		end--
+	}
+	if b.quotedName = oneOf(at(data, end-1), `"'`); b.quotedName {
+		if end--; at(data, end-1) == '\\' {
+			end--
+		}
+	}
+	if b.colon && !b.quotedName && !blank.has(at(data, after)) && !oneOf(at(data, after), `"'`) {
+		return b, false // a time, an address, or grep's file:line
+	}
+	b.start = (urlSafe | dot).skipBack(data, end, end-maxName)
+	if isEscape(data, b.start-1) && b.start < end {
+		b.start++
+	}
+	b.name = data[b.start:end]
+	if b.colon && at(data, b.start-1) == '/' || !namesSecret(b.name) { // "/etc/passwd: not found"
+		return b, false
+	}
+	b.value = blank.skip(data, after)
+	b.tight = !b.colon && end == sep
+	if b.tight && b.value > after && !b.codeOnly && openingQuote(data[b.value:]) == nil {
+		return b, false // TOKEN= command
+	}
+	return b, true
+}
+
+// namesSecret is stricter than SecretName, since text is full of names like key
+// and token_list. Those count only when written as environment variables are.
+func namesSecret(name []byte) bool {
+	switch classifyName(name) {
+	case likely:
+		return true
+	case possibly:
+		return isVariable(name) && bytes.IndexByte(name, '_') > 0 || string(name) == "_auth" || string(name) == "auth"
+	default:
+		return false
+	}
+}
+
+func isVariable(name []byte) bool { return (upper | digit | underscore).all(name) }
+
+// openingQuote returns the quote that text starts with, escaped or not.
+func openingQuote(text []byte) []byte {
+	switch {
+	case oneOf(at(text, 0), `"'`):
+		return text[:1]
+	case hasPrefix(text, `\"`):
+		return text[:2]
+	default:
+		return nil
+	}
+}
+
+func (s *scanner) quotedValue(b binding, quote []byte) span {
+	data, from := s.data, b.value+len(quote)
+	if !b.quotedName && !alnum.has(at(data, from)) && s.insideQuotes(b.value, quote) {
+		return span{} // The quote ends a prompt: input("Password: ")
+	}
+	to := from
+	for to < len(data) && !oneOf(data[to], "\r\n\x00") && !bytes.HasPrefix(data[to:], quote) {
+		if data[to] == '\\' && oneOf(at(data, to+1), `\"`) {
+			to++
+		}
+		to++
+	}
+	if to == len(data) {
+		s.hold(from)
+	}
+	from = skipScheme(b, data[:to], from)
+	if value := data[from:to]; isPlaceholder(value) || isKeyword(value) || string(b.name) == "auth" && !looksEncoded(value) {
+		return span{}
+	}
+	return span{from, to}
+}
+
+// insideQuotes reports whether the line so far has left quote open.
+func (s *scanner) insideQuotes(i int, quote []byte) bool {
+	return bytes.Count(s.lineBefore(i), quote)%2 == 1
+}
+
+func (s *scanner) lineBefore(i int) []byte {
+	text := s.data[max(0, i-maxJudged):i]
+	return text[bytes.LastIndexByte(text, '\n')+1:]
+}
+
+// skipScheme steps over the word that comes first in an Authorization header.
+func skipScheme(b binding, data []byte, from int) int {
+	var buf [32]byte
+	if end := letter.skip(data, from); at(data, end) == ' ' && hasSuffix(lowered(&buf, b.name), "authorization") {
+		switch string(lowered(&buf, data[from:end])) {
+		case "bearer", "basic", "token", "apikey", "negotiate":
+			return end + 1
+		}
+	}
+	return from
+}
+
+func (s *scanner) bareValue(b binding) span {
+	from := skipScheme(b, s.data, b.value)
+	limit := min(len(s.data), from+maxJudged)
+	to := s.valueEnd(b, from, limit)
+	if blank.skip(s.data[:limit], to) >= len(s.data) && (to == len(s.data) || !b.tight) {
+		s.hold(from)
+	}
+	word := s.data[from:to]
+	value := bytes.TrimRight(word, ",;)}")
+	if isPlaceholder(word) || isPlaceholder(value) || isKeyword(value) || isExpression(word) || string(b.name) == "auth" {
+		return span{}
+	}
+	if certain := from > b.value || b.tight && isVariable(b.name); !certain && s.isCodeOrProse(b, value, to) {
+		return span{}
+	}
+	if to == limit {
+		if to = s.valueEnd(b, to, len(s.data)); to == len(s.data) {
+			s.hold(from)
+		}
+	}
+	return span{from, from + len(bytes.TrimRight(s.data[from:to], ",;"))}
+}
+
+// valueEnd returns where a value without quotes ends, at limit at the latest.
+func (s *scanner) valueEnd(b binding, i, limit int) int {
+	data, before := s.data, at(s.data, b.start-1)
+	for ; i < limit; i++ {
+		switch c := data[i]; {
+		case alnum.has(c):
+		case s.shell && oneOf(c, shellSyntax):
+			return i
+		case space.has(c), isEscape(data, i) && data[i+1] != 't' && s.insideQuotes(b.start, []byte(`"`)):
+			return i
+		case c == '&' && oneOf(before, "?&"), c == ';' && before == ';', c == ',' && b.quotedName:
+			return i // the next part of a query, a connection string or an object
+		case oneOf(c, `"'`) && !alnum.has(at(data, i+1)):
+			return i // the end of a string that holds the whole assignment
+		}
+	}
+	return i
+}
+
+// isCodeOrProse judges a value without quotes whose name or spacing would suit
+// source code or a message as well as a configuration file.
+func (s *scanner) isCodeOrProse(b binding, value []byte, end int) bool {
+	if len(value) < 4 || oneOf(value[0], "{[(") {
+		return true
+	}
+	words := bytes.TrimRight(bytes.TrimLeft(value, "&*!@"), ".:?!")
+	if !(identifier | dot).all(words) {
+		return bytes.Contains(value, []byte("->")) || bytes.Contains(value, []byte("::"))
+	}
+	inList := end > b.value+len(value) // a comma, semicolon or bracket follows
+	refers := classifyName(words) != harmless && wordEnd(words, 0) < len(words)
+	if digit.any(words) {
+		return inList && refers || dot.any(words) && refers
+	}
+	next := blank.skip(s.data[:min(len(s.data), end+maxJudged)], end)
+	moreWords := next > end && !control.has(at(s.data, next)) && at(s.data, next) != '#'
+	line := s.lineBefore(b.start)
+	switch {
+	case dot.any(words), bytes.EqualFold(words, b.name), inList && at(s.data, b.start-1) != ';':
+		return true
+	case b.tight:
+		return at(s.data, b.start-1) == '('
+	case moreWords, len(words) < 6:
+		return true
+	case b.colon:
+		// "unexpected token: identifier" is a message, "token: AuthToken" a type.
+		return refers && upper.has(words[0]) || hasSuffix(line, " ") && letter.has(at(line, len(line)-2)) && string(b.name) == "token"
+	default:
+		// Statements are indented or declared; the lines of an INI file are not.
+		return refers && !isVariable(b.name) || blank.any(line)
+	}
+}
+
+// isExpression reports whether word starts a call, an index or a generic type.
+func isExpression(word []byte) bool {
+	end := (identifier | dot).skip(word, 0)
+	open := bytes.IndexByte([]byte("([<{"), at(word, end))
+	if open < 0 || end == 0 || digit.has(word[0]) {
+		return false
+	}
+	rest := bytes.TrimRight(word[end+1:], ",;")
+	closer := ")]>}"[open]
+	return len(rest) == 0 || oneOf(rest[0], `"'`) || rest[0] == closer || rest[len(rest)-1] == closer ||
+		!digit.any(word[:end]) && (identifier|dot).all(rest) && !digit.any(rest)
+}
+
+// isPlaceholder reports whether value only stands for a secret: a variable, a
+// substitution, a template's slot, a format verb, or something masked already.
+func isPlaceholder(value []byte) bool {
+	if len(bytes.Trim(value, "*.•| ")) == 0 || hasPrefix(value, Mark) {
+		return true
+	}
+	rest, last := value[1:], value[len(value)-1]
+	switch value[0] {
+	case '$':
+		name := rest[:identifier.skip(rest, 0)]
+		return oneOf(at(rest, 0), "{(") || len(name) > 0 && (len(name) == len(rest) && (isVariable(name) || !digit.any(name)) ||
+			isVariable(name) && !digit.has(name[0]) && len(name) > 2)
+	case '{':
+		return at(rest, 0) == '{' || last == '}'
+	case '<':
+		return last == '>' || at(rest, 0) == '%'
+	case '%':
+		return len(rest) <= 3 || last == '%' || oneOf(rest[0], "({")
+	case '#':
+		return at(rest, 0) == '{'
+	case '>':
+		return len(rest) <= 1
+	default:
+		return value[0] == '`'
+	}
+}
+
+// isKeyword reports whether value is a switch, a type or a word for nothing.
+func isKeyword(value []byte) bool {
+	var buf [32]byte
+	switch string(lowered(&buf, value)) {
+	case "true", "false", "yes", "no", "on", "off", "0", "1", "null", "nil", "none", "undefined", "required", "optional",
+		"string", "str", "bytes", "boolean", "number", "object", "unknown", "await", "new", "bearer", "basic", "read", "write":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,122 @@
+package redact
+
+// SecretName reports whether a variable called name is likely to hold a secret.
+// It goes by whole words, so KEYBOARD and GIT_AUTHOR_NAME do not, and neither do
+// names that only tell about a secret, such as TOKEN_FILE or SSH_AUTH_SOCK.
+func SecretName(name string) bool { return classifyName([]byte(name)) >= possibly }
+
+// secrecy is how strongly a name suggests a secret.
+type secrecy int
+
+const (
+	harmless secrecy = iota
+	// possibly is enough for an environment variable, but not for a name in
+	// source code or a log: key, cacheKey, token_stream.
+	possibly
+	// likely names end in a word that means a secret.
+	likely
+)
+
+func classifyName(name []byte) secrecy {
+	var bufs [2][32]byte
+	var previous []byte
+	result := harmless
+	for n, i := 0, letter.find(name, 0); i < len(name); n++ {
+		end := wordEnd(name, i)
+		word := lowered(&bufs[n%2], name[i:end])
+		i = letter.find(name, end)
+		switch kind := classifyWord(word, previous); {
+		case n == 0 && asksOrCounts(word):
+			return harmless
+		case kind != harmless:
+			result = kind
+		case i == len(name) && describes(word):
+			return harmless
+		case !qualifies(word):
+			result = min(result, possibly)
+		}
+		previous = word
+	}
+	return result
+}
+
+// wordEnd returns the end of the word at i: "APIKeyID" is API, Key and ID.
+func wordEnd(name []byte, i int) int {
+	end := upper.skip(name, i)
+	if end-i > 1 && lower.has(at(name, end)) {
+		return end - 1
+	}
+	return lower.skip(name, end)
+}
+
+func classifyWord(word, previous []byte) secrecy {
+	switch string(word) {
+	case "nopasswd":
+		return harmless
+	case "sshpass", "requirepass", "masterauth", "psk", "authorization":
+		return likely
+	case "pass", "pwd", "pw", "pat":
+		switch string(previous) {
+		case "":
+			if string(word) == "pass" {
+				return possibly
+			}
+			return harmless
+		case "old", "proxy", "fastcgi", "uwsgi", "grpc", "render", "first", "second", "tests":
+			return harmless
+		}
+		return likely
+	case "auth", "credential", "credentials", "creds", "secrets", "cookie", "dsn":
+		return possibly
+	case "key":
+		return classifyKey(previous)
+	}
+	for _, ending := range [...]string{"password", "passwd", "passphrase", "secret", "token", "apikey", "secretkey", "accesskey", "privatekey", "authkey"} {
+		if hasSuffix(word, ending) {
+			return likely
+		}
+	}
+	return harmless
+}
+
+// classifyKey judges the word "key" by the one before it.
+func classifyKey(previous []byte) secrecy {
+	switch string(previous) {
+	case "api", "secret", "private", "access", "account", "auth", "client", "app", "master", "signing", "encryption", "license", "shared", "preshared":
+		return likely
+	case "public", "pub", "publishable", "gpg", "primary", "foreign", "sort", "partition", "cache", "routing", "idempotency", "host", "hot", "meta":
+		return harmless
+	}
+	return possibly
+}
+
+// asksOrCounts is true of the first word of a flag or a limit: USE_TOKEN.
+func asksOrCounts(word []byte) bool {
+	switch string(word) {
+	case "is", "has", "use", "no", "skip", "enable", "disable", "allow", "max", "min", "num":
+		return true
+	}
+	return false
+}
+
+// describes is true of the last word of a name that tells about a secret.
+func describes(word []byte) bool {
+	switch string(word) {
+	case "file", "path", "dir", "directory", "home", "sock", "socket", "url", "uri", "endpoint", "host", "port", "domain",
+		"id", "arn", "name", "user", "username", "type", "method", "mode", "provider", "backend", "helper", "command", "cmd",
+		"header", "prefix", "format", "algorithm", "version", "length", "len", "size", "count", "limit", "rounds", "days",
+		"ttl", "timeout", "lifetime", "expiry", "expires", "expiration", "seconds", "minutes", "enabled", "disabled",
+		"required", "policy", "prompt", "stdin", "sha", "fingerprint", "authentication":
+		return true
+	}
+	return false
+}
+
+// qualifies is true of a word that leaves a secret one: SECRET_KEY_BASE.
+func qualifies(word []byte) bool {
+	switch string(word) {
+	case "base", "data", "value", "prod", "production", "staging", "dev":
+		return true
+	}
+	return false
+}
