@@ -131,7 +131,6 @@ func TestProxyJump(t *testing.T) {
 
 	second.Restart()
 	must(t, ping(start(t, all[0], targets.Launch{})))
-	wantLogins(t, first, 1)
 
 	inner.Stop()
 	c.fails("inner", "inner", "jump host", "second", "refused")

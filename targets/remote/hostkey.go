@@ -142,7 +142,7 @@ func (x *expectation) checkRevoked(ctx context.Context, shown ssh.PublicKey) err
 		return fmt.Errorf("reading the RevokedHostKeys of %s: %w", x.route, err)
 	}
 	if strings.HasPrefix(list, "SSHKRL\n") { // a binary format that only OpenSSH reads
-		query := exec.CommandContext(ctx, "ssh-keygen", "-Q", "-f", file, "-")
+		query := exec.CommandContext(ctx, "ssh-keygen", "-Q", "-f", file, "/dev/stdin")
 		query.Stdin = bytes.NewReader(ssh.MarshalAuthorizedKey(shown))
 		if output, err := query.Output(); bytes.Contains(output, []byte("REVOKED")) {
 			return revokedIn(file)

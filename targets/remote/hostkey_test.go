@@ -103,7 +103,7 @@ func TestHostCertificates(t *testing.T) {
 	c.fails("box", "certificate", "expired")
 	c.Know(t, s.Port, key)
 	c.reaches("box", s)
-	c.append("known_hosts", "@revoked * "+authority+"\n")
+	c.write("known_hosts", "@cert-authority * "+authority+"\n@revoked * "+authority+"\n")
 	c.fails("box", "revoked")
 }
 

@@ -43,7 +43,6 @@ func (t *target) Files(ctx context.Context, _ string) (targets.Files, error) {
 }
 
 // Start takes two round trips on an open link, and one more for a terminal.
-// sshd makes every command the leader of a process session.
 func (t *target) Start(ctx context.Context, launch targets.Launch) (*targets.Process, error) {
 	if launch.Script != "" && !isPlainPath(launch.Script) {
 		return nil, fmt.Errorf("the script path %q is not absolute, or holds characters that a login shell could change", launch.Script)
@@ -73,9 +72,7 @@ func (t *target) start(ctx context.Context, launch targets.Launch) (*targets.Pro
 		return nil, fmt.Errorf("asking %s for a terminal (see PermitTTY): %w", t.pool.name, err)
 	}
 
-	// Every login shell, fish and csh included, reads these words alike.
-	command := strings.TrimSpace("exec /bin/sh " + launch.Script)
-	if err := c.execute(ctx, command); err != nil {
+	if err := c.execute(ctx, shellCommand(launch, string(c.link.client.ServerVersion()))); err != nil {
 		s.Close()
 		// Without an answer, a script may be running. An error would promise
 		// that it is not, so the caller gets a process that is already lost.
@@ -84,6 +81,18 @@ func (t *target) start(ctx context.Context, launch targets.Launch) (*targets.Pro
 		}
 	}
 	return p, nil
+}
+
+// shellCommand is what the login shell is asked to run. Every login shell, fish
+// and csh included, reads these words alike.
+func shellCommand(launch targets.Launch, serverVersion string) string {
+	if launch.Terminal != nil || strings.Contains(serverVersion, "OpenSSH") {
+		return strings.TrimSpace("exec /bin/sh " + launch.Script)
+	}
+	// Dropbear leaves commands without a terminal in the process session of their
+	// connection. setsid would fork in a process that leads a group already.
+	shell := `"$0" ` + launch.Script
+	return `exec /bin/sh -c 'kill -0 -$$ 2>/dev/null || { command -v setsid >/dev/null && exec setsid ` + shell + `; }; exec ` + shell + `'`
 }
 
 // execute runs a command on the channel, with the config's SetEnv variables.
