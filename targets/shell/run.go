@@ -1,0 +1,236 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// termGrace is how long a process has between SIGTERM and SIGKILL.
+const termGrace = 2 * time.Second
+
+var (
+	// ErrNoDir means that the command's directory could not be entered.
+	ErrNoDir = errors.New("the directory cannot be entered")
+	// ErrNotStarted means that the shell ended before it got to the command.
+	ErrNotStarted = errors.New("the shell ended before the command started")
+)
+
+// A Run is a command that has been sent to a shell. Its methods are for one
+// goroutine, which must call Finish once Done is closed.
+type Run struct {
+	// Confinement names what the kernel enforces on the command, or is empty.
+	Confinement string
+	// Terminal is the command's pty, if it has one. It is safe for concurrent use.
+	Terminal *Terminal
+
+	host   *Host
+	link   *link
+	x      *exchange
+	leader int
+	shell  int // zero on a terminal, where the leader is all that must stay
+	finish func(*Outcome)
+
+	seen    map[processID]bool // found to be the run's, wherever they have moved since
+	stopped []int
+}
+
+// An Outcome is how a run ended.
+type Outcome struct {
+	Code int
+	// NewShell means that the shell ended with the run, and its functions and
+	// unexported variables with it.
+	NewShell bool
+	// Err is ErrLost if the outcome is unknown; any other means that nothing ran.
+	Err error
+}
+
+// Done is closed when the run is over and all of its output has been written.
+func (r *Run) Done() <-chan struct{} { return r.x.done }
+
+// Finish returns the outcome, and makes the session ready for the next run.
+func (r *Run) Finish() Outcome {
+	if !r.x.lost {
+		_ = r.Resume(context.Background()) // a pause may have caught the shell just after the end
+	}
+	var outcome Outcome
+	_, noDir := find(r.x.frames, kindNoDir)
+	switch {
+	case r.x.lost:
+		outcome.Err = ErrLost
+	case noDir:
+		outcome.Err = ErrNoDir
+	case !closed(r.x.began):
+		outcome.Err = ErrNotStarted
+	default:
+		last := r.x.frames[len(r.x.frames)-1]
+		outcome.Code, _ = strconv.Atoi(strings.TrimSpace(last.text)) // it is the shell's $?
+	}
+	r.finish(&outcome)
+	return outcome
+}
+
+// Pause stops the command's whole process tree, or none of it.
+func (r *Run) Pause(ctx context.Context) error {
+	running, err := r.freeze(ctx)
+	if err == nil && len(running) > 0 {
+		err = fmt.Errorf("%s cannot be paused from this account", describe(running))
+	}
+	if err != nil {
+		_ = r.Resume(ctx) // the first failure is the one to report
+	}
+	return err
+}
+
+// Resume continues what Pause stopped.
+func (r *Run) Resume(ctx context.Context) error {
+	// Children go first, so that a shell with job control never sees one stopped.
+	slices.Reverse(r.stopped)
+	_, err := r.host.signal(ctx, "CONT", r.stopped)
+	r.stopped = nil
+	return err
+}
+
+// Kill ends the command's whole process tree, and the rest of its command line.
+// It returns the last signal that it had to send. An error means that some of
+// the tree may still run. Either way, Done is closed when it returns.
+func (r *Run) Kill(ctx context.Context) (signal string, err error) {
+	signal, err = r.kill(ctx)
+	select {
+	case <-r.x.done:
+	case <-time.After(termGrace):
+		r.link.close()
+		<-r.x.done
+	}
+	return signal, err
+}
+
+func (r *Run) kill(ctx context.Context) (signal string, err error) {
+	if _, err := r.freeze(ctx); err != nil {
+		r.link.close()
+		return "", err
+	}
+	// The shell stays stopped until last: it must not go on to the next command,
+	// and its end closes the output.
+	others := slices.DeleteFunc(r.stopped, func(pid int) bool { return pid == r.shell })
+	r.stopped = nil
+	signal = "TERM"
+	_, termErr := r.host.signal(ctx, signal, others)
+	_, contErr := r.host.signal(ctx, "CONT", others)
+	left, err := r.outlast(ctx, termGrace, "")
+	if err == nil && len(left) > 0 {
+		signal = "KILL"
+		left, err = r.outlast(ctx, termGrace/2, signal)
+	}
+	if r.shell != 0 {
+		_, killErr := r.host.signal(ctx, "KILL", []int{r.shell})
+		err = errors.Join(err, killErr)
+		r.link.expectExit(ctx)
+	}
+	if len(left) > 0 {
+		return signal, fmt.Errorf("%s could not be ended and still runs", describe(left))
+	}
+	return signal, errors.Join(termErr, contErr, err)
+}
+
+// outlast waits until the shell is all that is left of the tree, or for at most
+// limit, and returns what else is left. If signal is set, it sends that meanwhile.
+func (r *Run) outlast(ctx context.Context, limit time.Duration, signal string) ([]process, error) {
+	deadline := time.Now().Add(limit)
+	for delay := time.Millisecond; ; delay = min(2*delay, 100*time.Millisecond) {
+		left, err := r.tree(ctx)
+		left = slices.DeleteFunc(left, func(p process) bool { return p.pid == r.shell })
+		if err != nil || len(left) == 0 || time.Now().After(deadline) {
+			return left, err
+		}
+		if signal != "" {
+			if _, err := r.host.signal(ctx, signal, pids(left)); err != nil {
+				return left, err
+			}
+		}
+		time.Sleep(delay)
+	}
+}
+
+// freeze stops the tree, looking again until no process has slipped out by
+// forking. It returns the processes that would not take the signal.
+func (r *Run) freeze(ctx context.Context) (refused []process, err error) {
+	if err := r.awaitBegin(ctx); err != nil {
+		return nil, err
+	}
+	var deaf []int
+	for range 50 {
+		tree, err := r.tree(ctx)
+		if err != nil {
+			return nil, err
+		}
+		var fresh []int
+		settled := true
+		refused = nil
+		for _, p := range tree {
+			switch {
+			case slices.Contains(deaf, p.pid):
+				refused = append(refused, p)
+			case !slices.Contains(r.stopped, p.pid):
+				fresh = append(fresh, p.pid)
+			case p.state == 'R':
+				settled = false
+			}
+		}
+		if len(fresh) == 0 && settled {
+			break
+		}
+		failed, err := r.host.signal(ctx, "STOP", fresh)
+		if err != nil {
+			return nil, err
+		}
+		r.stopped, deaf = append(r.stopped, fresh...), append(deaf, failed...)
+	}
+	return refused, nil
+}
+
+// awaitBegin waits until the shell has reached the command, or never will.
+func (r *Run) awaitBegin(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errImpatient)
+	defer cancel()
+	select {
+	case <-r.x.began:
+	case <-r.x.done:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+// tree lists the run's live processes, parents first.
+func (r *Run) tree(ctx context.Context) ([]process, error) {
+	if closed(r.link.gone) && r.shell != 0 {
+		return nil, ErrLost
+	}
+	if !closed(r.x.began) {
+		return nil, nil
+	}
+	table, err := r.host.processes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	marks, _ := find(r.x.opening, kindBegin)
+	scope := runScope{leader: r.leader, shell: r.shell, elapsed: time.Since(r.x.beganAt), seen: r.seen}
+	var newest, lastJob int
+	_, _ = fmt.Sscan(marks, &newest, &lastJob) // zero stands for unknown
+	if scope.newest = newest; newest == 0 {
+		scope.newest = lastJob
+	}
+	tree := scope.selectFrom(table)
+	if r.seen == nil {
+		r.seen = map[processID]bool{}
+	}
+	for _, p := range tree {
+		r.seen[p.processID] = true
+	}
+	return tree, nil
+}

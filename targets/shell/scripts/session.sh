@@ -1,0 +1,58 @@
+# shellcheck shell=sh disable=SC2154,SC3013,SC3040,SC3044
+# What a living shell does before and after each command. It must work whatever
+# the command did to PATH, IFS and the options, and it forks only after a
+# command that may have changed variables.
+
+__tg_default_ifs=$IFS __tg_exports='' __tg_functions='' __tg_dir=''
+
+# __tg_begin TAG DIR enters DIR and opens the output. It reports the newest
+# process id, which tells this run's processes from those of earlier runs.
+__tg_begin() {
+	__tg_dir=$2
+	{ [ "${PWD-}" = "$2" ] && [ . -ef "$2" ]; } || command cd -- "$2" || {
+		__tg_emit "$1" N ''
+		return 1
+	}
+	__tg_last=
+	command read -r __tg_last __tg_last __tg_last __tg_last __tg_last </proc/loadavg
+	command printf '\036%sB\n' "$1" >&7
+	command printf '\036%sB%s %s\n' "$1" "${__tg_last:-0}" "${!:-0}"
+}
+
+# __tg_end STATUS TAG closes the output.
+__tg_end() {
+	[ "${PWD-}" = "$__tg_dir" ] || __tg_emit "$2" D "${PWD-}"
+	command printf '\036%s.\n' "$2" >&7
+	command printf '\036%s.%s\n' "$2" "$1"
+}
+
+# __tg_settle STATUS TAG undoes what lasts for one run, reports the variables
+# and functions if they changed, and closes the output.
+__tg_settle() {
+	set +aefuvx
+	command set +o pipefail
+	command unalias -a
+	IFS=$__tg_default_ifs
+	__tg_now=$(export -p)
+	if [ "$__tg_now" != "$__tg_exports" ]; then
+		__tg_exports=$__tg_now
+		__tg_emit "$2" E ''
+		__tg_each_export "$__tg_now" __tg_variable "$2"
+	fi
+	if [ -n "${BASH_VERSION-}" ]; then
+		__tg_now=$(command compgen -A function)
+		[ "$__tg_now" = "$__tg_functions" ] || __tg_emit "$2" F "$__tg_now"
+		__tg_functions=$__tg_now
+	fi
+	__tg_end "$1" "$2"
+}
+
+# __tg_forget drops every exported variable, to make way for another set.
+__tg_forget() {
+	__tg_each_export "$(export -p)" command unset
+}
+
+# __tg_locate TAG KIND DIR reports where DIR really is, and goes there.
+__tg_locate() {
+	[ -n "$3" ] && command cd -P -- "$3" >/dev/null && __tg_emit "$1" "$2" "$PWD"
+}

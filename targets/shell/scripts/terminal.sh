@@ -1,0 +1,12 @@
+# shellcheck shell=sh disable=SC2016
+# The start of the script of a run on a pty. /bin/sh hands it to the shell that
+# sessions use, which removes the file before it goes on.
+if [ $# = 0 ]; then
+	shell='sh'
+	! command -v bash >/dev/null || shell=bash
+	exec "$shell" -c 'eval "$(command -p cat -- "$1"; command -p rm -f -- "$1")"' "$shell" "$0"
+fi
+shift
+exec 7>/dev/null
+# Ctrl-C is for the command; this shell stays to report its status.
+trap : INT QUIT
