@@ -1,0 +1,246 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"termgate/policy"
+	"termgate/receipt"
+)
+
+// A job is one request: a run, or one for each of many hosts, and the single
+// approval that they may need.
+type job struct {
+	g       *Gateway
+	id      string // the run's, unless there are many hosts
+	caller  Caller
+	narrow  Narrowing
+	runs    []*run
+	created time.Time
+	weight  int
+	preview bool // nothing is asked, kept or published
+
+	unjudged atomic.Int32
+	judged   chan struct{}
+	plan     Plan   // set before judged is closed
+	held     []*run // judged but not started, and in no need of approval; likewise
+	released sync.Once
+	approval approval
+
+	unfinished atomic.Int32
+	done       chan struct{}
+	place      shelfPlace // guarded by Gateway.mu
+}
+
+// A task is an action and where to do it.
+type task struct {
+	place  Place
+	action action
+}
+
+// newJob makes a job of one task, or with many a job that has an id of its own.
+func (g *Gateway) newJob(caller Caller, narrow Narrowing, many bool, tasks ...task) *job {
+	j := &job{g: g, caller: caller, narrow: narrow, created: time.Now(), judged: make(chan struct{}), done: make(chan struct{})}
+	for _, t := range tasks {
+		r := &run{
+			g: g, job: j, id: receipt.NewID(), place: t.place, action: t.action, output: g.spool.New(),
+			controls: make(chan control), done: make(chan struct{}),
+		}
+		r.ctx, r.cancel = context.WithCancelCause(g.ctx)
+		r.taken.Store(true)
+		r.openRecord()
+		j.runs = append(j.runs, r)
+	}
+	if j.id = j.runs[0].id; many {
+		j.id = receipt.NewID()
+	}
+	j.weight = tasks[0].action.outline().weight
+	j.unjudged.Store(int32(len(tasks)))
+	j.unfinished.Store(int32(len(tasks)))
+	return j
+}
+
+func (j *job) many() bool { return j.id != j.runs[0].id }
+
+// submit judges the runs side by side. With start, each that the policy allows
+// starts at once, and each that it refuses ends; otherwise they wait for execute.
+func (j *job) submit(start bool) {
+	if !j.preview {
+		j.g.register(j)
+	}
+	plans := make([]Plan, len(j.runs))
+	waits := make([]bool, len(j.runs))
+	for i, r := range j.runs {
+		j.g.spawn(func() {
+			problem := r.admit(start, nil)
+			r.problem, plans[i] = problem, r.plan(problem)
+			r.publish(EventPlan)
+			wait := !start || problem == nil && r.ruling.Verdict == policy.Ask
+			if waits[i] = wait; wait {
+				r.leave()
+			} else if problem != nil {
+				r.finish(r.failure(problem))
+			}
+			if j.unjudged.Add(-1) == 0 {
+				j.conclude(plans, waits, start)
+			}
+			if !wait && problem == nil {
+				r.start()
+			}
+		})
+	}
+}
+
+// conclude follows the judging of the last run.
+func (j *job) conclude(plans []Plan, waits []bool, started bool) {
+	defer close(j.judged)
+	if j.plan = plans[0]; j.many() {
+		j.plan = mergePlans(j.id, plans)
+	}
+	if j.preview {
+		return
+	}
+	var asked []*run
+	for i, r := range j.runs {
+		switch {
+		case !waits[i]:
+		case r.problem == nil && r.ruling.Verdict == policy.Ask:
+			asked = append(asked, r)
+		default:
+			j.held = append(j.held, r)
+		}
+	}
+	if len(asked) > 0 {
+		j.ask(asked)
+	} else if !started {
+		j.g.shelve(j)
+	}
+	for _, r := range j.held {
+		r.putBack()
+	}
+}
+
+// execute starts the held runs of a judged job, once.
+func (j *job) execute() {
+	j.released.Do(func() {
+		if len(j.held) > 0 {
+			j.g.unshelve(j)
+		}
+		for _, r := range j.held {
+			if !r.take() {
+				continue
+			}
+			j.g.spawn(func() {
+				if r.problem == nil && time.Since(j.created) > j.g.options.Limits.Approval {
+					r.problem = errLapsed
+				}
+				if r.readmit() {
+					r.start()
+				}
+			})
+		}
+	})
+}
+
+// readmit judges a planned run again as it is about to start, and ends it if
+// its plan no longer holds.
+func (r *run) readmit() bool {
+	r.handedBack.Store(false)
+	if earlier := r.ruling; r.problem == nil {
+		r.problem = r.admit(true, &earlier)
+	}
+	if r.problem != nil {
+		r.finish(r.failure(r.problem))
+		return false
+	}
+	return true
+}
+
+func (j *job) abort(cause error) {
+	for _, r := range j.runs {
+		r.abort(cause)
+	}
+}
+
+func (j *job) runEnded(r *run) {
+	j.approval.runEnded(j, r)
+	if j.unfinished.Add(-1) == 0 {
+		j.g.shelve(j)
+		close(j.done)
+	}
+}
+
+// judgingTime is how long a call waits to learn whether it may run, even if it
+// asked for less: "running" is a poor answer for what will be refused.
+const judgingTime = 2 * time.Second
+
+// follow executes a job, and waits until it is over or it is time to answer.
+func (j *job) follow(ctx context.Context, wait Wait) {
+	begun := time.Now()
+	defer j.reportProgress(wait.Progress)()
+	defer func() {
+		if errors.Is(context.Cause(ctx), ErrCancelled) {
+			j.abort(ErrCancelled)
+		}
+	}()
+	if sleep(ctx, j.judged, max(wait.For, judgingTime)); !isClosed(j.judged) {
+		return
+	}
+	j.execute()
+	waiting, stop := context.WithDeadline(ctx, begun.Add(wait.For))
+	defer stop()
+	if !j.awaitApproval(waiting, wait) {
+		return
+	}
+	for _, r := range j.runs {
+		if r.status() == receipt.AwaitingApproval {
+			continue
+		}
+		select {
+		case <-r.done:
+		case <-waiting.Done():
+			return
+		}
+	}
+}
+
+func (r *run) status() receipt.Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.record.Status
+}
+
+// answer follows a job, and replies for some of its runs with all of their output.
+func (j *job) answer(ctx context.Context, caller Caller, runs []*run, wait Wait) Result {
+	j.follow(ctx, wait)
+	if ctx.Err() != nil {
+		caller = Caller{} // no one will see this reply, so it must not count as one
+	}
+	return j.reply(caller, runs, false)
+}
+
+// perform plans a job and executes it.
+func (j *job) perform(ctx context.Context, wait Wait) Result {
+	if ctx.Err() != nil {
+		j.abort(context.Cause(ctx))
+	}
+	j.submit(true)
+	return j.answer(ctx, j.caller, j.runs, wait)
+}
+
+// Execute runs a plan, once, and waits for its approval if it needs one. Called
+// again, it answers for the same run.
+func (g *Gateway) Execute(ctx context.Context, caller Caller, id string, wait Wait) Result {
+	j, runs := g.find(caller, id)
+	switch {
+	case j == nil:
+		return g.recall(caller, id, true)
+	case id != j.id && !isClosed(runs[0].done) && !runs[0].taken.Load():
+		return errorResult(errors.New("this is one host's part of the plan " + j.id + ": execute that"))
+	}
+	wait.ForApproval = true
+	return j.answer(ctx, caller, runs, wait)
+}

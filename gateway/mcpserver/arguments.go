@@ -1,0 +1,211 @@
+package mcpserver
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"termgate/gateway"
+)
+
+// arguments has a field for each parameter of any tool.
+type arguments struct {
+	gateway.Place
+	command, cwd, stdin          string
+	env                          map[string]string
+	hosts                        []string
+	tty                          bool
+	timeout, waitFor             *time.Duration
+	id, action, stream           string
+	text, letter, name           string
+	path, pattern, glob, content string
+	oldText                      *string
+	from, to                     gateway.File
+	offset                       *int64
+	depth, limit                 int
+}
+
+// A parameter is one argument of a tool. The type of its field gives both its
+// schema and the way it is read.
+type parameter struct {
+	name, description string
+	field             func(*arguments) any
+	required          bool
+	enum              []string
+}
+
+func (p parameter) needed() parameter {
+	p.required = true
+	return p
+}
+
+func (p parameter) described(description string) parameter {
+	p.description = description
+	return p
+}
+
+// A schema is as much of JSON Schema as every client understands.
+type schema struct {
+	Type        string            `json:"type"`
+	Description string            `json:"description,omitempty"`
+	Enum        []string          `json:"enum,omitempty"`
+	Items       *schema           `json:"items,omitempty"`
+	Values      *schema           `json:"additionalProperties,omitempty"`
+	Properties  map[string]schema `json:"properties,omitzero"`
+	Required    []string          `json:"required,omitempty"`
+}
+
+func (p parameter) schema() schema {
+	s := schema{Type: "string", Description: p.description, Enum: p.enum}
+	switch p.field(new(arguments)).(type) {
+	case *bool:
+		s.Type = "boolean"
+	case *int, **int64:
+		s.Type = "integer"
+	case **time.Duration:
+		s.Type = "number"
+	case *[]string:
+		s.Type, s.Items = "array", &schema{Type: "string"}
+	case *map[string]string:
+		s.Type, s.Values = "object", &schema{Type: "string"}
+	}
+	return s
+}
+
+// parse reads a call's arguments as clients really send them, and refuses by
+// name whatever is unknown or unclear.
+func (t tool) parse(raw json.RawMessage, into *arguments) error {
+	var given map[string]json.RawMessage
+	if len(raw) > 0 && json.Unmarshal(unwrap(raw), &given) != nil {
+		return errors.New("the arguments must be a JSON object")
+	}
+	known := make([]string, len(t.parameters))
+	for i, p := range t.parameters {
+		known[i] = p.name
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("%s has no argument %.100q, and nothing was done: it takes %s", t.name, name, cmp.Or(strings.Join(known, ", "), "none"))
+		}
+	}
+	for _, p := range t.parameters {
+		value, ok := given[p.name]
+		if ok && string(value) != "null" {
+			if err := decode(value, p.field(into)); err != nil {
+				return fmt.Errorf("%s %w", p.name, err)
+			}
+		} else if p.required {
+			return fmt.Errorf("%s needs the argument %s", t.name, p.name)
+		}
+	}
+	return nil
+}
+
+// unwrap returns the JSON that a string holds, or any other value as it is.
+func unwrap(value json.RawMessage) json.RawMessage {
+	var inner string
+	if value[0] != '"' || json.Unmarshal(value, &inner) != nil {
+		return value
+	}
+	return bytes.TrimSpace([]byte(inner))
+}
+
+// decode stores a value in a field. Its errors follow the argument's name.
+func decode(value json.RawMessage, field any) (err error) {
+	switch field := field.(type) {
+	case *string:
+		*field, err = decodeText(value)
+		return err
+	case **string:
+		*field = new(string)
+		return decode(value, *field)
+	}
+	inner := unwrap(value)
+	if len(inner) == 0 || string(inner) == "null" {
+		return nil
+	}
+	switch field := field.(type) {
+	case *bool:
+		if *field = bytes.EqualFold(inner, []byte("true")); !*field && !bytes.EqualFold(inner, []byte("false")) {
+			return errors.New("must be true or false")
+		}
+	case *int:
+		n, err := decodeInteger(inner)
+		*field = int(n)
+		return err
+	case **int64:
+		*field = new(int64)
+		**field, err = decodeInteger(inner)
+	case **time.Duration:
+		const century = 100 * 365 * 24 * 3600
+		seconds, err := strconv.ParseFloat(string(inner), 64)
+		if err != nil || !(seconds >= 0) {
+			return errors.New("must be a number of seconds, such as 30")
+		}
+		*field = new(time.Duration(min(seconds, century) * float64(time.Second)))
+	case *[]string:
+		*field, err = decodeList(value)
+	case *map[string]string:
+		*field, err = decodeMap(inner)
+	}
+	return err
+}
+
+// decodeText takes a number or a boolean as it was written.
+func decodeText(value json.RawMessage) (text string, err error) {
+	switch value[0] {
+	case '"':
+		err = json.Unmarshal(value, &text)
+	case '{', '[':
+		err = errors.New("must be a string")
+	default:
+		text = string(value)
+	}
+	return text, err
+}
+
+func decodeInteger(value json.RawMessage) (int64, error) {
+	n, err := strconv.ParseFloat(string(value), 64)
+	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1<<53 {
+		return 0, errors.New("must be a whole number")
+	}
+	return int64(n), nil
+}
+
+// decodeList takes a list, a list in a string, or names between commas.
+func decodeList(value json.RawMessage) ([]string, error) {
+	var list []string
+	if inner := unwrap(value); value[0] == '"' && inner[0] != '[' {
+		return strings.Split(string(inner), ","), nil
+	} else if json.Unmarshal(inner, &list) != nil {
+		return nil, errors.New(`must be a list of strings, such as ["web-1", "@db"]`)
+	}
+	return list, nil
+}
+
+func decodeMap(value json.RawMessage) (map[string]string, error) {
+	var given map[string]json.RawMessage
+	if json.Unmarshal(value, &given) != nil {
+		return nil, errors.New(`must be an object, such as {"NAME": "value"}`)
+	}
+	values := make(map[string]string, len(given))
+	for name, raw := range given {
+		if string(raw) == "null" {
+			continue
+		}
+		text, err := decodeText(raw)
+		if err != nil {
+			return nil, fmt.Errorf("value of %.100q %w", name, err)
+		}
+		values[name] = text
+	}
+	return values, nil
+}

@@ -1,0 +1,127 @@
+package mcpserver
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"termgate/gateway"
+)
+
+const (
+	keepAlive = 25 * time.Second // under the idle timeouts of common proxies
+	// transportIdle ends an MCP session that its client left without a word. The
+	// caller's shell sessions are not tied to it.
+	transportIdle = 12 * time.Hour
+	// writeTimeout drops a client that has stopped reading, and the replies
+	// that wait for it.
+	writeTimeout = 30 * time.Second
+)
+
+// transports are one caller's. With a pair for each, no caller can use another's
+// transport session, even knowing its id.
+type transports struct {
+	streamable *server.StreamableHTTPServer
+	sse        *server.SSEServer
+}
+
+// transportsOf checks neither Host nor Origin: the listener in front has done so.
+func (s *Server) transportsOf(caller gateway.Caller) *transports {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.transports[caller.Name]; t != nil {
+		return t
+	}
+	t := &transports{
+		streamable: server.NewStreamableHTTPServer(s.mcp,
+			server.WithStateful(true), server.WithSessionIdleTTL(transportIdle), server.WithHeartbeatInterval(keepAlive),
+			server.WithMaxRequestBodyBytes(s.options.RequestBytes), server.WithDisableLocalhostProtection(true),
+			server.WithStreamableHTTPLogger(s.options.Log)),
+		sse: server.NewSSEServer(s.mcp,
+			server.WithKeepAliveInterval(keepAlive), server.WithSSEMaxRequestBodyBytes(s.options.RequestBytes),
+			server.WithSSEDisableLocalhostProtection(true), server.WithMessageEndpoint(""),
+			server.WithDynamicBasePath(func(r *http.Request, _ string) string { return originOf(r.Context()).messageURL })),
+	}
+	s.transports[caller.Name] = t
+	return t
+}
+
+// ServeStreamable serves the streamable HTTP transport for a caller who has signed in.
+func (s *Server) ServeStreamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller) {
+	ctx := withOrigin(r.Context(), origin{caller: caller, connection: r.Context()})
+	if r.Method == http.MethodPost && r.Header.Get(server.HeaderKeySessionID) == "" {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, s.options.RequestBytes))
+		if err != nil {
+			refuseBody(w, err)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		var e envelope
+		_ = json.Unmarshal(body, &e) // mcp-go answers what is malformed
+		if e.Method == cancelledMethod {
+			s.inFlight.cancel(caller.Name, e.Params.RequestID)
+			w.WriteHeader(http.StatusAccepted)
+			return
+		}
+		var done func()
+		ctx, done = s.inFlight.add(ctx, caller.Name, e.ID)
+		defer done()
+	}
+	s.transportsOf(caller).streamable.ServeHTTP(stream{w}, r.WithContext(ctx))
+}
+
+func refuseBody(w http.ResponseWriter, err error) {
+	status, message := http.StatusBadRequest, "the request could not be read: "+err.Error()
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		status, message = http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is over the limit of %d bytes", tooLarge.Limit)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(encode(mcp.NewJSONRPCError(mcp.RequestId{}, mcp.INVALID_REQUEST, message, nil))) // the client may have gone
+}
+
+// ServeSSE serves an SSE stream, whose client is told to post to messageURL.
+func (s *Server) ServeSSE(w http.ResponseWriter, r *http.Request, caller gateway.Caller, messageURL string) {
+	ctx := withOrigin(r.Context(), origin{caller: caller, connection: r.Context(), messageURL: messageURL})
+	s.transportsOf(caller).sse.SSEHandler().ServeHTTP(stream{w}, r.WithContext(ctx))
+}
+
+// ServeMessage takes a message for an SSE stream. Its call outlives the request.
+func (s *Server) ServeMessage(w http.ResponseWriter, r *http.Request, caller gateway.Caller) {
+	ctx := withOrigin(r.Context(), origin{caller: caller, connection: context.Background()})
+	s.transportsOf(caller).sse.MessageHandler().ServeHTTP(w, r.WithContext(ctx))
+}
+
+// Close ends the streams of the HTTP transports.
+func (s *Server) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.transports {
+		t.sse.CloseSessions()
+		_ = t.streamable.Shutdown(context.Background()) // it owns no listener, so it cannot fail
+	}
+}
+
+// A stream bounds each write, and takes back mcp-go's invitation to every origin.
+type stream struct{ http.ResponseWriter }
+
+func (s stream) Write(p []byte) (int, error) {
+	s.Header().Del("Access-Control-Allow-Origin")
+	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has deadlines
+	return s.ResponseWriter.Write(p)
+}
+
+func (s stream) Flush() {
+	controller := http.NewResponseController(s.ResponseWriter)
+	// A failed write ends the request's context, which is how mcp-go learns of it.
+	_ = controller.Flush()
+	_ = controller.SetWriteDeadline(time.Time{})
+}

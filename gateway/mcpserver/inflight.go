@@ -1,0 +1,59 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+)
+
+// An envelope is as much of a message as a transport needs to route it.
+type envelope struct {
+	ID     json.RawMessage `json:"id"`
+	Method string          `json:"method"`
+	Params struct {
+		RequestID json.RawMessage `json:"requestId"`
+	} `json:"params"`
+}
+
+const cancelledMethod = "notifications/cancelled"
+
+// inFlight lets a caller cancel its own requests where mcp-go cannot: over
+// stateless HTTP, and on stdio before the handler has started.
+type inFlight struct {
+	mu       sync.Mutex
+	requests map[requestKey][]*context.CancelFunc
+}
+
+type requestKey struct{ owner, id string }
+
+// add registers a request, until done is called.
+func (f *inFlight) add(ctx context.Context, owner string, id json.RawMessage) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	key := requestKey{owner, string(id)}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.requests == nil {
+		f.requests = map[requestKey][]*context.CancelFunc{}
+	}
+	f.requests[key] = append(f.requests[key], &cancel)
+	return ctx, func() {
+		cancel()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.requests[key] = slices.DeleteFunc(f.requests[key], func(c *context.CancelFunc) bool { return c == &cancel })
+		if len(f.requests[key]) == 0 {
+			delete(f.requests, key)
+		}
+	}
+}
+
+// cancel cancels a request. If clients that share a token use one id at once,
+// there is no telling whose it is, and none is cancelled.
+func (f *inFlight) cancel(owner string, id json.RawMessage) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if same := f.requests[requestKey{owner, string(id)}]; len(same) == 1 {
+		(*same[0])()
+	}
+}

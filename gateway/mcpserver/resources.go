@@ -1,0 +1,82 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"termgate/gateway"
+	"termgate/receipt"
+)
+
+const (
+	workspaceURI = "workspace:///"
+	receiptURI   = "receipt:///"
+)
+
+const inspectPrompt = `Inspect this workspace and report what it is, without changing anything.
+
+1. Call list_directory with depth 2, and read the README and the build files with read_file.
+2. Call run_recipe without a name, then run the recipes that inspect the repository and find its tests.
+3. Use search_files and execute_command for what is still unclear.
+
+Report its purpose, its layout, how it is built and tested, and anything that looks wrong. Name the file or command behind each claim.`
+
+func (s *Server) addResources() {
+	s.mcp.AddResource(mcp.NewResource(workspaceURI, "workspace",
+		mcp.WithResourceDescription("The names at the top of the workspace"), mcp.WithMIMEType("text/plain")), s.readWorkspace)
+	s.mcp.AddResourceTemplate(mcp.NewResourceTemplate(workspaceURI+"{+path}", "workspace file",
+		mcp.WithTemplateDescription("A file of the workspace, or with a final / the names in a directory")), s.readWorkspace)
+	s.mcp.AddResourceTemplate(mcp.NewResourceTemplate(receiptURI+"{id}", "receipt",
+		mcp.WithTemplateDescription("The signed receipt of a run"), mcp.WithTemplateMIMEType("application/json")), s.readReceipt)
+
+	s.mcp.AddPrompt(mcp.NewPrompt("inspect_workspace", mcp.WithPromptDescription("Inspect this workspace, changing nothing")),
+		func(context.Context, mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+			return mcp.NewGetPromptResult("Inspect this workspace", []mcp.PromptMessage{mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent(inspectPrompt))}), nil
+		})
+}
+
+// readWorkspace is read_file or list_directory under another name: it is judged
+// and recorded as they are.
+func (s *Server) readWorkspace(ctx context.Context, request mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
+	ctx, done := callContext(ctx)
+	defer done()
+	caller, uri := originOf(ctx).caller, request.Params.URI
+	name, err := url.PathUnescape(strings.TrimPrefix(uri, workspaceURI))
+	if err != nil {
+		return nil, err
+	}
+	targets := s.gateway.Targets(caller)
+	i := slices.IndexFunc(targets, func(t gateway.TargetInfo) bool { return t.Name == gateway.LocalHost })
+	if i < 0 {
+		return nil, errors.New("this client may not reach the machine that the workspace is on")
+	}
+	file, wait := gateway.File{Path: targets[i].Workspace + "/" + name}, gateway.Wait{For: s.gateway.Limits().Wait}
+	var r gateway.Result
+	if strings.HasSuffix(file.Path, "/") {
+		r = s.gateway.List(ctx, caller, file, 1, wait)
+	} else {
+		r = s.gateway.ReadFile(ctx, caller, file, 0, 0, wait)
+	}
+	if r.Status != receipt.Succeeded {
+		return nil, fmt.Errorf("%s: %s", r.Status, strings.TrimSpace(r.Reason+" "+r.Notice))
+	}
+	contents := []mcp.ResourceContents{mcp.TextResourceContents{URI: uri, MIMEType: "text/plain", Text: r.Stdout}}
+	if r.Notice != "" {
+		contents = append(contents, mcp.TextResourceContents{URI: uri + "#notice", MIMEType: "text/plain", Text: r.Notice})
+	}
+	return contents, nil
+}
+
+func (s *Server) readReceipt(ctx context.Context, request mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
+	signed, err := s.gateway.Receipt(originOf(ctx).caller, strings.TrimPrefix(request.Params.URI, receiptURI))
+	if err != nil {
+		return nil, err
+	}
+	return []mcp.ResourceContents{mcp.TextResourceContents{URI: request.Params.URI, MIMEType: "application/json", Text: string(signed.JSON)}}, nil
+}

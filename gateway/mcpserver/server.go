@@ -1,0 +1,171 @@
+// Package mcpserver offers the gateway as MCP tools, resources and a prompt,
+// over stdio, streamable HTTP and SSE. It can put a plan before a person, and
+// has no way to approve one.
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"termgate/gateway"
+	"termgate/recipes"
+)
+
+const (
+	serverName   = "termgate"
+	instructions = "termgate runs shell commands on this machine and on SSH hosts, in sessions that keep their directory and variables. " +
+		"Reads run at once; other commands may be denied or need a person's approval, as reason and notice then explain. " +
+		"Do not try to get around a denial. list_targets shows the hosts."
+)
+
+// Options configure a [Server].
+type Options struct {
+	Gateway      *gateway.Gateway
+	Version      string
+	Recipes      func() ([]recipes.Recipe, error)
+	RequestBytes int64 // the largest message that a client may send
+	Log          *slog.Logger
+}
+
+// A Server serves any number of clients, on any of the transports.
+type Server struct {
+	options   Options
+	gateway   *gateway.Gateway
+	mcp       *server.MCPServer
+	tools     []tool
+	questions questions
+	inFlight  inFlight
+
+	mu         sync.Mutex
+	transports map[string]*transports // by caller
+}
+
+// New returns a server.
+func New(options Options) *Server {
+	s := &Server{options: options, gateway: options.Gateway, transports: map[string]*transports{}}
+	s.mcp = server.NewMCPServer(serverName, options.Version,
+		server.WithInstructions(instructions), server.WithToolCapabilities(false), server.WithResourceCapabilities(false, false),
+		server.WithPromptCapabilities(false), server.WithLogging(), server.WithElicitation(), server.WithRecovery())
+	s.tools = s.catalog()
+	for _, t := range s.tools {
+		s.mcp.AddTool(t.describe(), s.handler(t))
+	}
+	s.addResources()
+	return s
+}
+
+// An origin is what a transport knows of a message.
+type origin struct {
+	caller gateway.Caller
+	// connection ends when the client can no longer be answered. If a call's own
+	// context ends before it, the client has cancelled the call.
+	connection context.Context
+	messageURL string // for an SSE stream
+}
+
+type originKey struct{}
+
+// withOrigin carries an origin through mcp-go to the handlers.
+func withOrigin(ctx context.Context, o origin) context.Context {
+	return context.WithValue(ctx, originKey{}, o)
+}
+
+func originOf(ctx context.Context) origin { return ctx.Value(originKey{}).(origin) }
+
+// callContext tells the gateway a cancellation from a dropped connection.
+func callContext(ctx context.Context) (context.Context, func()) {
+	call, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	end := func() {
+		if originOf(ctx).connection.Err() == nil {
+			cancel(gateway.ErrCancelled)
+		}
+		cancel(errors.New("the client has gone"))
+	}
+	if ctx.Err() != nil {
+		end()
+	}
+	stop := context.AfterFunc(ctx, end)
+	return call, func() { stop(); cancel(nil) }
+}
+
+func (s *Server) handler(t tool) server.ToolHandlerFunc {
+	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		ctx, done := callContext(ctx)
+		defer done()
+		c := call{caller: originOf(ctx).caller}
+		if err := t.parse(request.Params.RawArguments, &c.arguments); err != nil {
+			return failure(err), nil
+		}
+		c.wait = gateway.Wait{For: s.gateway.Limits().Wait, Progress: s.progress(ctx, request.Params.Meta)}
+		if c.waitFor != nil {
+			c.wait.For = *c.waitFor
+		}
+		if request.Params.RequestState != "" {
+			return s.resume(ctx, c, request.Params.MultiRoundTripParams), nil
+		}
+		return s.withPrompt(ctx, c, t), nil
+	}
+}
+
+// progress returns what sends progress notifications, if the client wants them.
+func (s *Server) progress(ctx context.Context, meta *mcp.Meta) func(string) {
+	if meta == nil || meta.ProgressToken == nil {
+		return nil
+	}
+	count := 0
+	return func(message string) {
+		count++
+		// Progress may be dropped: the reply has all that matters.
+		_ = s.mcp.SendNotificationToClient(ctx, "notifications/progress", map[string]any{"progressToken": meta.ProgressToken, "progress": count, "message": message})
+	}
+}
+
+// Call calls a tool without a transport, and returns its MCP result. An error
+// means that there is no such tool.
+func (s *Server) Call(ctx context.Context, caller gateway.Caller, name string, arguments json.RawMessage) (json.RawMessage, error) {
+	i := slices.IndexFunc(s.tools, func(t tool) bool { return t.name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no tool %.100q: the catalog lists them", name)
+	}
+	request := mcp.CallToolRequest{Params: mcp.CallToolParams{Name: name, RawArguments: arguments}}
+	result, err := s.handler(s.tools[i])(withOrigin(ctx, origin{caller: caller, connection: ctx}), request)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(result)
+}
+
+// Catalog returns the result of tools/list.
+func (s *Server) Catalog() json.RawMessage {
+	var list mcp.ListToolsResult
+	for _, t := range s.tools {
+		list.Tools = append(list.Tools, t.describe())
+	}
+	return encode(list)
+}
+
+// Info returns the server's name, version and protocol versions.
+func (s *Server) Info() json.RawMessage {
+	return encode(struct {
+		Name     string   `json:"name"`
+		Version  string   `json:"version"`
+		Protocol []string `json:"protocol_versions"`
+	}{serverName, s.options.Version, mcp.ValidProtocolVersions})
+}
+
+// encode is for our own types, which always encode.
+func encode(v any) json.RawMessage {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

@@ -1,0 +1,166 @@
+package mcpserver
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"golang.org/x/sync/semaphore"
+
+	"termgate/gateway"
+)
+
+const (
+	// Requests in flight are weighed by their size, and by at least minWeight.
+	// That lets about 2,000 small ones through, or four of the largest.
+	minWeight = 32 << 10
+	// lastWords is how long calls may take to finish once the input has ended, so
+	// that requests piped in by a script get their answers.
+	lastWords = 500 * time.Millisecond
+)
+
+// ServeStdio serves one client until its input, its output or ctx ends.
+//
+// It stands in for mcp-go's stdio server, which buffers a line of any length,
+// and stalls pings and cancellations once its workers are busy.
+func (s *Server) ServeStdio(ctx context.Context, caller gateway.Caller, in io.Reader, out io.Writer) error {
+	ctx, hangUp := context.WithCancelCause(ctx)
+	defer hangUp(nil)
+	c := &stdioClient{
+		id: rand.Text(), out: out, hangUp: hangUp,
+		notifications: make(chan mcp.JSONRPCNotification, 64), answers: map[string]chan []byte{},
+	}
+	if err := s.mcp.RegisterSession(ctx, c); err != nil {
+		return err
+	}
+	defer s.mcp.UnregisterSession(ctx, c.id)
+	go c.forwardNotifications(ctx)
+
+	capacity := 4 * max(s.options.RequestBytes, 16<<20)
+	loop := stdioLoop{server: s, client: c, room: semaphore.NewWeighted(capacity)}
+	ended := make(chan error, 1)
+	go func() {
+		ended <- loop.read(s.mcp.WithContext(withOrigin(ctx, origin{caller: caller, connection: ctx}), c), in)
+	}()
+	select {
+	case <-ctx.Done():
+		if cause := context.Cause(ctx); errors.Is(cause, errOutput) {
+			return cause
+		}
+		return nil
+	case err := <-ended:
+		grace, cancel := context.WithTimeout(ctx, lastWords)
+		defer cancel()
+		_ = loop.room.Acquire(grace, capacity) // what is still in flight is cancelled with the gateway
+		return err
+	}
+}
+
+var errOutput = errors.New("writing to the client")
+
+type stdioLoop struct {
+	server *Server
+	client *stdioClient
+	room   *semaphore.Weighted
+}
+
+func (l stdioLoop) read(ctx context.Context, in io.Reader) error {
+	lines, limit := bufio.NewReaderSize(in, 64<<10), l.server.options.RequestBytes
+	for ctx.Err() == nil {
+		line, tooLong, err := readLine(lines, limit)
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); tooLong {
+			l.client.refuse(leadingID(line), mcp.INVALID_REQUEST, fmt.Sprintf("the request is over the limit of %d bytes: copy_file moves files of any size", limit))
+		} else if len(line) > 0 {
+			l.dispatch(ctx, line)
+		}
+		if err == io.EOF {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readLine returns the next line or, if that is over limit, only its start.
+func readLine(r *bufio.Reader, limit int64) (line []byte, tooLong bool, err error) {
+	var parts [][]byte
+	for size := int64(0); ; {
+		part, err := r.ReadSlice('\n')
+		if size += int64(len(part)); size <= limit+1 || parts == nil {
+			parts = append(parts, bytes.Clone(part))
+		}
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if tooLong = size > limit+1; tooLong || len(parts) == 1 {
+			return parts[0], tooLong, err
+		}
+		return bytes.Join(parts, nil), false, err
+	}
+}
+
+// leadingID returns the id of a message that is cut short, if it comes before the cut.
+func leadingID(start []byte) json.RawMessage {
+	d := json.NewDecoder(bytes.NewReader(start))
+	if _, err := d.Token(); err != nil {
+		return nil
+	}
+	for {
+		var value json.RawMessage
+		key, err := d.Token()
+		if err != nil || d.Decode(&value) != nil {
+			return nil
+		}
+		if key == "id" {
+			return value
+		}
+	}
+}
+
+// dispatch routes one message. It never waits for a call, so that cancellations
+// and answers always get through.
+func (l stdioLoop) dispatch(ctx context.Context, message []byte) {
+	s, c := l.server, l.client
+	var e envelope
+	err := json.Unmarshal(message, &e)
+	switch syntax := new(json.SyntaxError); {
+	case errors.As(err, &syntax):
+		c.refuse(nil, mcp.PARSE_ERROR, "the line is not JSON ("+err.Error()+"): send one JSON-RPC message on each line")
+	case message[0] != '{':
+		c.refuse(nil, mcp.INVALID_REQUEST, "a message is a JSON object: send one on each line, and no batches")
+	case e.Method == cancelledMethod:
+		s.inFlight.cancel(c.id, e.Params.RequestID)
+	case e.Method == "" && c.takeAnswer(e.ID, message):
+	case e.ID == nil || e.Method == "" || e.Method == string(mcp.MethodInitialize) || e.Method == string(mcp.MethodPing):
+		// These are quick, and what follows may depend on them.
+		if reply := s.mcp.HandleMessage(ctx, message); reply != nil && (e.Method != "" || !isResponse(message)) {
+			c.send(reply)
+		}
+	case !l.room.TryAcquire(max(int64(len(message)), minWeight)):
+		c.refuse(e.ID, mcp.INTERNAL_ERROR, "too many calls are in flight: wait for some to be answered")
+	default:
+		call, done := s.inFlight.add(ctx, c.id, e.ID)
+		weight := max(int64(len(message)), minWeight)
+		go func() {
+			defer l.room.Release(weight)
+			reply := s.mcp.HandleMessage(call, message)
+			cancelled := call.Err() != nil
+			if done(); reply != nil && !cancelled {
+				c.send(reply)
+			}
+		}()
+	}
+}
+
+func isResponse(message []byte) bool {
+	var r struct{ Result, Error json.RawMessage }
+	return json.Unmarshal(message, &r) == nil && (r.Result != nil || r.Error != nil)
+}

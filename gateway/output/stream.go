@@ -1,0 +1,227 @@
+package output
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"os"
+	"unicode/utf8"
+
+	"termgate/receipt/redact"
+)
+
+// inMemory is how much of a stream is kept without a file.
+const inMemory = 16 << 10
+
+// A Stream is stdout or stderr. Its start is kept for as long as there is room,
+// and from then on its end as well.
+type Stream struct {
+	output *Output
+	size   int64
+	hash   hash.Hash
+
+	head     []byte // the first kept bytes, until there is a file
+	file     *os.File
+	kept     int64
+	reserved int64
+	tail     []byte // the last bytes, once kept < size
+}
+
+// Write never fails: what cannot be kept is still counted and hashed.
+func (s *Stream) Write(p []byte) (int, error) {
+	o := s.output
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed {
+		return len(p), nil
+	}
+	if s.hash == nil {
+		s.hash = sha256.New()
+	}
+	s.hash.Write(p)
+	rest := p
+	// The tail must hold a reply's worth, with the context that masking needs.
+	tailSize := o.spool.replyBytes + 2*redact.Context
+	if s.kept == s.size {
+		if rest = p[s.keep(p):]; len(rest) > 0 {
+			s.tail = s.readHead(max(0, s.kept-int64(tailSize)), s.kept)
+		}
+	}
+	if len(rest) > 0 {
+		rest = rest[max(0, len(rest)-tailSize):]
+		stay := s.tail[max(0, len(s.tail)+len(rest)-tailSize):]
+		s.tail = append(s.tail[:copy(s.tail, stay)], rest...)
+	}
+	s.size += int64(len(p))
+	return len(p), nil
+}
+
+// keep stores as much of p as the limits and the disk allow.
+func (s *Stream) keep(p []byte) int {
+	o := s.output
+	if s.file == nil && len(s.head)+len(p) > inMemory {
+		s.spill()
+	}
+	if s.file == nil {
+		n := min(len(p), inMemory-len(s.head))
+		s.head, s.kept = append(s.head, p[:n]...), s.kept+int64(n)
+		return n
+	}
+	// Each stream may keep its start, whatever the other has used.
+	room := max(inMemory-s.kept, o.spool.perRun-o.Stdout.kept-o.Stderr.kept, 0)
+	granted := o.spool.reserve(min(int64(len(p)), room))
+	s.reserved += granted
+	n, _ := s.file.Write(p[:granted]) // a full disk only ends the keeping
+	s.kept += int64(n)
+	return n
+}
+
+// spill moves the head to a file, if it can.
+func (s *Stream) spill() {
+	f, err := s.output.spool.create()
+	if err != nil {
+		return
+	}
+	if _, err := f.Write(s.head); err != nil {
+		f.Close()
+		return
+	}
+	s.file, s.head = f, nil
+}
+
+func (s *Stream) readHead(from, to int64) []byte {
+	data := make([]byte, to-from)
+	if s.file == nil {
+		copy(data, s.head[from:])
+		return data
+	}
+	n, _ := s.file.ReadAt(data, from) // a short read shows as bytes that were not kept
+	return data[:n]
+}
+
+// Size returns how many bytes have been written.
+func (s *Stream) Size() int64 {
+	s.output.mu.Lock()
+	defer s.output.mu.Unlock()
+	return s.size
+}
+
+// SHA256 returns the hash of all that has been written, in hexadecimal.
+func (s *Stream) SHA256() string {
+	s.output.mu.Lock()
+	defer s.output.mu.Unlock()
+	h := s.hash
+	if h == nil {
+		h = sha256.New()
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// A Piece is masked text, and the range of real bytes that it stands for.
+type Piece struct {
+	Text     string
+	From, To int64
+}
+
+// piece returns what is kept of [from, to), cut between characters and short of
+// a secret that is still arriving. It is empty if the byte at from is not kept.
+func (s *Stream) piece(m redact.Masker, from, to int64) Piece {
+	start, end := max(0, from-redact.Context), min(s.size, to+redact.Context)
+	var data []byte
+	final := s.output.closed || end < s.size
+	switch tailStart := s.size - int64(len(s.tail)); {
+	case from >= to:
+		return Piece{"", from, from}
+	case start >= tailStart:
+		data = s.tail[start-tailStart : end-tailStart]
+	case from < s.kept:
+		data = s.readHead(start, min(end, s.kept))
+		final = final && int64(len(data)) == end-start
+	default:
+		return Piece{"", from, from}
+	}
+	limit := len(data)
+	if !final {
+		limit -= m.Unsettled(data)
+	}
+	i, j := boundary(data, int(from-start)), boundary(data, min(int(to-start), limit))
+	if j <= i {
+		return Piece{"", from, from}
+	}
+	return Piece{m.Window(data, i, j), start + int64(i), start + int64(j)}
+}
+
+// boundary moves i back to the start of the character that it is in.
+func boundary(data []byte, i int) int {
+	for back := i - 1; i < len(data) && back >= max(0, i-utf8.UTFMax+1); back-- {
+		if _, size := utf8.DecodeRune(data[back:]); back+size > i {
+			return back
+		}
+	}
+	return i
+}
+
+// Page returns at most limit bytes from offset on.
+func (s *Stream) Page(m redact.Masker, offset int64, limit int) (Piece, error) {
+	s.output.mu.Lock()
+	defer s.output.mu.Unlock()
+	if offset < 0 || offset > s.size {
+		return Piece{}, fmt.Errorf("offset %d is outside the output, which has %d bytes: use 0 to %[2]d", offset, s.size)
+	}
+	p := s.piece(m, offset, min(s.size, offset+int64(limit)))
+	resumes := s.size - int64(max(0, len(s.tail)-redact.Context))
+	switch {
+	case p.To > offset || offset == s.size || s.kept == s.size || offset >= resumes:
+		return p, nil
+	case s.kept == 0 && s.tail == nil:
+		return Piece{}, ErrReleased
+	}
+	return Piece{}, fmt.Errorf("bytes %d to %d were counted but not kept: read on at offset %[2]d, or run the command again with its output sent to a file", offset, resumes)
+}
+
+// ErrReleased means that an output was dropped to make room, or with its session.
+var ErrReleased = errors.New("this output is no longer kept, because its session ended or newer output needed the room: terminal_receipt has its start and end")
+
+// Last returns at most limit bytes at the end of the stream, none before from.
+func (s *Stream) Last(m redact.Masker, from int64, limit int) Piece {
+	s.output.mu.Lock()
+	defer s.output.mu.Unlock()
+	return s.piece(m, max(from, s.size-int64(limit)), s.size)
+}
+
+// An Excerpt is the output from some offset to its present end, with the middle
+// left out if it is too long.
+type Excerpt struct {
+	Text string
+	To   int64
+	// Gap is the range that was left out; it is empty if none was.
+	Gap [2]int64
+}
+
+// Cut reports whether anything was left out.
+func (e Excerpt) Cut() bool { return e.Gap[1] > e.Gap[0] }
+
+// Excerpt returns about limit bytes of what follows from: all, or head and tail.
+func (s *Stream) Excerpt(m redact.Masker, from int64, limit int) Excerpt {
+	s.output.mu.Lock()
+	defer s.output.mu.Unlock()
+	if s.size-from <= int64(limit) {
+		if p := s.piece(m, from, s.size); p.To == s.size || !s.output.closed {
+			return Excerpt{Text: p.Text, To: p.To}
+		}
+	}
+	const gapNote = 40 // about the length of the line that stands for the gap
+	half := int64(max(0, limit-gapNote) / 2)
+	head := s.piece(m, from, min(s.size, from+half))
+	tail := s.piece(m, max(head.To, s.size-half), s.size)
+	if tail.To == tail.From && s.output.closed {
+		tail = Piece{"", s.size, s.size}
+	}
+	return Excerpt{
+		Text: fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", head.Text, tail.From-head.To, tail.Text),
+		To:   tail.To,
+		Gap:  [2]int64{head.To, tail.From},
+	}
+}

@@ -1,0 +1,343 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"termgate/gateway/output"
+	"termgate/policy"
+	"termgate/receipt"
+	"termgate/receipt/redact"
+	"termgate/targets/shell"
+)
+
+// An action is what a run does. The pipeline around it is the same for all.
+type action interface {
+	// outline says what is asked, before anything is known of the target.
+	outline() outline
+	// judge decides on the action as things stand in the session. It is called
+	// again before a plan runs, with the earlier ruling.
+	judge(r *run, at site, earlier *ruling) (ruling, error)
+	// perform does what was allowed and recorded, until r's context ends.
+	perform(r *run, at site) ending
+}
+
+type outline struct {
+	kind, text string
+	stdin      string
+	env        map[string]string
+	weight     int  // the memory that the action holds
+	takesTurn  bool // it needs the session's shell
+	err        error
+}
+
+// A site is an open session and its settings.
+type site struct {
+	destination
+	session *session
+}
+
+// A ruling is the policy's decision, and all that it rests on.
+type ruling struct {
+	policy.Decision
+	dir     string
+	state   shell.State
+	paths   []policy.Entry // where the paths of a file tool lead
+	diff    string
+	text    string // replaces the outline's, if set
+	premise string // whatever else must not change before the run
+}
+
+// covers reports whether agreeing to r is agreeing to a later ruling.
+func (r ruling) covers(later ruling) bool {
+	if later.Verdict == policy.Allow && later.ReadOnly {
+		return true
+	}
+	return later.Verdict >= r.Verdict && later.premise == r.premise && slices.Equal(later.paths, r.paths) &&
+		maps.Equal(later.state.Vars, r.state.Vars) && slices.Equal(later.state.Functions, r.state.Functions) &&
+		!slices.ContainsFunc(later.Effects, func(e policy.Effect) bool { return !slices.Contains(r.Effects, e) })
+}
+
+// An ending is how a run came out.
+type ending struct {
+	status receipt.Status
+	code   *int
+	signal string
+	reason string
+}
+
+var errTimeout = errors.New("it ran past its timeout")
+
+// failure is the ending of a run that err kept from starting or finishing.
+func (r *run) failure(err error) ending {
+	cause := context.Cause(r.ctx)
+	switch {
+	case errors.As(err, new(refusal)):
+		return ending{status: receipt.Denied, reason: err.Error()}
+	case errors.Is(err, errTimeout):
+		return ending{status: receipt.TimedOut, reason: err.Error()}
+	case cause != nil && (errors.Is(err, cause) || errors.Is(err, context.Canceled)):
+		return ending{status: receipt.Cancelled, reason: cause.Error()}
+	}
+	return ending{status: receipt.Error, reason: err.Error()}
+}
+
+// A run is one action on one target, from its plan to its receipt. Whoever has
+// taken it drives it, and must finish it or put it back.
+type run struct {
+	g      *Gateway
+	job    *job
+	id     string
+	place  Place
+	output *output.Output
+
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	controls chan control
+	done     chan struct{} // closed once the receipt is stored
+	taken    atomic.Bool
+
+	handedBack  atomic.Bool // a reply has said that it is running
+	endReported atomic.Bool // a reply has said that it is over
+
+	// These belong to whoever has taken the run.
+	action  action
+	ruling  ruling
+	problem error // why it cannot run, if that is known before it is executed
+
+	mu        sync.Mutex
+	record    receipt.Receipt // how it stands; text is masked as it is set
+	site      site            // zero while the run is not in its session
+	left      chan struct{}   // closed when it leaves the session
+	sessionID string
+	masker    redact.Masker
+	typed     typing
+	terminal  *shell.Terminal
+	then      *run // the run whose reply stands for this one's, once it has succeeded
+	endDir    string
+	notices   []string
+	cursor    [2]int64 // how much of each stream replies have covered
+
+	// What the last progress report was made of.
+	progressed [2]int64
+	lastLine   string
+}
+
+func (r *run) take() bool { return r.taken.CompareAndSwap(false, true) }
+
+func (r *run) putBack() {
+	r.taken.Store(false)
+	if cause := context.Cause(r.ctx); cause != nil {
+		r.abort(cause)
+	}
+}
+
+// abort cancels a run wherever it stands.
+func (r *run) abort(cause error) {
+	r.cancel(cause)
+	if r.take() {
+		r.finish(r.failure(context.Cause(r.ctx)))
+	}
+}
+
+func (r *run) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+}
+
+func (r *run) notify(notice string) { r.update(func() { r.notices = append(r.notices, notice) }) }
+
+// admit brings the run into its session and judges it there. If it is to start
+// now, it first waits for its turn, so that the ruling is on the state that the
+// command will find. The run must leave afterwards, whatever the outcome.
+func (r *run) admit(starting bool, earlier *ruling) error {
+	o := r.action.outline()
+	if o.err != nil {
+		return o.err
+	}
+	at, err := r.enter(r.place)
+	if err != nil {
+		return err
+	}
+	s := at.session
+	s.secrets.learn(o.env)
+	r.update(func() {
+		r.site, r.sessionID = at, s.id
+		r.record.Host, r.record.User, r.record.Session, r.record.Mode = s.host, s.user, s.name, string(at.mode)
+	})
+	if starting && o.takesTurn {
+		if err := s.turn.take(r); err != nil {
+			return err
+		}
+	}
+	masker := r.g.masker.With(s.secrets.list()...)
+	r.update(func() { r.masker = masker })
+
+	ruled, err := r.action.judge(r, at, earlier)
+	if err != nil {
+		return err
+	}
+	if earlier != nil && ruled.Verdict != policy.Deny && !earlier.covers(ruled) {
+		return errors.New("the session or the files have changed since this was planned, so it was not run: plan it again")
+	}
+	if ruled.Verdict == policy.Ask {
+		if err := checkShowable(s.secrets.list(), o.text, o.stdin); err != nil {
+			return err
+		}
+	}
+	r.ruling = ruled
+	r.noteRuling(o)
+	if ruled.Verdict == policy.Deny {
+		return refusal{errors.New(ruled.Reason)}
+	}
+	return r.greet(s, starting)
+}
+
+// enter acquires a session for the run.
+func (r *run) enter(place Place) (site, error) {
+	d, err := r.g.destination(r.job.caller, place.Host, place.User)
+	if err != nil {
+		return site{}, err
+	}
+	d.mode = policy.Stricter(d.mode, r.job.narrow.Mode)
+	d.network = d.network && !r.job.narrow.NoNetwork
+	r.update(func() {
+		if r.left == nil {
+			r.left = make(chan struct{})
+		}
+	})
+	s, err := r.g.acquire(r.ctx, r.job.caller, d, place.Session, r)
+	return site{d, s}, err
+}
+
+// greet tells the caller what it cannot know of a new session.
+func (r *run) greet(s *session, starting bool) error {
+	if r.job.preview {
+		return nil
+	}
+	if reason, ok := r.g.takeFarewell(s); ok {
+		news := reason + ", and this is a new one in " + s.shell.State().Dir + " without its variables"
+		if starting && !r.ruling.ReadOnly {
+			return errors.New(news + "; nothing was run, in case it counted on them: set up what it needs, and send it again")
+		}
+		r.notify(news)
+	}
+	s.greeted.Do(func() {
+		if withheld := r.g.options.Withheld; s.host == LocalHost && len(withheld) > 0 {
+			r.notify("commands do not inherit " + strings.Join(withheld, ", ") + "; the operator can list those that they need under pass_env")
+		}
+	})
+	return nil
+}
+
+func (r *run) leave() {
+	r.mu.Lock()
+	s, left := r.site.session, r.left
+	r.site, r.left = site{}, nil
+	r.mu.Unlock()
+	if s != nil {
+		s.turn.leave(r)
+		r.g.release(s, r)
+	}
+	if left != nil {
+		close(left)
+	}
+}
+
+func (r *run) awaitLeaving() {
+	r.mu.Lock()
+	left := r.left
+	r.mu.Unlock()
+	if left != nil {
+		<-left
+	}
+}
+
+// start records that the run begins, and performs it.
+func (r *run) start() {
+	draft := r.draft()
+	if err := r.g.options.Ledger.Begin(draft, !r.ruling.ReadOnly); err != nil {
+		r.finish(r.failure(fmt.Errorf("nothing was run, because the ledger cannot be written: %w", err)))
+		return
+	}
+	r.perform()
+}
+
+// perform does the action of a run whose start is in the ledger.
+func (r *run) perform() {
+	if err := context.Cause(r.ctx); err != nil {
+		r.finish(r.failure(err))
+		return
+	}
+	r.publish(EventStart)
+	r.finish(r.action.perform(r, r.site))
+}
+
+// finish stores the receipt, and only then lets the session and the caller go on.
+func (r *run) finish(end ending) {
+	r.output.Close()
+	final := r.seal(end)
+	if err := r.g.record(final); err != nil {
+		r.notify("the receipt could not be stored yet, and termgate keeps trying: " + err.Error())
+	}
+	r.leave()
+	r.update(func() { r.record, r.terminal = *final, nil })
+	r.action, r.ruling.state, r.ruling.diff = nil, shell.State{}, ""
+	r.publish(EventFinish)
+	r.cancel(nil)
+	r.job.runEnded(r)
+	close(r.done)
+}
+
+// facts gathers what the policy needs to know of a site.
+func (r *run) facts(at site, state shell.State) policy.Facts {
+	sh := at.session.shell
+	return policy.Facts{
+		Mode: at.mode, AllowNetwork: at.network, Rules: at.rules, Local: at.local(), Protected: r.g.options.Protected,
+		Workspace: sh.Workspace, Home: sh.Home, TempDirs: sh.TempDirs, Bash: sh.Bash,
+		Dir: state.Dir, Vars: state.Vars, Functions: state.Functions,
+	}
+}
+
+// lookup answers the policy's questions about paths on a site.
+func (r *run) lookup(at site) policy.Lookup {
+	return func(q policy.Query) (policy.Found, error) {
+		found, err := at.session.shell.Look(r.ctx, shell.Query(q), policy.MaxMatches)
+		entries := func(list []shell.Entry) []policy.Entry {
+			return convert(list, func(e shell.Entry) policy.Entry { return policy.Entry(e) })
+		}
+		return policy.Found{
+			Paths: entries(found.Paths), Globs: convert(found.Globs, entries), TooMany: found.TooMany,
+			Repos: convert(found.Repos, func(repo shell.Repo) policy.Repo { return policy.Repo(repo) }),
+		}, err
+	}
+}
+
+func convert[From, To any](list []From, f func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = f(item)
+	}
+	return converted
+}
+
+// sleep waits for d, and reports whether it got to the end of it.
+func sleep(ctx context.Context, done <-chan struct{}, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-done:
+	case <-ctx.Done():
+	}
+	return false
+}

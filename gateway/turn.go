@@ -1,0 +1,81 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// A turn lets one command at a time into a session, in order of arrival. A
+// command waits only for as long as its caller does, and only behind one whose
+// own caller still waits: nothing runs long after it was given up on.
+type turn struct {
+	mu     sync.Mutex
+	holder *run
+	queue  []waiter
+}
+
+type waiter struct {
+	run     *run
+	verdict chan error
+}
+
+func busy(holder *run) error {
+	return fmt.Errorf("the session is busy with run %s, and this command was not run: "+
+		"follow that run with read_terminal_output, cancel it with terminal_control, or name another session", holder.id)
+}
+
+// take waits for r's turn.
+func (t *turn) take(r *run) error {
+	t.mu.Lock()
+	if t.holder == nil {
+		t.holder = r
+		t.mu.Unlock()
+		return nil
+	}
+	if t.holder.handedBack.Load() || r.handedBack.Load() {
+		defer t.mu.Unlock()
+		return busy(t.holder)
+	}
+	verdict := make(chan error, 1)
+	t.queue = append(t.queue, waiter{r, verdict})
+	t.mu.Unlock()
+	select {
+	case err := <-verdict:
+		return err
+	case <-r.ctx.Done():
+		return context.Cause(r.ctx)
+	}
+}
+
+// leave ends r's turn, or its wait for one.
+func (t *turn) leave(r *run) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.queue = slices.DeleteFunc(t.queue, func(w waiter) bool { return w.run == r })
+	if t.holder != r {
+		return
+	}
+	if t.holder = nil; len(t.queue) > 0 {
+		t.holder = t.queue[0].run
+		t.queue[0].verdict <- nil
+		t.queue = slices.Delete(t.queue, 0, 1)
+	}
+}
+
+// stopWaiting is called when r's caller stops waiting for it. It turns away
+// those behind r, or r itself if it has not had its turn, and reports the latter.
+func (t *turn) stopWaiting(r *run) (turnedAway bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.queue = slices.DeleteFunc(t.queue, func(w waiter) bool {
+		if t.holder != r && w.run != r {
+			return false
+		}
+		turnedAway = turnedAway || w.run == r
+		w.verdict <- busy(t.holder)
+		return true
+	})
+	return turnedAway
+}
