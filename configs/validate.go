@@ -72,13 +72,13 @@ func (h Host) validate() error {
 		return errors.New("name: missing")
 	case strings.EqualFold(h.Name, localHost):
 		return fmt.Errorf("name: %q means this machine; choose another", h.Name)
-	case !isName(h.Name, ".-*?"):
+	case !isName(h.Name, ".-+*?"):
 		return fmt.Errorf("name: %q may hold only letters, digits and ._-*?; a user and a port have keys of their own", h.Name)
 	case h.Address != "" && isGlob(h.Name):
 		return fmt.Errorf("name: %q is a glob of ssh config aliases, so it cannot have an address", h.Name)
 	case h.Address != "" && notIP != nil && !isName(h.Address, ".-"):
 		return fmt.Errorf("address: %q is not a host name or an IP address; a user and a port have keys of their own", h.Address)
-	case h.User != "" && !isName(h.User, `.-@\$`):
+	case h.User != "" && !isName(h.User, `.-+@\`):
 		return fmt.Errorf("user: %q is not a user name", h.User)
 	case h.Workspace != "" && !path.IsAbs(h.Workspace) && !strings.HasPrefix(h.Workspace+"/", "~/"):
 		return fmt.Errorf("workspace: %q must start with / or ~/", h.Workspace)
@@ -115,7 +115,7 @@ func (c Client) validate(known inventory) error {
 	return known.check(c.Hosts)
 }
 
-// An inventory holds what rules and clients can refer to.
+// An inventory holds what rules and clients can refer to, in lower case.
 type inventory struct {
 	names  map[string]bool // of hosts, and of groups with their @
 	globs  []string
@@ -124,12 +124,13 @@ type inventory struct {
 
 func (v *inventory) add(host Host) {
 	v.closed = true
-	v.names[host.Name] = true
-	if isGlob(host.Name) {
-		v.globs = append(v.globs, host.Name)
+	name := strings.ToLower(host.Name)
+	v.names[name] = true
+	if isGlob(name) {
+		v.globs = append(v.globs, name)
 	}
 	for _, group := range host.Groups {
-		v.names["@"+group] = true
+		v.names["@"+strings.ToLower(group)] = true
 	}
 }
 
@@ -142,10 +143,10 @@ func (v *inventory) check(references []string) error {
 			return fmt.Errorf("hosts: %q is not a name, a glob or an @group", name)
 		}
 		switch {
-		case v.names[name]:
+		case v.names[strings.ToLower(name)]:
 		case strings.HasPrefix(name, "@"):
 			return fmt.Errorf("hosts: no listed host is in the group %s", name)
-		case v.closed && !v.matches(name):
+		case v.closed && !v.matches(strings.ToLower(name)):
 			return fmt.Errorf("hosts: %q is not local and matches no listed host", name)
 		}
 	}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"termgate/gateway"
+	"termgate/receipt/ledger"
+	"termgate/recipes"
+)
+
+// Completion has nowhere to show an error, so it offers what it could find.
+
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
+}
+
+func choices(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func completeHosts(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	names := []string{gateway.LocalHost}
+	if config, err := loadConfig(cmd); err == nil {
+		if len(config.Hosts) == 0 {
+			names = append(names, newDialer(config).Aliases()...)
+		}
+		for _, host := range config.Hosts {
+			names = append(names, host.Name)
+			for _, group := range host.Groups {
+				names = append(names, "@"+group)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), isGlob), cobra.ShellCompDirectiveNoFileComp
+}
+
+func isGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
+
+func completeWaiting(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var ids []cobra.Completion
+	_ = withLedger(cmd, func(book *ledger.Ledger) error {
+		waiting, err := book.Waiting()
+		for _, request := range waiting {
+			ids = append(ids, cobra.CompletionWithDesc(request.ID, clip(oneLine(request.Command), 60)))
+		}
+		return err
+	})
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeRecipes(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var ids []cobra.Completion
+	if paths, err := locate(cmd); err == nil {
+		list, _ := recipes.All(paths.Recipes)
+		for _, recipe := range list {
+			ids = append(ids, cobra.CompletionWithDesc(recipe.ID, oneLine(recipe.Title)))
+		}
+	}
+	return ids, cobra.ShellCompDirectiveDefault
+}

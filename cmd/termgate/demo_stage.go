@@ -1,0 +1,76 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"termgate/configs"
+	"termgate/targets/sshhost"
+)
+
+// A stage is a whole made-up set-up in one temporary directory: a home, a
+// project, and SSH hosts on loopback.
+type stage struct {
+	dir    string
+	hosts  []*sshhost.Host
+	config *configs.Config
+}
+
+// demoVersions is what each host has deployed. One lags, for the tour to find.
+var demoVersions = []string{"2.4.1", "2.4.1", "2.3.9"}
+
+// set builds the stage and moves this process onto it, leaving behind the
+// user's own settings, keys and agent. The stage must be struck even if it fails.
+func (s *stage) set() (err error) {
+	if s.dir, err = os.MkdirTemp("", "termgate-demo-"); err != nil {
+		return err
+	}
+	home, searchPath := filepath.Join(s.dir, "home"), os.Getenv("PATH")
+	os.Clearenv()
+	if err := errors.Join(os.Setenv("HOME", home), os.Setenv("PATH", searchPath)); err != nil {
+		return err
+	}
+	paths, err := configs.Locate("")
+	if err != nil {
+		return err
+	}
+	files := map[string]string{
+		filepath.Join(home, "shop/shop.log"): "09:00:01 INFO  starting\n09:00:02 ERROR the cache is stale\n",
+	}
+	var settings strings.Builder
+	settings.WriteString("mode: inspect\nworkspace: ~/shop\nhosts:\n")
+	for i, deployed := range demoVersions {
+		name := fmt.Sprintf("web-%d", i+1)
+		host, err := sshhost.Start(filepath.Join(s.dir, name))
+		if err != nil {
+			return err
+		}
+		s.hosts = append(s.hosts, host)
+		if err := host.Enroll(home); err != nil {
+			return err
+		}
+		fmt.Fprintf(&settings, "- {name: %s, address: 127.0.0.1, port: %d, user: deploy, mode: confirm, groups: [web]}\n", name, host.Port)
+		files[filepath.Join(host.Home, "VERSION")] = deployed + "\n"
+		files[filepath.Join(host.Home, "app/cache/stale")] = ""
+	}
+	settings.WriteString("rules:\n- {action: allow, command: sleep *}\n- {action: allow, command: export RELEASE=blue}\n")
+	files[paths.File] = settings.String()
+	for path, text := range files {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+			return err
+		}
+	}
+	s.config, err = configs.Load(paths, nil)
+	return err
+}
+
+func (s *stage) strike() error {
+	var failures []error
+	for _, host := range s.hosts {
+		failures = append(failures, host.Close())
+	}
+	return errors.Join(append(failures, os.RemoveAll(s.dir))...)
+}

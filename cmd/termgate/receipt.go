@@ -1,0 +1,244 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"termgate/receipt"
+	"termgate/receipt/ledger"
+)
+
+func newReceiptCommand(ui *ui) *cobra.Command {
+	return newFamily("receipt", "Read, check and share the record of what ran",
+		newReceiptListCommand(ui), newReceiptShowCommand(ui), newReceiptValidateCommand(ui), newReceiptRedactCommand(ui),
+		newReceiptVerifyCommand(ui), newReceiptExportCommand(ui), newReceiptKeyCommand(ui))
+}
+
+func addKeyFlag(cmd *cobra.Command, key *string) {
+	cmd.Flags().StringVar(key, "key", "", "check with this public `key`, as \"termgate receipt key\" prints it")
+}
+
+func newReceiptShowCommand(ui *ui) *cobra.Command {
+	var key string
+	cmd := &cobra.Command{
+		Use:   "show ID|FILE",
+		Short: "Check one receipt and show it",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			signed, err := openReceipt(cmd, args[0], key)
+			if err != nil {
+				return err
+			}
+			return ui.report(signed, func() { showReceipt(ui.out, signed) })
+		},
+	}
+	addKeyFlag(cmd, &key)
+	ui.addJSONFlag(cmd)
+	return cmd
+}
+
+// A validity is the JSON report of validate and verify.
+type validity struct {
+	Valid  bool   `json:"valid"`
+	Reason string `json:"reason,omitempty"`
+	ID     string `json:"id,omitempty"`
+	*ledger.Report
+}
+
+// reportInvalid passes err on, after telling a reader of JSON about it.
+func (u *ui) reportInvalid(err error) error {
+	return errors.Join(err, u.report(validity{Reason: err.Error()}, func() {}))
+}
+
+func newReceiptValidateCommand(ui *ui) *cobra.Command {
+	var key string
+	cmd := &cobra.Command{
+		Use:   "validate ID|FILE",
+		Short: "Check the signature of one receipt",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			signed, err := openReceipt(cmd, args[0], key)
+			if err != nil {
+				return ui.reportInvalid(err)
+			}
+			return ui.report(validity{Valid: true, ID: signed.ID}, func() {
+				ui.out.styledf(green, "Receipt %s is valid, signed with key %s.\n", oneLine(signed.ID), signed.Signature.KeyID)
+			})
+		},
+	}
+	addKeyFlag(cmd, &key)
+	ui.addJSONFlag(cmd)
+	return cmd
+}
+
+func newReceiptRedactCommand(ui *ui) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "redact ID|FILE",
+		Short: "Print a signed copy without command, names or output, for sharing",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			signed, err := openReceipt(cmd, args[0], "")
+			if err != nil {
+				return err
+			}
+			keys, err := existingKeys(cmd)
+			if err != nil {
+				return err
+			}
+			shared, err := keys.Redact(signed)
+			if err != nil {
+				return err
+			}
+			return ui.out.printJSON(shared)
+		},
+	}
+	ui.addJSONFlag(cmd)
+	return cmd
+}
+
+func newReceiptVerifyCommand(ui *ui) *cobra.Command {
+	var head string
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Check the whole chain and print its signed head",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if head = strings.TrimSpace(head); head == "" && cmd.Flags().Changed("head") {
+				return usagef("--head is empty; give it the last line of an earlier `termgate receipt verify`")
+			}
+			var report ledger.Report
+			err := withLedger(cmd, func(book *ledger.Ledger) (err error) {
+				defer ui.endProgress()
+				report, err = book.Verify(head, func(done, total int64) {
+					ui.progress(fmt.Sprintf("Checked %d of %d receipts", done, total))
+				})
+				return err
+			})
+			if err != nil {
+				return ui.reportInvalid(err)
+			}
+			return ui.report(validity{Valid: true, Report: &report}, func() {
+				ui.out.styledf(green, "The chain of %s is whole.\n", count(report.Count, "receipt"))
+				ui.out.printf("Keep this head elsewhere; with --head, it reveals a tail that is cut off later:\n%s\n", report.Head)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&head, "head", "", "also check that the chain still leads through this saved `head`")
+	ui.addJSONFlag(cmd)
+	return cmd
+}
+
+func newReceiptExportCommand(ui *ui) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Print every receipt as JSON Lines, oldest first",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withLedger(cmd, func(book *ledger.Ledger) error {
+				out := ui.out.relay(visibleJSON)
+				return errors.Join(book.Export(out), out.Close())
+			})
+		},
+	}
+	ui.addJSONFlag(cmd)
+	return cmd
+}
+
+func newReceiptKeyCommand(ui *ui) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "key",
+		Short: "Print the public key with which others can check receipts",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			keys, err := existingKeys(cmd)
+			if errors.Is(err, errNoKeys) {
+				err = withLedger(cmd, func(book *ledger.Ledger) error {
+					keys = book.Keys()
+					return nil
+				})
+			}
+			if err != nil {
+				return err
+			}
+			public := struct {
+				Key string `json:"key"`
+			}{keys.Public()}
+			return ui.report(public, func() { ui.out.printf("%s\n", public.Key) })
+		},
+	}
+	ui.addJSONFlag(cmd)
+	return cmd
+}
+
+var errNoKeys = errors.New("this account has signed no receipts; to check someone else's, give their public key with --key")
+
+// existingKeys makes no keys, and works while the ledger is damaged.
+func existingKeys(cmd *cobra.Command) (*receipt.Keys, error) {
+	paths, err := locate(cmd)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(paths.State, receipt.KeyFile)); errors.Is(err, fs.ErrNotExist) {
+		return nil, errNoKeys
+	}
+	return receipt.LoadKeys(paths.State)
+}
+
+// openReceipt checks the receipt that name stands for, with the public key if
+// there is one and else with this account's keys.
+func openReceipt(cmd *cobra.Command, name, publicKey string) (receipt.Signed, error) {
+	data, err := readReceipt(cmd, name)
+	if err != nil {
+		return receipt.Signed{}, err
+	}
+	open := func(data []byte) (receipt.Signed, error) { return receipt.OpenWithKey(data, publicKey) }
+	if !cmd.Flags().Changed("key") {
+		keys, err := existingKeys(cmd)
+		if err != nil {
+			return receipt.Signed{}, err
+		}
+		open = keys.Open
+	}
+	signed, err := open(data)
+	if err != nil {
+		return receipt.Signed{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return signed, nil
+}
+
+// readReceipt goes by the form of name, never by which files exist: an agent
+// could leave a harmless receipt in a file named like the id of another.
+func readReceipt(cmd *cobra.Command, name string) (data []byte, err error) {
+	const (
+		idLetters = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+		maxBytes  = 16 << 20
+	)
+	if len(name) == len(receipt.NewID()) && strings.Trim(name, idLetters) == "" {
+		err = withLedger(cmd, func(book *ledger.Ledger) error {
+			signed, err := book.Get(name)
+			data = signed.JSON
+			return err
+		})
+		return data, err
+	}
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s is neither a file nor a receipt's id; `termgate receipt list` shows the ids", name)
+		} else if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	if data, err = io.ReadAll(io.LimitReader(file, maxBytes+1)); len(data) > maxBytes {
+		return nil, fmt.Errorf("%s: a receipt is at most 16 MiB", name)
+	}
+	return data, err
+}

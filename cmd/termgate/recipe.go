@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"termgate/gateway"
+	"termgate/recipes"
+)
+
+func newRecipeCommand(ui *ui) *cobra.Command {
+	return newFamily("recipe", "List, check and run recipes",
+		newRecipeListCommand(ui), newRecipeValidateCommand(ui), newRecipeRunCommand(ui), newRecipeSchemaCommand(ui))
+}
+
+func newRecipeListCommand(ui *ui) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the built-in recipes and your own",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			paths, err := locate(cmd)
+			if err != nil {
+				return err
+			}
+			list, broken := recipes.All(paths.Recipes)
+			return errors.Join(broken, ui.report(list, func() {
+				var rows [][]string
+				for _, r := range list {
+					rows = append(rows, []string{r.ID, r.Permissions.Mode, r.Risk, strconv.Itoa(len(r.Steps)), r.Title})
+				}
+				ui.out.table("NAME MODE RISK STEPS TITLE", rows)
+			}))
+		},
+	}
+	ui.addJSONFlag(cmd)
+	return cmd
+}
+
+func newRecipeValidateCommand(ui *ui) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate FILE",
+		Short: "Check a recipe against the schema, and run nothing",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			recipe, err := recipes.ReadFile(args[0])
+			if err != nil {
+				return ui.reportInvalid(err)
+			}
+			return ui.report(validity{Valid: true, ID: recipe.ID}, func() {
+				ui.out.styledf(green, "Recipe %s is valid, with %s.\n", recipe.ID, count(len(recipe.Steps), "step"))
+			})
+		},
+	}
+	ui.addJSONFlag(cmd)
+	return cmd
+}
+
+func newRecipeSchemaCommand(ui *ui) *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of a recipe",
+		Args:  cobra.NoArgs,
+		Run:   func(*cobra.Command, []string) { ui.out.printf("%s", recipes.Schema) },
+	}
+}
+
+func newRecipeRunCommand(ui *ui) *cobra.Command {
+	var on []string
+	cmd := &cobra.Command{
+		Use:               "run NAME|FILE",
+		Short:             "Run a recipe, and pass if each step ends as it should",
+		Example:           `  termgate recipe run log-inventory --on web-1 --workspace /var/log`,
+		Args:              cobra.MatchAll(cobra.ExactArgs(1), func(cmd *cobra.Command, _ []string) error { return checkOn(cmd) }),
+		ValidArgsFunction: completeRecipes,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var run gateway.RecipeRun
+			if len(on) > 1 {
+				return usagef("a recipe runs on one host at a time")
+			}
+			if len(on) == 1 && !strings.EqualFold(on[0], gateway.LocalHost) {
+				// The directory is on the host, so it is no setting of this machine.
+				workspace := cmd.Flag("workspace")
+				workspace.Annotations = nil
+				run.Host, run.Workspace = on[0], workspace.Value.String()
+			}
+			return withConfiguredApp(cmd, func(ctx context.Context, a *app) (err error) {
+				if run.Recipe, err = findRecipe(a.config.Paths.Recipes, args[0]); err != nil {
+					return err
+				}
+				return runRecipe(ctx, ui, a, run)
+			})
+		},
+	}
+	cmd.Flags().StringSliceVar(&on, "on", nil, "the `host` to run on; --workspace is then a directory there")
+	addPolicyFlags(cmd)
+	completeFlag(cmd, "on", completeHosts)
+	ui.addJSONFlag(cmd)
+	return cmd
+}
+
+// findRecipe goes by the form of name, so that no file in the workspace can
+// stand in for a recipe that is asked for by its id.
+func findRecipe(userDir, name string) (recipes.Recipe, error) {
+	if strings.Contains(name, "/") || strings.EqualFold(filepath.Ext(name), ".json") {
+		return recipes.ReadFile(name)
+	}
+	list, broken := recipes.All(userDir)
+	recipe, err := recipes.Find(list, name)
+	if err != nil {
+		return recipe, errors.Join(fmt.Errorf("%w; for a file, write ./%s", err, name), broken)
+	}
+	return recipe, nil
+}
+
+func runRecipe(ctx context.Context, ui *ui, a *app, run gateway.RecipeRun) error {
+	if !ui.json {
+		ui.out.styledf(bold, "%s\n", oneLine(run.Recipe.Title))
+		run.OnStep = func(step gateway.StepResult) {
+			ui.endProgress()
+			showStep(ui.out, step)
+		}
+	}
+	wait := a.patiently(ui)
+	wait.Progress = ui.progress
+	result := a.gateway.RunRecipe(context.WithoutCancel(ctx), commandLine, run, wait)
+	ui.endProgress()
+	err := ui.report(result, func() {
+		if result.Passed {
+			ui.out.styledf(green, "\nPassed: %s ended as expected.\n", count(len(result.Steps), "step"))
+		}
+	})
+	if err == nil && !result.Passed {
+		return fmt.Errorf("%s did not pass: %s", run.Recipe.ID, result.Reason)
+	}
+	return err
+}
+
+func showStep(out *stream, step gateway.StepResult) {
+	if step.Passed {
+		out.styledf(green, "\nok    ")
+	} else {
+		out.styledf(red, "\nfail  ")
+	}
+	out.printf("%s\n", oneLine(step.Name))
+	out.styledf(dim, "  $ %s\n", clip(oneLine(step.Command), out.width()-4))
+	result := step.Result
+	out.quote(result.Stdout)
+	out.quote(result.Stderr)
+	switch {
+	case !step.Passed:
+		out.printf("  expected %s, got %s\n", step.Expected, outcome(result))
+	case exitWith(result) != nil:
+		out.printf("  %s\n", outcome(result))
+	case result.Stdout+result.Stderr == "":
+		out.styledf(dim, "  (no output)\n")
+	}
+}

@@ -1,0 +1,228 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"termgate/configs"
+	"termgate/gateway"
+	"termgate/gateway/advisor"
+	"termgate/gateway/httpapi"
+	"termgate/gateway/mcpserver"
+	"termgate/policy"
+	"termgate/recipes"
+)
+
+// Where "termgate serve" listens, unless it is told otherwise.
+const (
+	serveHost = "127.0.0.1"
+	servePort = 8000
+)
+
+// newServerRoot returns the bare "termgate", which serves stdio, or HTTP with --sse.
+func newServerRoot(ui *ui) *cobra.Command {
+	var sse bool
+	cmd := &cobra.Command{
+		Use: "termgate",
+		Long: `termgate lets AI agents run commands, here and on SSH hosts, in sessions that keep
+their state. Each command is judged, approved by a person if need be, bounded, and
+recorded in a signed receipt.
+
+With no command, it speaks MCP on standard input and output. For a tour: termgate demo`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if sse {
+				return serveHTTP(cmd, ui)
+			}
+			var stray error
+			cmd.Flags().Visit(func(flag *pflag.Flag) {
+				if keys := flag.Annotations[settingAnnotation]; keys != nil && strings.HasPrefix(keys[0], "http.") {
+					stray = usagef("--%s is for the HTTP server; add --sse, or use `termgate serve`", flag.Name)
+				}
+			})
+			if stray != nil {
+				return stray
+			}
+			return serveStdio(cmd, ui)
+		},
+	}
+	cmd.Flags().BoolVar(&sse, "sse", false, `serve HTTP, as "termgate serve" does, but on localhost:8080`)
+	addPolicyFlags(cmd)
+	addHTTPFlags(cmd, "localhost", 8080)
+	return cmd
+}
+
+func newStdioCommand(ui *ui) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "stdio",
+		Short: "Speak MCP on standard input and output",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return serveStdio(cmd, ui) },
+	}
+	addPolicyFlags(cmd)
+	return cmd
+}
+
+func newServeCommand(ui *ui) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the console and MCP over HTTP",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return serveHTTP(cmd, ui) },
+	}
+	addPolicyFlags(cmd)
+	addHTTPFlags(cmd, serveHost, servePort)
+	return cmd
+}
+
+func addHTTPFlags(cmd *cobra.Command, host string, port uint16) {
+	flags := cmd.Flags()
+	flags.StringP("host", "h", host, "the `address` to listen on")
+	flags.Uint16P("port", "p", port, "the `port` to listen on; 0 for any free one")
+	flags.StringP("endpoint", "e", httpapi.DefaultEndpoint, "the `path` of the SSE transport")
+	flags.String("tls-cert", "", "a PEM `file` with the server's certificate")
+	flags.String("tls-key", "", "a PEM `file` with its key")
+	flags.Bool("behind-proxy", false, "listen beyond loopback without TLS, since a proxy in front does it")
+	flags.String("public-url", "", "the `URL` that clients use, with any path prefix")
+	for _, name := range []string{"host", "port", "endpoint", "tls-cert", "tls-key", "behind-proxy", "public-url"} {
+		bind(cmd, name, "http."+strings.ReplaceAll(name, "-", "_"))
+	}
+
+	// -h is the host, so help has no short form; but a bare -h still shows it.
+	flags.Bool("help", false, "show this help")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if bare, ok := errors.AsType[*pflag.ValueRequiredError](err); ok && bare.GetSpecifiedName() == "h" {
+			return pflag.ErrHelp
+		}
+		return err
+	})
+}
+
+func serveStdio(cmd *cobra.Command, ui *ui) error {
+	config, err := loadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	if stdinIsTerminal() {
+		ui.err.printf("termgate is waiting for an MCP client on standard input, which is a terminal.\n" +
+			"Press Ctrl-C to leave, then see `termgate --help` or try `termgate demo`.\n")
+	}
+	ctx, cancel := ui.out.whileOpen(cmd.Context())
+	defer cancel()
+	return withApp(ctx, config, func(ctx context.Context, a *app) error {
+		caller := gateway.Caller{Name: localCaller, Elicitation: config.Elicitation}
+		return a.mcpServer().ServeStdio(ctx, caller, os.Stdin, ui.out)
+	})
+}
+
+func serveHTTP(cmd *cobra.Command, ui *ui) error {
+	config, err := loadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	// The tokens come before the gateway, which must know them to mask them.
+	generated := ensureToken(&config.AuthToken, "AUTH_TOKEN") + ensureToken(&config.OperatorToken, "TERMGATE_OPERATOR_TOKEN")
+	return withApp(cmd.Context(), config, func(ctx context.Context, a *app) error {
+		server, err := httpapi.Listen(a.httpOptions())
+		if err != nil {
+			return usageError{err}
+		}
+		ui.err.styledf(bold, "termgate %s is listening\n", version())
+		ui.err.field("Console", server.URL()+"/")
+		ui.err.field("MCP", server.URL()+"/mcp")
+		ui.err.field("MCP (SSE)", server.URL()+"/"+strings.TrimPrefix(config.HTTP.Endpoint, "/"))
+		ui.err.field("Mode", string(config.Mode))
+		ui.err.field("Workspace", describeWorkspace(config))
+		if generated != "" {
+			ui.err.printf("Generated, and good until termgate exits:\n%s", generated)
+		}
+		return server.Serve(ctx)
+	})
+}
+
+// ensureToken makes a token that is unset, and returns a line that shows it.
+func ensureToken(token *configs.Secret, variable string) string {
+	if *token != "" {
+		return ""
+	}
+	*token = configs.Secret(newToken())
+	return "  " + variable + "=" + string(*token) + "\n"
+}
+
+func describeWorkspace(config *configs.Config) string {
+	if config.Workspace == "" {
+		return "none, since termgate started in / or $HOME; local calls are refused"
+	}
+	return string(config.Workspace)
+}
+
+// recipes reads the user's recipes anew, so that an edit needs no restart. A
+// broken file is the operator's to mend, and leaves the others usable.
+func (a *app) recipes() ([]recipes.Recipe, error) {
+	list, err := recipes.All(a.config.Paths.Recipes)
+	if err != nil && len(list) > 0 {
+		a.log.Warn("skipped a recipe", "error", err)
+		return list, nil
+	}
+	return list, err
+}
+
+func (a *app) mcpServer() *mcpserver.Server {
+	return mcpserver.New(mcpserver.Options{
+		Gateway:      a.gateway,
+		Version:      version(),
+		Recipes:      a.recipes,
+		RequestBytes: a.requestBytes(),
+		Log:          a.log,
+	})
+}
+
+func (a *app) requestBytes() int64 {
+	return cmp.Or(int64(a.config.Limits.RequestBytes), httpapi.DefaultRequestBytes)
+}
+
+func (a *app) advisor() *advisor.Advisor {
+	deepSeek := a.config.DeepSeek
+	return advisor.New(advisor.Options{
+		APIKey:  string(deepSeek.APIKey),
+		BaseURL: deepSeek.BaseURL,
+		Model:   deepSeek.Model,
+		Gateway: a.gateway,
+		Secrets: a.secrets,
+	})
+}
+
+func (a *app) httpOptions() httpapi.Options {
+	var clients []httpapi.Client
+	for _, c := range a.config.Clients {
+		caller := gateway.Caller{Name: c.Name, Hosts: c.Hosts, Mode: policy.Mode(c.Mode), Elicitation: c.Elicitation && a.config.Elicitation}
+		clients = append(clients, httpapi.Client{Caller: caller, TokenSHA256: string(c.TokenSHA256)})
+	}
+	listen := a.config.HTTP
+	return httpapi.Options{
+		Host:              listen.Host,
+		Port:              int(listen.Port),
+		Endpoint:          listen.Endpoint,
+		AgentToken:        string(a.config.AuthToken),
+		OperatorToken:     string(a.config.OperatorToken),
+		Clients:           clients,
+		TLSCert:           string(listen.TLSCert),
+		TLSKey:            string(listen.TLSKey),
+		BehindProxy:       listen.BehindProxy,
+		PublicURL:         listen.PublicURL,
+		RequestBytes:      a.requestBytes(),
+		RequestsPerSecond: int(a.config.Limits.RequestsPerSecond),
+		Gateway:           a.gateway,
+		Ledger:            a.ledger,
+		MCP:               a.mcpServer(),
+		Advisor:           a.advisor(),
+		Recipes:           a.recipes,
+		Version:           version(),
+		Log:               a.log,
+	}
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/spf13/cobra"
+)
+
+func newToken() string {
+	var random [32]byte
+	rand.Read(random[:])
+	return "tg_" + hex.EncodeToString(random[:])
+}
+
+func newTokenCommand(ui *ui) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "token",
+		Short: "Print a new random token",
+		Long: "Print a new random token, for AUTH_TOKEN, TERMGATE_OPERATOR_TOKEN or a listed client.\n" +
+			"With --json it comes with the token_sha256 that the configuration takes.",
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			token := newToken()
+			sum := sha256.Sum256([]byte(token))
+			made := struct {
+				Token  string `json:"token"`
+				SHA256 string `json:"token_sha256"`
+			}{token, hex.EncodeToString(sum[:])}
+			return ui.report(made, func() { ui.out.printf("%s\n", token) })
+		},
+	}
+	ui.addJSONFlag(cmd)
+	return cmd
+}
