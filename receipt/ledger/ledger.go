@@ -40,6 +40,7 @@ type Ledger struct {
 	writer  *writer
 	readers *sql.DB // apart from the writer, so that no search delays a run
 
+	warming  sync.WaitGroup
 	closing  sync.Once
 	closeErr error
 }
@@ -56,10 +57,15 @@ func Open(dir string) (*Ledger, error) {
 		return nil, fmt.Errorf("prepare the state directory: %w", err)
 	}
 	l := &Ledger{path: filepath.Join(dir, File)}
-	if l.keys, err = receipt.LoadKeys(dir); err != nil {
-		return nil, err
-	}
-	if err = l.connect(); err == nil {
+	// Making keys waits for the disk, and deriving the signing key takes as long
+	// as opening the database, so both go on meanwhile.
+	loadKeys := sync.OnceValues(func() (*receipt.Keys, error) { return receipt.LoadKeys(dir) })
+	l.warming.Go(func() {
+		if keys, err := loadKeys(); err == nil {
+			keys.Public()
+		}
+	})
+	if err = l.connect(loadKeys); err == nil {
 		l.owner, err = newOwner(filepath.Join(dir, "owners"))
 	}
 	if err == nil {
@@ -79,6 +85,7 @@ func (l *Ledger) Keys() *receipt.Keys { return l.keys }
 // those of a dead process.
 func (l *Ledger) Close() error {
 	l.closing.Do(func() {
+		l.warming.Wait()
 		// The last connection to close folds the log into the main file, which
 		// only the writer can do.
 		if l.readers != nil {

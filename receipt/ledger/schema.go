@@ -47,7 +47,7 @@ func openDB(path, options string) (*sql.DB, error) {
 }
 
 // connect creates the file if need be, inspects it, and brings it up to date.
-func (l *Ledger) connect() (err error) {
+func (l *Ledger) connect(loadKeys func() (*receipt.Keys, error)) (err error) {
 	preferFdatasync()
 	// In this order, a ledger that another process is just making cannot be
 	// taken for a log without one.
@@ -56,9 +56,12 @@ func (l *Ledger) connect() (err error) {
 		if hasLog {
 			return l.damaged("the file is gone, but its -wal file is still there")
 		}
-		if err := durable.Create(l.path, l.initialise); err != nil {
+		if err := durable.Create(l.path, func(f *os.File) error { return initialise(f, loadKeys) }); err != nil {
 			return fmt.Errorf("create the ledger %s: %w", l.path, err)
 		}
+	}
+	if l.keys, err = loadKeys(); err != nil {
+		return err
 	}
 	if err := l.admit(); err != nil {
 		return err
@@ -91,16 +94,21 @@ func exists(path string) bool {
 // initialise builds an empty ledger in a file that nobody else can see yet.
 // That needs no journal, and spares processes that start together the race to
 // switch one file to WAL mode.
-func (l *Ledger) initialise(f *os.File) error {
+func initialise(f *os.File, loadKeys func() (*receipt.Keys, error)) (err error) {
 	db, err := openDB(f.Name(), "_journal_mode=OFF&_synchronous=OFF")
 	if err != nil {
 		return err
 	}
-	_, err = db.Exec(fmt.Sprintf(`BEGIN; %s;
-		INSERT INTO signer VALUES (?);
-		PRAGMA application_id = %d; PRAGMA user_version = %d;
-		COMMIT; PRAGMA journal_mode = WAL`, strings.Join(migrations, ";"), applicationID, len(migrations)), l.keys.Fingerprint())
-	return errors.Join(err, db.Close())
+	defer func() { err = errors.Join(err, db.Close()) }()
+	if err := migrate(db, migrations); err != nil {
+		return err
+	}
+	keys, err := loadKeys()
+	if err != nil {
+		return err
+	}
+	_, err = db.Exec(fmt.Sprintf(`INSERT INTO signer VALUES (?); PRAGMA application_id = %d; PRAGMA journal_mode = WAL`, applicationID), keys.Fingerprint())
+	return err
 }
 
 // admit makes the file private, as SQLite then makes those beside it, and

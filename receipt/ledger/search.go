@@ -160,7 +160,7 @@ func (l *Ledger) open(e entry) (receipt.Signed, error) {
 	case err != nil:
 		err = l.broken(e.seq, "(id %.40q) was edited: %v", e.id, err)
 	case s.Seq != e.seq:
-		err = l.broken(e.seq, "is out of order: the one in its place was signed as receipt %d", s.Seq)
+		err = l.broken(min(e.seq, s.Seq), "is out of order: the one stored as %d was signed as %d", e.seq, s.Seq)
 	case s.SharingRedacted:
 		err = l.broken(e.seq, "(id %.40q) was replaced by its redacted copy", e.id)
 	case s.ID != e.id || s.Host != e.host || s.Caller != e.caller || string(s.Status) != e.status || s.StartedAt.UnixMicro() != e.startedAt:

@@ -17,12 +17,13 @@ type binding struct {
 	quotedName bool // as in JSON
 	colon      bool // as in YAML or a header; otherwise an equals sign
 	tight      bool // name=value, as in a shell, a .env file or a URL
+	doubtful   bool // a name like CONTEXT_KEY outside a shell: the value must look random
 	codeOnly   bool // := or =>, after which only a string can be a secret
 }
 
 // assignment masks the value after the : or = at sep, if the name before it
 // looks secret and the value does not look like code. It returns the end of
-// what it masked, or 0.
+// the value if that needs no second look, or 0.
 func (s *scanner) assignment(sep int) int {
 	b, ok := s.bindingAt(sep)
 	if !ok || b.value == len(s.data) {
@@ -34,7 +35,7 @@ func (s *scanner) assignment(sep int) int {
 	} else if !b.codeOnly {
 		secret = s.bareValue(b)
 	}
-	if secret.from < secret.to {
+	if !b.doubtful || looksRandom(s.data[secret.from:secret.to]) {
 		s.mask(secret.from, secret.to)
 	}
 	return secret.to
@@ -66,12 +67,14 @@ func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
 	if isEscape(data, b.start-1) && b.start < end {
 		b.start++
 	}
-	b.name = data[b.start:end]
-	if b.colon && at(data, b.start-1) == '/' || !namesSecret(b.name) { // "/etc/passwd: not found"
+	b.name = bytes.TrimLeft(data[b.start:end], "-") // of an option or a diff
+	kind := classifyName(b.name)
+	if !namesSecret(b.name, kind) || b.colon && at(data, b.start-1) == '/' { // "/etc/passwd: not found"
 		return b, false
 	}
 	b.value = blank.skip(data, after)
 	b.tight = !b.colon && end == sep
+	b.doubtful = kind == possibly && (!b.tight || string(b.name) == "auth")
 	if b.tight && b.value > after && !b.codeOnly && openingQuote(data[b.value:]) == nil {
 		return b, false // TOKEN= command
 	}
@@ -80,8 +83,8 @@ func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
 
 // namesSecret is stricter than SecretName, since text is full of names like key
 // and token_list. Those count only when written as environment variables are.
-func namesSecret(name []byte) bool {
-	switch classifyName(name) {
+func namesSecret(name []byte, kind secrecy) bool {
+	switch kind {
 	case likely:
 		return true
 	case possibly:
@@ -89,6 +92,15 @@ func namesSecret(name []byte) bool {
 	default:
 		return false
 	}
+}
+
+func looksRandom(value []byte) bool {
+	return len(value) >= 8 && digit.any(value) && letter.any(value) && !blank.any(value)
+}
+
+// namesVariable reports whether value is a name such as "API_TOKEN".
+func namesVariable(value []byte) bool {
+	return (upper | underscore).all(value) && underscore.any(value) && classifyName(value) != harmless
 }
 
 func isVariable(name []byte) bool { return (upper | digit | underscore).all(name) }
@@ -121,7 +133,7 @@ func (s *scanner) quotedValue(b binding, quote []byte) span {
 		s.hold(from)
 	}
 	from = skipScheme(b, data[:to], from)
-	if value := data[from:to]; isPlaceholder(value) || isKeyword(value) || string(b.name) == "auth" && !looksEncoded(value) {
+	if value := data[from:to]; isPlaceholder(value) || isKeyword(value) || !b.tight && (len(value) < 3 || namesVariable(value)) {
 		return span{}
 	}
 	return span{from, to}
@@ -158,7 +170,7 @@ func (s *scanner) bareValue(b binding) span {
 	}
 	word := s.data[from:to]
 	value := bytes.TrimRight(word, ",;)}")
-	if isPlaceholder(word) || isPlaceholder(value) || isKeyword(value) || isExpression(word) || string(b.name) == "auth" {
+	if isPlaceholder(word) || isPlaceholder(value) || isKeyword(value) || isExpression(word) {
 		return span{}
 	}
 	if certain := from > b.value || b.tight && isVariable(b.name); !certain && s.isCodeOrProse(b, value, to) {
@@ -194,14 +206,17 @@ func (s *scanner) valueEnd(b binding, i, limit int) int {
 // isCodeOrProse judges a value without quotes whose name or spacing would suit
 // source code or a message as well as a configuration file.
 func (s *scanner) isCodeOrProse(b binding, value []byte, end int) bool {
-	if len(value) < 4 || oneOf(value[0], "{[(") {
+	if len(value) < 4 || oneOf(value[0], "{[(") || s.opensBrackets(b.value) {
 		return true
 	}
-	words := bytes.TrimRight(bytes.TrimLeft(value, "&*!@"), ".:?!")
+	words := bytes.TrimRight(bytes.TrimLeft(value, "&*!@"), ".:?!)")
+	if isKeyword(words) {
+		return true
+	}
 	if !(identifier | dot).all(words) {
 		return bytes.Contains(value, []byte("->")) || bytes.Contains(value, []byte("::"))
 	}
-	inList := end > b.value+len(value) // a comma, semicolon or bracket follows
+	inList := end > b.value+len(value) || at(s.data, end) == ',' // a comma, semicolon or bracket follows
 	refers := classifyName(words) != harmless && wordEnd(words, 0) < len(words)
 	if digit.any(words) {
 		return inList && refers || dot.any(words) && refers
@@ -223,6 +238,16 @@ func (s *scanner) isCodeOrProse(b binding, value []byte, end int) bool {
 		// Statements are indented or declared; the lines of an INI file are not.
 		return refers && !isVariable(b.name) || blank.any(line)
 	}
+}
+
+// opensBrackets reports whether the name at i is followed by a bracket that is
+// closed on its line, or left open in the way of code that goes on below.
+func (s *scanner) opensBrackets(i int) bool {
+	line, _, _ := bytes.Cut(s.data[i:min(len(s.data), i+maxJudged)], []byte("\n"))
+	line = bytes.TrimLeft(bytes.TrimSpace(line), "&*")
+	rest := line[(identifier|dot).skip(line, 0):]
+	kind := bytes.IndexByte([]byte("([{"), at(rest, 0))
+	return kind >= 0 && (bytes.IndexByte(rest, ")]}"[kind]) > 0 || oneOf(rest[len(rest)-1], ",([{"))
 }
 
 // isExpression reports whether word starts a call, an index or a generic type.
@@ -270,7 +295,7 @@ func isKeyword(value []byte) bool {
 	var buf [32]byte
 	switch string(lowered(&buf, value)) {
 	case "true", "false", "yes", "no", "on", "off", "0", "1", "null", "nil", "none", "undefined", "required", "optional",
-		"string", "str", "bytes", "boolean", "number", "object", "unknown", "await", "new", "bearer", "basic", "read", "write":
+		"string", "str", "bytes", "boolean", "number", "object", "unknown", "await", "bearer", "basic", "read", "write":
 		return true
 	}
 	return false

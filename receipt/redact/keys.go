@@ -30,7 +30,7 @@ func (s *scanner) findKeys() {
 		case "BEGIN":
 			s.keyAfter(line)
 		case "END":
-			s.lastLineBefore(line.from)
+			s.lastLinesBefore(line.from)
 		}
 	})
 	s.each("Private-Lines: ", func(i int) { // PuTTY
@@ -48,7 +48,7 @@ func (s *scanner) findKeys() {
 		i = floor + minWide - 1
 	}
 	last := base64Text.skipBack(data, len(data), len(data)-2*openSSHWidth)
-	if len(data)-last < 2*openSSHWidth && looksEncoded(data[last:]) {
+	if len(data)-last < 2*openSSHWidth && isMixed(data[last:]) {
 		s.hold(last)
 	}
 }
@@ -82,17 +82,18 @@ func armourAround(data []byte, i int) (line span, kind string) {
 // as in a parser's source, stays.
 func (s *scanner) keyAfter(begin span) {
 	before := len(s.spans)
-	end := begin.to
-	if first, ok := s.nextRun(end, headerLines); ok {
-		end = s.chain(first)
+	last := begin
+	if first, ok := s.nextRun(begin.to, headerLines); ok {
+		last = s.chain(first)
 	}
+	end := last.to
 	if armour, ok := s.endAfter(end); ok && (end > begin.to || isBareBody(s.data[end:armour.from])) {
 		s.maskEnding(end, armour)
 	} else {
 		if end > begin.to {
 			s.maskLastLine(end)
 		}
-		if s.mayGoOn(end) {
+		if s.mayGoOn(last) {
 			s.hold(begin.from)
 		}
 	}
@@ -108,8 +109,8 @@ func (s *scanner) keyFrom(first span) int {
 		return first.to
 	}
 	before := len(s.spans)
-	end := s.chain(first)
-	runs := s.spans[before:]
+	last := s.chain(first)
+	runs, end := s.spans[before:], last.to
 	// What comes before the first sign of a key may be anything else.
 	sign := len(runs)
 	for i, run := range runs {
@@ -119,10 +120,10 @@ func (s *scanner) keyFrom(first span) int {
 		}
 	}
 	armour, closed := s.endAfter(end)
-	for closed && sign > 0 && end-runs[sign-1].from < Context {
+	isKey := closed || sign < len(runs)
+	for isKey && sign > 0 && end-runs[sign-1].from < Context && (closed || isWrapped(runs[sign-1])) {
 		sign--
 	}
-	isKey, last := sign < len(runs), runs[len(runs)-1]
 	s.spans = append(s.spans[:before], runs[sign:]...)
 	if closed {
 		s.maskEnding(end, armour)
@@ -131,19 +132,19 @@ func (s *scanner) keyFrom(first span) int {
 	if isKey {
 		s.maskLastLine(end)
 	}
-	if (isKey || isWrapped(first) || isWrapped(last)) && s.mayGoOn(end) {
+	if (isKey || isWrapped(first) || isWrapped(last)) && s.mayGoOn(last) {
 		s.hold(max(first.from, end-Context))
 	}
 	return end
 }
 
-// chain masks run and those that follow it closely, and returns their end.
-func (s *scanner) chain(run span) int {
+// chain masks run and those that follow it closely, and returns the last.
+func (s *scanner) chain(run span) span {
 	for {
 		s.mask(run.from, run.to)
 		next, ok := s.nextRun(run.to, 1)
 		if !ok {
-			return run.to
+			return run
 		}
 		run = next
 	}
@@ -242,11 +243,43 @@ func (s *scanner) maskLastLine(i int) {
 		end++
 	}
 	s.maskRunEndingAt(end, i)
+	s.maskMixedRuns(i, i+lineEndAfter(data[i:], 2))
 }
 
-// lastLineBefore masks the line before an END line, if it may be a key's last.
-func (s *scanner) lastLineBefore(armour int) {
-	floor := max(0, armour-maxGap)
+// lineEndAfter returns where the nth line of text ends, or armour begins.
+func lineEndAfter(text []byte, n int) int {
+	for i, c := range text {
+		if c == '\n' {
+			n--
+		}
+		if n == 0 || c == '-' && hasPrefix(text[i:], "----") {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// maskMixedRuns masks what is too short to be told from a name anywhere else,
+// but stands right beside a key.
+func (s *scanner) maskMixedRuns(i, limit int) {
+	data := s.data[:limit]
+	for i = base64Text.find(data, i); i < limit; i = base64Text.find(data, i) {
+		run := runAt(data, i)
+		if isMixed(data[run.from:run.to]) {
+			s.mask(run.from, run.to)
+		}
+		i = run.to
+	}
+}
+
+// lastLinesBefore masks the short lines before an END line, which may be all
+// that is left of a key.
+func (s *scanner) lastLinesBefore(armour int) {
+	floor := max(0, armour-maxGap/2)
+	if n := bytes.LastIndex(s.data[floor:armour], []byte("----")); n >= 0 {
+		floor += n
+	}
+	s.maskMixedRuns(floor, armour)
 	text := s.data[floor:armour]
 	end := max(bytes.LastIndexByte(text, '\n'), bytes.LastIndex(text, []byte(`\n`)))
 	if end >= 0 {
@@ -265,24 +298,34 @@ func (s *scanner) maskRunEndingAt(end, floor int) {
 	}
 }
 
-// mayGoOn reports whether all that follows a chain ending at i could be the
-// start of a key's further lines. A prompt or a sentence, with its spaces, is not.
-func (s *scanner) mayGoOn(i int) bool {
-	rest := s.data[i:]
+// mayGoOn reports whether all that follows last could be the start of a key's
+// further lines: what stood before last on its line, then text without spaces.
+// A prompt or a sentence is not, and so is never held back.
+func (s *scanner) mayGoOn(last span) bool {
+	rest := s.data[last.to:]
 	if len(rest) > maxGap || bytes.Count(rest, []byte("\n")) > 3 {
 		return false
 	}
 	rest, armour, _ := bytes.Cut(rest, []byte("-----"))
-	if !(upper | digit | blank).all(bytes.TrimLeft(armour, "-")) || hasPrefix(rest, " ") {
+	suffix, rest, _ := bytes.Cut(rest, []byte("\n"))
+	if !(upper | digit | blank).all(bytes.TrimLeft(armour, "-")) || hasPrefix(suffix, " ") {
 		return false
 	}
+	margin := s.lineBefore(last.from)
 	for line := range bytes.Lines(rest) {
-		if bytes.IndexByte(bytes.TrimLeft(line, " \t0123456789:+-"), ' ') >= 0 {
+		n := 0
+		for n < min(len(line), len(margin)) && (line[n] == margin[n] || (digit|blank).has(line[n]) && (digit|blank).has(margin[n])) {
+			n++
+		}
+		if word := bytes.IndexByte(line[n:], ' '); word >= 0 && !oneOf(at(line, n+word-1), `"'`) {
 			return false
 		}
 	}
 	return true
 }
+
+// isMixed reports whether run could be a short piece of a key.
+func isMixed(run []byte) bool { return len(run) >= minRun && upper.count(run) >= 2 && lower.any(run) }
 
 // looksEncoded tells base64, two fifths of which is capitals, from words, paths
 // and hexadecimal. The longer the run, the less it takes.

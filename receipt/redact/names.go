@@ -49,13 +49,20 @@ func wordEnd(name []byte, i int) int {
 	return lower.skip(name, end)
 }
 
+// secretEndings count even when joined to another word, as in PGPASSWORD.
+var secretEndings = []string{"password", "passwd", "passphrase", "secret", "token", "apikey", "secretkey", "accesskey", "privatekey", "authkey"}
+
 func classifyWord(word, previous []byte) secrecy {
 	switch string(word) {
 	case "nopasswd":
 		return harmless
 	case "sshpass", "requirepass", "masterauth", "psk", "authorization":
 		return likely
-	case "pass", "pwd", "pw", "pat":
+	case "pat": // a personal access token, or a pattern
+		if len(previous) > 0 {
+			return possibly
+		}
+	case "pass", "pwd", "pw":
 		switch string(previous) {
 		case "":
 			if string(word) == "pass" {
@@ -70,9 +77,14 @@ func classifyWord(word, previous []byte) secrecy {
 		return possibly
 	case "key":
 		return classifyKey(previous)
+	case "token":
+		switch string(previous) {
+		case "next", "page", "pagination", "continuation", "idempotency", "cancellation", "lock", "input", "output":
+			return harmless // cursors and ids
+		}
 	}
-	for _, ending := range [...]string{"password", "passwd", "passphrase", "secret", "token", "apikey", "secretkey", "accesskey", "privatekey", "authkey"} {
-		if hasSuffix(word, ending) {
+	for _, ending := range secretEndings {
+		if n := len(word) - len(ending); n >= 0 && word[n] == ending[0] && string(word[n:]) == ending {
 			return likely
 		}
 	}

@@ -25,6 +25,7 @@ var masked = []string{
 	"STRIPE_KEY=«p@ss;w&r(d#1»",
 	"DB_PASSWORD=«$2b$12$abcdefgh»",
 	"DB_PASSWORD=«pässwörd»",
+	"  STRIPE_KEY: «a1b2c3d4e5»\n",
 	"DB_PASSWORD = «correcthorse»",
 	`DB_PASSWORD="«two words \" more»" next`,
 	"DB_PASSWORD='«unclosed»\nnext",
@@ -101,6 +102,13 @@ var untouched = []string{
 	`input("Password: ") + input("Again: ")`,
 	`print('token:', token, 'end')`,
 	`log.Printf("token=%s", token)`,
+	`{"AccessToken": access_token, "NextToken": "3f2a3f2a"}`,
+	`CONTEXT_KEY = "visitor"`,
+	`SECRET_KEY = 'AWS_SECRET_ACCESS_KEY'`,
+	`    token = base64.b64encode(digest).decode("utf-8")`,
+	"secret_key = environ.get(mapping['secret_key'], '')",
+	"token = &oauth2.Token{\n",
+	"def load(self, password=None):",
 	"PASSWORD=$VAR",
 	`PASSWORD="${DB_PASSWORD}"`,
 	"PASSWORD=${PASSWORD:-}",
@@ -342,7 +350,7 @@ func FuzzMasker(f *testing.F) {
 		plain, _ := versions(text)
 		f.Add(plain, uint(7))
 	}
-	f.Add(sampleKeys()["OpenSSH Ed25519"], uint(99))
+	f.Add(armoured("PRIVATE KEY", []byte(body+body+body)), uint(99))
 	f.Fuzz(func(t *testing.T, text string, cut uint) {
 		m, data := Masker{}.With("v4lue-zqzq"), []byte(text)
 		whole := m.String(text)
