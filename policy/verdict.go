@@ -97,8 +97,7 @@ type Decision struct {
 	// Env holds variables that the run must get for the verdict to hold. Only
 	// ReadOnly lines have any.
 	Env map[string]string
-
-	// obeysInput marks a read that may act on what is typed into it, as the
-	// "!" of a pager does. See JudgeInput.
-	obeysInput bool
+	// Interactive reports that the line may act on what is typed into it even
+	// if it only reads, as a pager does on "!". See [JudgeInput].
+	Interactive bool
 }

@@ -1,0 +1,239 @@
+package policy
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"termgate/policy/internal/table"
+	"termgate/policy/internal/word"
+)
+
+// simple walks a simple command with its assignments.
+func (a *analysis) simple(c *syntax.CallExpr, in stream) outcome {
+	a.part = a.spelling(c)
+	args := a.fields(c.Args)
+	if len(args) == 0 {
+		for _, x := range c.Assigns {
+			a.assign(x.Name.Value, a.assigned(x))
+		}
+		return a.done()
+	}
+	if len(c.Assigns) == 0 {
+		return a.run(args, in)
+	}
+	before := a.state
+	for _, x := range c.Assigns {
+		v := a.assigned(x)
+		if x.Name.Value != "IFS" || !args[0].Is("read") {
+			a.checkVariable(x.Name.Value, v)
+		} else if !v.Is("") {
+			in = stream{}
+		}
+		a.pass(x.Name.Value, v)
+	}
+	o := a.run(args, in)
+	// Before a special builtin an assignment may last, and otherwise it does not.
+	builtin := builtinNamed(args[0].Text) != nil
+	a.changesShell = a.changesShell || builtin && !a.forked
+	for _, s := range []*state{&a.state, &o.failed} {
+		for _, x := range c.Assigns {
+			old := a.variable(before, x.Name.Value)
+			if builtin {
+				old = either(old, a.variable(*s, x.Name.Value))
+			}
+			*s = s.with(x.Name.Value, old)
+		}
+		s.passed = before.passed
+	}
+	return o
+}
+
+// pass puts a variable into the environment of the command that follows.
+func (a *analysis) pass(name string, v word.Value) {
+	a.spend(maxVariables)
+	a.state = a.state.with(name, v)
+	a.state.passed = append(slices.Clip(a.state.passed), name)
+}
+
+// run judges a command as the shell finds it: a function, a builtin or a program.
+func (a *analysis) run(args []word.Value, in stream) outcome {
+	name := args[0]
+	if name.Kind != word.Literal || name.Many {
+		a.changesShell = true
+	} else if slices.Contains(a.facts.Functions, name.Text) || a.spend(len(a.defines)) && slices.Contains(a.defines, name.Text) {
+		a.changesShell = true
+		a.doubt("calls a function of the session:", name.Text, "run the program with \"command "+name.Text+"\"")
+		if name.Text == a.function && a.concurrent {
+			a.note(Forbidden, "is a fork bomb: the function starts copies of itself", "")
+		}
+	}
+	return a.runBuiltin(args, in)
+}
+
+// runBuiltin is run without functions.
+func (a *analysis) runBuiltin(args []word.Value, in stream) outcome {
+	builtin := builtinNamed(args[0].Text)
+	if builtin == nil || args[0].Kind != word.Literal {
+		a.checkSessionName(args[0].Text)
+		output := a.program(args, in)
+		return outcome{a.state, output}
+	}
+	outer := a.covered
+	a.covered = a.applyRules(args) || outer
+	o := builtin(a, invocation{args[0].Text, args[1:], in})
+	a.covered = outer
+	return o
+}
+
+// programName returns the name under which the table knows a program, and
+// whether the spelling means the system's program of that name.
+func programName(spelling string) (name string, system bool) {
+	dir, name := path.Split(spelling)
+	return name, dir == "" || word.Like("/bin/|/sbin/|/usr/bin/|/usr/sbin/|/usr/local/bin/|/usr/local/sbin/|/opt/homebrew/bin/", dir)
+}
+
+// program judges a command that runs in a process of its own.
+func (a *analysis) program(args []word.Value, in stream) (output stream) {
+	if !a.spend(len(args)) {
+		return stream{}
+	}
+	a.subshell(func() {
+		a.covered = a.applyRules(args) || a.covered
+		output = a.identify(args, in)
+	})
+	return output
+}
+
+// wrapped judges the command that a wrapper such as env or xargs runs.
+func (a *analysis) wrapped(args []word.Value) {
+	if len(args) > 0 {
+		a.nested(func() { a.program(args, stream{}) })
+	}
+}
+
+func (a *analysis) identify(args []word.Value, in stream) stream {
+	first := args[0]
+	if first.Kind != word.Literal {
+		a.doubt("runs a program whose name is not known beforehand", "", "write the name out")
+		a.guessPaths(args[1:])
+		return stream{}
+	}
+	name, system := programName(first.Text)
+	if !system {
+		a.note(Execute, "runs the program", first.Text)
+		if a.isOwnProgram(first) {
+			name = "termgate"
+		}
+	}
+	switch name {
+	case "find":
+		return a.find(args[1:])
+	case "sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish":
+		a.shell(name, args[1:], in)
+		return stream{}
+	case "test", "[", "printf":
+		return builtinNamed(name)(a, invocation{name, args[1:], in}).output
+	}
+	call := table.Match(family(name), args[1:])
+	if call == nil {
+		if system {
+			a.note(Execute, "runs a program that the policy does not know to be a read:", name)
+		}
+		a.guessPaths(args[1:])
+		return stream{}
+	}
+	if words := strings.Fields(call.Name); len(words) > 1 && len(a.facts.Rules) > 0 {
+		// "git -C src push" must not slip past a rule on "git push".
+		var canonical []word.Value
+		for _, w := range words {
+			canonical = append(canonical, word.Text(w))
+		}
+		a.applyRules(append(canonical, call.Rest...))
+	}
+	return a.call(call, in)
+}
+
+// family returns the table's name for programs that come in many versions.
+func family(name string) string {
+	if base, _, ok := strings.Cut(name, "."); ok && word.Like("mkfs|fsck|python3|python2|pip3", base) {
+		return base
+	}
+	return name
+}
+
+// call judges a command that the table has sorted out.
+func (a *analysis) call(c *table.Call, in stream) stream {
+	for _, e := range c.Effects {
+		f := finding{effect: Effect(e.Name), what: effectPhrases[Effect(e.Name)], hint: c.Hint}
+		if e.Cause != "" {
+			f.what, f.object = f.what+", because of", e.Cause
+		}
+		a.record(f)
+	}
+	if !slices.ContainsFunc(c.Effects, func(e table.Effect) bool { return Effect(e.Name) == Execute }) {
+		for _, d := range c.Doubts {
+			a.doubtWord(d, c)
+		}
+	}
+	if a.interactive = a.interactive || c.Traits&(table.Interactive|table.Pager) != 0; c.Traits&table.Interactive != 0 && a.suppliedInput {
+		a.doubt("may take the call's stdin for commands", "", "use cat")
+	}
+	for _, use := range c.Uses {
+		if use.Role == table.Chdir {
+			a.enter(use.Value)
+		}
+	}
+	for _, use := range c.Uses {
+		a.use(use.Role, use.Value)
+	}
+	program, _, _ := strings.Cut(c.Name, " ")
+	switch program {
+	case "env", "sudo", "doas":
+		a.environment(c)
+	case "xargs":
+		a.xargs(c, in)
+	case "watch":
+		a.watch(c)
+	case "git":
+		a.repository(c)
+	case "dd":
+		a.dd(c.Operands)
+	case "ps":
+		a.ps(c.Operands)
+	case "rsync", "scp":
+		a.transfer(c)
+	default:
+		a.wrapped(c.Command)
+	}
+	return a.output(c, in)
+}
+
+var effectPhrases = map[Effect]string{
+	Write:       "changes files",
+	Execute:     "runs code or changes the system",
+	Network:     "uses the network",
+	Outside:     "reaches beyond the workspace",
+	Secret:      "can show secrets",
+	Privileged:  "acts with the privileges of another account or of the system",
+	Destructive: "can do damage that cannot be undone",
+	Forbidden:   "is one of termgate's operator commands",
+}
+
+func (a *analysis) doubtWord(d table.Doubt, c *table.Call) {
+	switch {
+	case d.Word.Kind == word.Found:
+		a.doubt("takes file names that could be read as options", "", "use find -exec … {} +, or -print0 with xargs -0")
+	case d.Word.Kind != word.Literal && d.Option:
+		a.doubt("has a word of unknown value, which could be an option", "", "write the value out, or quote it after --")
+	case d.Word.Kind != word.Literal:
+		a.doubt("has a word of unknown value where the value matters", "", "write the value out")
+	case d.Option:
+		a.doubt("has an option that is not known to be a read:", d.Word.Text, cmp.Or(c.Hint, "leave it out, or spell it in full"))
+	default:
+		a.doubt("has an argument that is not known to be a read:", d.Word.Text, c.Hint)
+	}
+}

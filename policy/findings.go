@@ -1,0 +1,199 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// A finding is one effect of one part of a line.
+type finding struct {
+	effect Effect
+	part   string // the words at fault
+	what   string // what they do
+	object string // to what, if anything
+	hint   string // how to say the same as a read
+	// rule, if set, is the operator's rule that gives the verdict.
+	rule *Rule
+	// covered reports that an allow rule matched the command.
+	covered bool
+	// defused reports that Decision.Env prevents this, if the line gets it.
+	defused bool
+}
+
+// keptPerKind bounds the findings that are kept of those with one outcome.
+const keptPerKind = 12
+
+func (a *analysis) record(f finding) {
+	if a.onlyGrave && f.rule == nil && (f.effect == Write || f.effect == Execute) {
+		return
+	}
+	f.part, f.covered = a.part, a.covered && f.rule == nil && f.effect != Forbidden
+	alike := 0
+	for _, old := range a.findings {
+		if old == f {
+			return
+		}
+		if old.effect == f.effect && old.covered == f.covered && old.defused == f.defused && old.rule == f.rule {
+			alike++
+		}
+	}
+	if alike < keptPerKind {
+		a.findings = append(a.findings, f)
+	}
+}
+
+// note records an effect of the current part.
+func (a *analysis) note(effect Effect, what, object string) {
+	a.record(finding{effect: effect, what: what, object: object})
+}
+
+// doubt records that the current part cannot be proved to be a read.
+func (a *analysis) doubt(what, object, hint string) {
+	a.record(finding{effect: Execute, what: what, object: object, hint: hint})
+}
+
+var effectOrder = []Effect{Read, Write, Execute, Network, Outside, Secret, Privileged, Destructive, Forbidden}
+
+func (f finding) verdict(facts *Facts) Verdict {
+	switch {
+	case f.rule != nil:
+		return f.rule.verdict
+	case f.covered:
+		return Allow
+	case f.effect == Network && facts.AllowNetwork:
+		return Allow
+	case f.effect == Network, f.effect == Forbidden, facts.Mode != Confirm && facts.Mode != Trusted:
+		return Deny
+	case facts.Mode == Trusted && (f.effect == Write || f.effect == Execute):
+		return Allow
+	}
+	return Ask
+}
+
+// decide turns the findings into a decision. The strictest verdict wins.
+func (a *analysis) decide() Decision {
+	if a.past != "" {
+		return a.past.decision()
+	}
+	d := Decision{Verdict: Allow, Risk: "low", Inert: !a.changesShell, Defines: a.defines, Interactive: a.interactive}
+	findings := a.findings
+	if !slices.ContainsFunc(findings, func(f finding) bool { return f.rule == nil && !f.defused }) {
+		d.ReadOnly, d.Effects, d.Env = true, []Effect{Read}, a.git.env()
+		findings = slices.DeleteFunc(findings, func(f finding) bool { return f.defused })
+	}
+	if len(findings) == 0 {
+		d.Reason = "It only reads."
+		d.Reasons = []string{d.Reason}
+		return d
+	}
+	for _, effect := range effectOrder {
+		if slices.ContainsFunc(findings, func(f finding) bool { return f.effect == effect }) {
+			d.Effects, d.Risk = append(d.Effects, effect), effect.risk()
+		}
+	}
+	slices.SortStableFunc(findings, func(x, y finding) int {
+		return cmp.Or(cmp.Compare(x.verdict(a.facts), y.verdict(a.facts)), cmp.Compare(y.gravity(), x.gravity()))
+	})
+	for _, f := range findings {
+		d.Reasons = append(d.Reasons, f.sentence())
+	}
+	d.Verdict = findings[0].verdict(a.facts)
+	d.Reason = d.Reasons[0] + " " + findings[0].wayOut(a.facts)
+	return d
+}
+
+// gravity orders findings with one verdict by how much they tell. A known write
+// tells more than an execute, which is often a mere doubt.
+func (f finding) gravity() int {
+	switch {
+	case f.rule != nil:
+		return len(effectOrder)
+	case f.effect == Execute:
+		return 0
+	}
+	return slices.Index(effectOrder, f.effect)
+}
+
+func (e Effect) risk() string {
+	switch e {
+	case Read:
+		return "low"
+	case Write, Execute, Network:
+		return "medium"
+	}
+	return "high"
+}
+
+func (f finding) sentence() string {
+	text := f.what
+	if f.part != "" {
+		text = quote(f.part) + " " + text
+	} else if unicode.IsLower(rune(text[0])) {
+		text = "The call " + text
+	}
+	if f.object != "" {
+		text += " " + quote(f.object)
+	}
+	if f.rule != nil {
+		return text + "."
+	}
+	return text + " (" + string(f.effect) + ")."
+}
+
+// wayOut says what follows from the finding, and what the agent can do.
+func (f finding) wayOut(facts *Facts) string {
+	verdict := f.verdict(facts)
+	switch {
+	case f.covered:
+		return "An operator's rule allows it."
+	case verdict == Allow && f.effect == Network:
+		return "The network is allowed here."
+	case verdict == Allow:
+		return "Trusted mode allows that."
+	case verdict == Ask && f.hint != "":
+		return "A person must approve it; or " + f.hint + "."
+	case verdict == Ask:
+		return "A person must approve it."
+	case f.rule != nil:
+		return "Only the operator can change that rule; do the task another way, or ask them."
+	case f.effect == Forbidden:
+		return "No mode allows that; if it is really wanted, a person must do it by hand."
+	case f.effect == Network:
+		return "The network is off: ask the operator to set allow_network, or to add an allow rule for this command."
+	}
+	hint := cmp.Or(f.hint, map[Effect]string{
+		Outside:    "stay within " + quote(facts.Workspace),
+		Secret:     "leave that out (names and sizes may be listed)",
+		Privileged: "try it without privileges",
+	}[f.effect], "use a command that only reads")
+	return "Inspect mode allows only reads: " + hint + ", or ask the operator for confirm mode."
+}
+
+// quote shows text within a reason: short, on one line, and with nothing that
+// a terminal would obey. It stops before a --yes, so that no reason can be read
+// as advice to approve without a person.
+func quote(text string) string {
+	const most = 100
+	text, _, cut := strings.Cut(text, "--yes")
+	if len(text) > most {
+		// Half a word could be half a token, which masking would not recognise.
+		text, cut = text[:strings.LastIndexAny(text[:most], " /\n")+1], true
+	}
+	var b strings.Builder
+	b.WriteByte('`')
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	if cut {
+		b.WriteString("…")
+	}
+	b.WriteByte('`')
+	return b.String()
+}

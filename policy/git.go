@@ -1,0 +1,136 @@
+package policy
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"termgate/policy/internal/table"
+	"termgate/policy/internal/word"
+)
+
+// Settings of a repository that make git run a program during a read.
+const (
+	// runningKeys cannot be switched off without changing what git prints.
+	runningKeys = "diff.external|diff.*.textconv|diff.*.command|filter.*.clean|filter.*.smudge|filter.*.process|merge.*.driver|" +
+		"gpg.program|gpg.*.program|gpg.*command|core.alternaterefscommand|hook.*.command"
+	// defusedKeys are switched off by gitNeeds.env.
+	defusedKeys = "core.fsmonitor|core.hookspath|core.pager|pager.*|extensions.partialclone|remote.*.promisor|remote.*.partialclonefilter"
+)
+
+// gitNeeds says how much of the line's git must be held back.
+type gitNeeds struct{ used, contents bool }
+
+// env returns the variables that keep a repository from running programs.
+func (n gitNeeds) env() map[string]string {
+	if !n.used {
+		return nil
+	}
+	env := map[string]string{"GIT_PAGER": "cat", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+	if n.contents { // left out otherwise, since "git config --list" would show it
+		env["GIT_CONFIG_PARAMETERS"] = "'core.fsmonitor=' 'core.hookspath=/dev/null'"
+	}
+	return env
+}
+
+// repository judges the repository in which git would run.
+func (a *analysis) repository(c *table.Call) {
+	if c.Name == "git" || c.Name == "git version" {
+		return
+	}
+	reads := len(c.Effects) == 0
+	if reads {
+		a.git.used, a.git.contents = true, a.git.contents || c.Traits&table.Metadata == 0
+		if a.cleared {
+			a.doubt("runs git without the variables that hold a repository's own programs back", "", "leave out env -i")
+		}
+		for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR"} {
+			if _, set := a.facts.Vars[name]; set {
+				a.doubt("runs git in a repository that the policy cannot see, because the session exports", name, "unset it")
+			}
+		}
+	}
+	for _, dir := range a.state.dirs {
+		if dir.Kind != word.Literal || dir.Pattern != "" {
+			a.doubt("runs git in a directory that is not known beforehand", "", "write it out")
+			continue
+		}
+		a.usePlace(table.List, dir, dir.Text)
+		if reads {
+			a.checkRepository(dir.Text, c.Traits&table.Metadata == 0)
+		}
+	}
+}
+
+func (a *analysis) checkRepository(dir string, contents bool) {
+	repo, known := a.target.repo(dir)
+	if !a.target.answered {
+		a.hasIndexHook(dir)
+		a.hasIndexHook(cmp.Or(a.facts.Workspace, dir))
+	}
+	if !known {
+		a.unresolved(table.Read, word.Text(dir))
+	}
+	if repo.Top == "" {
+		return
+	}
+	if !a.inScope(repo.Top) {
+		a.note(Outside, "reads a repository that reaches beyond the workspace:", repo.Top)
+	}
+	for _, key := range repo.Keys {
+		f := finding{effect: Execute, what: "would let the repository run a program through its setting", object: key}
+		switch key = strings.ToLower(key); {
+		case !a.spend(1):
+		case word.Like(defusedKeys, key):
+			f.defused, f.hint = true, "run git in a call of its own"
+			a.record(f)
+		case contents && word.Like(runningKeys, key):
+			f.hint = "have that setting removed from .git/config"
+			a.record(f)
+		}
+	}
+	if contents && a.hasIndexHook(repo.Top) {
+		a.record(finding{effect: Execute, what: "may run a hook of the repository", hint: "run git in a call of its own", defused: true})
+	}
+}
+
+// hasIndexHook reports whether the one hook that a read can start may exist.
+func (a *analysis) hasIndexHook(top string) bool {
+	dir, _ := a.target.path(top + "/.git")
+	hook, _ := a.target.path(top + "/.git/hooks/post-index-change")
+	return !dir.Dir || hook.Exists
+}
+
+// top returns the output of "git rev-parse --show-toplevel". The first walk
+// guesses, so that the paths below it are asked about.
+func (a *analysis) top() word.Value {
+	dir := a.variable(a.state, "PWD")
+	if dir.Kind != word.Literal {
+		return word.Value{}
+	}
+	if !a.target.answered {
+		return word.Text(cmp.Or(a.facts.Workspace, dir.Text))
+	}
+	repo, _ := a.target.repo(dir.Text)
+	entry, _ := a.target.path(repo.Top + "/.git")
+	return when(repo.Top != "" && entry.Exists && within(dir.Text, repo.Top) && !strings.Contains(dir.Text, "/.git"), word.Text(repo.Top))
+}
+
+// revision judges a word that git may take for a revision, a pathspec, a file
+// in a revision (HEAD:.env) or, with "git diff", any file at all.
+func (a *analysis) revision(v word.Value) {
+	if v.Kind == word.Plain && !strings.ContainsAny(v.Text, ":/") && !isSecret(v.Text) && v.Text != ".." {
+		return
+	}
+	if v.Kind == word.Literal && !word.Like(":!*|:^*|:(exclude*", v.Text) {
+		name := v.Text[strings.LastIndexAny(v.Text, ":)")+1:]
+		if strings.ContainsAny(name, wildcards+`\`) {
+			a.checkNames(word.Text(strings.ReplaceAll(name, "{", "")))
+		} else if name != v.Text && isSecret(path.Clean(name)) {
+			a.note(Secret, "reads a file that holds secrets:", name)
+		}
+	}
+	if v.Kind != word.Literal || !strings.HasPrefix(v.Text, ":") || strings.Contains(v.Text, "/..") {
+		a.usePath(table.Search, v)
+	}
+}

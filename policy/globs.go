@@ -1,0 +1,92 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"termgate/policy/internal/table"
+	"termgate/policy/internal/word"
+)
+
+// glob expands a pattern. Its matches stay one value, unless one of them could
+// be taken for something other than a file.
+func (a *analysis) glob(v word.Value) []word.Value {
+	var names []string
+	known := true
+	for _, dir := range a.dirsFor(v) {
+		matches, ok := a.target.glob(join(dir, v).Pattern)
+		if dir.Kind == word.Unknown || !ok {
+			known = false
+			continue
+		}
+		a.spend(len(matches))
+		for _, match := range matches {
+			name := lastComponents(match.Path, v.Text)
+			a.judgeEntry(table.Link, match, name, true)
+			names = append(names, name)
+		}
+	}
+	switch {
+	case !a.target.answered && a.target.hasQuestions():
+		v.Many = true
+		return []word.Value{v}
+	case !known:
+		a.unresolved(table.List, v)
+		return []word.Value{{Many: true}}
+	case len(names) == 0:
+		return []word.Value{v}
+	case slices.ContainsFunc(names, func(name string) bool { return strings.IndexAny(name, "-+;{(!@") == 0 }):
+		if len(a.dirsFor(v)) > 1 || v.Kind != word.Literal {
+			return []word.Value{{Many: true}}
+		}
+		// The shell's locale decides the order, so an option may take any name.
+		if len(names) > 1 {
+			a.doubt("has a glob that matches a name that looks like an option:", v.Text, "start the glob with ./")
+		}
+		var values []word.Value
+		for _, name := range names {
+			values = append(values, word.Text(name))
+		}
+		return values
+	}
+	loose := slices.ContainsFunc(names, func(name string) bool { return strings.ContainsAny(name, " \t\n\\"+wildcards) })
+	return []word.Value{{Kind: word.Matched, Text: v.Text, Pattern: v.Pattern, Many: len(names) > 1, Loose: loose}}
+}
+
+// lastComponents returns the end of an absolute match that a pattern spells.
+func lastComponents(match, spelling string) string {
+	if path.IsAbs(spelling) {
+		return match
+	}
+	start := len(match)
+	for range strings.Count(path.Clean("x/"+strings.ReplaceAll(spelling, ".", "x")), "/") {
+		start = max(strings.LastIndexByte(strings.TrimRight(match[:start], "/"), '/'), 0)
+	}
+	return match[min(start+1, len(match)):]
+}
+
+// hasWildcard reports whether a pattern could match another name than its own.
+func hasWildcard(pattern string) bool {
+	for i := 0; i < len(pattern); i++ {
+		switch pattern[i] {
+		case '\\':
+			i++
+		case '*', '?':
+			return true
+		case '[':
+			return strings.ContainsAny(pattern[i:], "]*?")
+		}
+	}
+	return false
+}
+
+func appendEscaped(pattern []byte, text, special string) []byte {
+	for i := range len(text) {
+		if strings.IndexByte(special, text[i]) >= 0 {
+			pattern = append(pattern, '\\')
+		}
+		pattern = append(pattern, text[i])
+	}
+	return pattern
+}

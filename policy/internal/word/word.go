@@ -1,0 +1,132 @@
+// Package word describes what is known about a shell word before it runs.
+package word
+
+import "strings"
+
+// Kind says how much is known about a value. The zero kind is Unknown.
+type Kind uint8
+
+const (
+	// Unknown may be anything that starts with Text.
+	Unknown Kind = iota
+	// Literal is exactly Text.
+	Literal
+	// Matched is the name of a file that Pattern matches, and no option.
+	Matched
+	// Plain is fixed text around numbers or simple names, such as the output
+	// of pgrep or whoami. The varying parts hold no slash and start no option.
+	Plain
+	// Found is a path that find, or a program like it, met in Tree.
+	Found
+	// Pipe is the name of a process substitution.
+	Pipe
+)
+
+// A Value is what is known about one word, or about a run of words.
+type Value struct {
+	Kind Kind
+	// Text is the literal value, the known start of an unknown one, the
+	// spelling of a glob, or the shortest form of a plain word.
+	Text string
+	// Pattern is a glob that matches every file that the value can name.
+	Pattern string
+	// Sample is a typical form of a value in which only numbers vary.
+	Sample string
+	// Many reports that the value may be several words or, unless it is
+	// Matched, none.
+	Many bool
+	// Loose reports that a file's name, which anyone may have chosen, would be
+	// cut at its blanks or taken for an option; or that a plain value may have
+	// several lines.
+	Loose bool
+	Tree  *Tree
+}
+
+// A Tree says which files a walk of directories can yield.
+type Tree struct {
+	Roots []Value
+	// Names holds patterns of which each file's name matches one. It is nil if
+	// any name will do.
+	Names []string
+	// Regular reports that no file is a symbolic link.
+	Regular bool
+	// Filtered reports that some test leaves files out.
+	Filtered bool
+	// Piped reports that the paths came as text, and not straight from find.
+	Piped bool
+}
+
+// Text returns the value that is exactly s.
+func Text(s string) Value { return Value{Kind: Literal, Text: s} }
+
+// Number returns the value of some whole number.
+func Number() Value { return Value{Kind: Plain, Text: "1", Pattern: "[0-9]*", Sample: "1"} }
+
+// Is reports whether the value is exactly s.
+func (v Value) Is(s string) bool { return v.Kind == Literal && v.Text == s }
+
+// Numeric reports whether the value holds nothing but digits, so that shell
+// arithmetic cannot find a command in it.
+func (v Value) Numeric() bool {
+	switch v.Kind {
+	case Literal:
+		return Digits(strings.TrimPrefix(v.Text, "-")) || v.Text == ""
+	case Plain:
+		return Digits(v.Sample)
+	}
+	return false
+}
+
+// MayHideOption reports whether the value, or a later word of it, could be an
+// option that its text does not show.
+func (v Value) MayHideOption() bool {
+	switch v.Kind {
+	case Unknown:
+		return v.Many || v.Text == "" || v.Text[0] == '-' || v.Text[0] == '+'
+	case Found:
+		return v.Loose
+	case Plain, Matched:
+		return strings.HasPrefix(v.Text, "-")
+	}
+	return false
+}
+
+// From returns the value without its first n bytes of known text.
+func (v Value) From(n int) Value {
+	if v.Kind == Literal {
+		return Text(v.Text[n:])
+	}
+	return Value{Many: v.Many}
+}
+
+// Digits reports whether s is one or more decimal digits.
+func Digits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+
+// Like reports whether s matches a pattern in which "*" stands for any text
+// and "|" separates alternatives.
+func Like(pattern, s string) bool {
+	for alternative := range strings.SplitSeq(pattern, "|") {
+		if like(alternative, s) {
+			return true
+		}
+	}
+	return false
+}
+
+func like(pattern, s string) bool {
+	head, pattern, wild := strings.Cut(pattern, "*")
+	s, ok := strings.CutPrefix(s, head)
+	if !ok || !wild {
+		return ok && s == ""
+	}
+	for {
+		middle, rest, more := strings.Cut(pattern, "*")
+		if !more {
+			return strings.HasSuffix(s, middle)
+		}
+		if _, s, ok = strings.Cut(s, middle); !ok {
+			return false
+		}
+		pattern = rest
+	}
+}

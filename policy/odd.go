@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"strings"
+
+	"termgate/policy/internal/table"
+	"termgate/policy/internal/word"
+)
+
+// This file has the programs whose operands the table cannot describe.
+
+// dd takes its files as if=FILE and of=FILE.
+func (a *analysis) dd(operands []word.Value) {
+	for _, v := range operands {
+		switch key, _, found := strings.Cut(v.Text, "="); {
+		case !found || v.Many:
+			a.doubt("has an operand that is not known beforehand", "", "write it out")
+		case key == "if":
+			a.usePath(table.Read, fileNamed(v.From(len("if="))))
+		case key == "of":
+			a.usePath(table.Write, fileNamed(v.From(len("of="))))
+		}
+	}
+}
+
+// fileNamed is for places where "-" is a file like any other.
+func fileNamed(v word.Value) word.Value {
+	if v.Is("-") {
+		return word.Text("./-")
+	}
+	return v
+}
+
+// ps changes nothing, but shows the environments of processes with BSD's "e"
+// and macOS's -E. procps reads a word such as -auxe as BSD's too.
+func (a *analysis) ps(args []word.Value) {
+	isValue := false
+	for _, v := range args {
+		letters, dashed := strings.CutPrefix(v.Text, "-")
+		switch {
+		case v.Kind != word.Literal:
+			if v.Kind != word.Plain && !isValue || v.Kind == word.Unknown && v.Many {
+				a.doubt("has a word of unknown value, which could be an option", "", "quote it after -p or -u")
+			}
+			isValue = false
+		case isValue:
+			if isValue = false; strings.Contains(v.Text, "environ") {
+				a.note(Secret, "shows the environments of processes, because of", v.Text)
+			}
+		case strings.HasPrefix(letters, "-"):
+			isValue = word.Like("-sort|-format|-pid|-ppid|-user|-User|-group|-Group|-tty|-sid|-cols|-columns|-width", letters)
+		default:
+			valued := "oOkpqtU"
+			if dashed {
+				valued = "oOpqtUuCgGs"
+			}
+			if n := strings.IndexAny(letters, valued); n >= 0 && !strings.HasPrefix(letters[n:], "ux") {
+				isValue, letters = n == len(letters)-1, letters[:n]
+			}
+			if strings.Contains(letters, "e") && (!dashed || strings.Contains(letters, "x")) || strings.Contains(letters, "E") || strings.Contains(v.Text, "environ") {
+				a.note(Secret, "shows the environments of processes, because of", v.Text)
+			}
+		}
+	}
+}
+
+// transfer judges the operands of rsync and scp, which may be on other hosts.
+func (a *analysis) transfer(c *table.Call) {
+	for i, v := range c.Operands {
+		host, _, remote := strings.Cut(v.Text, ":")
+		switch {
+		case remote && !strings.Contains(host, "/"):
+			a.note(Network, "reaches the host", host)
+		case i < len(c.Operands)-1 && c.Has("--remove-source-files"):
+			a.usePath(table.Move, v)
+		case i < len(c.Operands)-1 || i == 0:
+			a.usePath(table.Search, v)
+		case c.Has("--delete", "--del", "--delete-before", "--delete-during", "--delete-after", "--delete-excluded"):
+			a.usePath(table.Purge, word.Value{Kind: word.Found, Tree: &word.Tree{Roots: []word.Value{v}}})
+		default:
+			a.usePath(table.Write, v)
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package policy
+
+import (
+	"strings"
+
+	"termgate/policy/internal/table"
+	"termgate/policy/internal/word"
+)
+
+// What a few programs print is known well enough to use it as an argument.
+var (
+	// Any of these is empty if the program fails.
+	oneNumber   = word.Value{Kind: word.Plain, Pattern: "[0-9]*", Sample: "1"}
+	someNumbers = word.Value{Kind: word.Plain, Pattern: "[0-9]*", Sample: "1", Loose: true}
+	oneName     = word.Value{Kind: word.Plain, Pattern: "*"}
+	someNames   = word.Value{Kind: word.Plain, Pattern: "*", Loose: true}
+)
+
+// output returns what is known of the text that a call prints.
+func (a *analysis) output(c *table.Call, in stream) stream {
+	bare := len(c.Operands) == 0
+	var each word.Value
+	switch c.Name {
+	case "echo":
+		if text := joined(c.Operands); !strings.HasPrefix(text.Text, "-") && !strings.Contains(text.Text, `\`) {
+			each = text
+		}
+	case "pwd":
+		if bare && c.Only("-L") {
+			each = a.variable(a.state, "PWD")
+		}
+	case "nproc":
+		each = when(bare && c.Only("--all"), word.Number())
+	case "pgrep", "pidof":
+		each = when(c.Only("-fxnoiuUPsc"), someNumbers)
+		each.Loose = each.Loose && (c.Name != "pgrep" || !c.Has("-n", "-o", "-c"))
+	case "lsof":
+		each = when(c.Has("-t") && c.Only("-tinPsu"), someNumbers)
+	case "wc":
+		each = when(bare && len(c.Options) == 1 && c.Only("-lwcm"), oneNumber)
+	case "seq":
+		each = when(allNumeric(c.Operands) && c.Only(), someNumbers)
+	case "id":
+		each = when(c.Has("-u", "-g") && c.Only("-ug"), oneNumber)
+	case "whoami", "hostname", "uname", "arch":
+		each = when(bare && len(c.Options) <= 1 && c.Only("-rms"), oneName)
+	case "date":
+		each = dateOutput(c)
+	case "docker ps", "docker images":
+		each = when(c.Has("-q", "--quiet") && c.Only("-qalnf", "--quiet", "--all", "--filter"), someNames)
+	case "git merge-base":
+		each = when(c.Only(), oneName)
+	case "git rev-parse":
+		if bare && len(c.Options) == 1 && c.Has("--show-toplevel") && c.Only("--show-toplevel") {
+			each = a.top()
+		} else {
+			each = when(len(c.Operands) == 1 && c.Operands[0].Is("HEAD") && c.Only("--short"), oneName)
+		}
+	case "git ls-files":
+		specs := joined(c.Operands)
+		if below := specs.Kind == word.Literal && !word.Like("*:*|*..*|/*|* /*", specs.Text); below && c.Only("-zcmo", "--cached", "--modified", "--others", "--exclude-standard") {
+			return pathsIn(&word.Tree{Roots: []word.Value{word.Text(".")}}, c.Has("-z"), true)
+		}
+	case "grep", "egrep", "fgrep", "rg":
+		return searchOutput(c, in)
+	case "sort", "uniq", "head", "tail", "tac", "cat":
+		only := map[string]string{"sort": "-nruVfh", "head": "-n", "tail": "-n"}[c.Name]
+		if bare && c.Only("-"+only, "-NUM") {
+			return someLines(in)
+		}
+	}
+	return stream{each: each}
+}
+
+func when(condition bool, v word.Value) word.Value {
+	if !condition {
+		return word.Value{}
+	}
+	return v
+}
+
+func allNumeric(values []word.Value) bool {
+	for _, v := range values {
+		if !v.Numeric() {
+			return false
+		}
+	}
+	return true
+}
+
+// someLines is the output of a filter that drops or reorders whole lines.
+func someLines(in stream) stream {
+	if in.nul || in.each.Kind == word.Literal || in.each.Text != "" {
+		return stream{}
+	}
+	return in
+}
+
+// pathsIn is the output of a program that lists files. Unless NUL ends each
+// path, one with a newline in it reads as two.
+func pathsIn(tree *word.Tree, nul, mayLookLikeOption bool) stream {
+	piped := *tree
+	piped.Piped = true
+	return stream{word.Value{Kind: word.Found, Tree: &piped, Loose: !nul || mayLookLikeOption}, nul}
+}
+
+func searchOutput(c *table.Call, in stream) stream {
+	tree := &word.Tree{Regular: true, Filtered: true}
+	for _, use := range c.Uses {
+		if use.Role == table.Search || use.Role == table.Scan {
+			tree.Roots = append(tree.Roots, use.Value)
+		}
+	}
+	switch {
+	case c.Name != "rg" && len(tree.Roots) == 0 && c.Only("-vieEFwx"):
+		return someLines(in)
+	case c.Name != "rg" && len(tree.Roots) <= 1 && c.Has("-c") && c.Only("-cvieEFwx") && (len(tree.Roots) == 0 || !tree.Roots[0].Many):
+		return stream{each: oneNumber}
+	case len(tree.Roots) > 0 && c.Has("-l", "--files", "--files-with-matches") &&
+		c.Only("-lrieEFwIsZ0tg", "--files", "--files-with-matches", "--include", "--exclude", "--exclude-dir", "--null", "--type", "--glob"):
+		return pathsIn(tree, c.Has("-Z", "-0", "--null"), true)
+	}
+	return stream{}
+}
+
+// dateOutput knows formats such as +%s and +%Y-%m-%d.
+func dateOutput(c *table.Call) word.Value {
+	if len(c.Operands) != 1 || c.Operands[0].Kind != word.Literal || !c.Only("-ud", "--date", "--utc") {
+		return word.Value{}
+	}
+	fields, ok := strings.CutPrefix(c.Operands[0].Text, "+%")
+	if !ok {
+		return word.Value{}
+	}
+	v := oneNumber
+	for field := range strings.SplitSeq(fields, "%") {
+		if field == "" || !strings.Contains("sYymdHMSjNFT", field[:1]) || strings.Trim(field[1:], "-_:T") != "" {
+			return word.Value{}
+		}
+		if len(field) > 1 || field == "F" || field == "T" {
+			v.Sample = ""
+		}
+	}
+	return v
+}

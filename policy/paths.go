@@ -1,0 +1,256 @@
+package policy
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"termgate/policy/internal/table"
+	"termgate/policy/internal/word"
+)
+
+func shows(r table.Role) bool {
+	return r == table.Read || r == table.Scan || r == table.Search || r == table.Follow || r == table.Maybe
+}
+
+func changes(r table.Role) bool { return r == table.Write || r == table.Rewrite || removes(r) }
+
+func removes(r table.Role) bool { return r == table.Remove || r == table.Move || r == table.Purge }
+
+func verb(r table.Role) string {
+	switch {
+	case r == table.Move:
+		return "moves"
+	case removes(r):
+		return "removes"
+	case changes(r):
+		return "writes"
+	case r == table.Maybe:
+		return "names"
+	case shows(r):
+		return "reads"
+	}
+	return "looks at"
+}
+
+// within reports whether a clean path is dir or lies below it.
+func within(name, dir string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// dirsFor returns the directories against which a path may be resolved.
+func (a *analysis) dirsFor(v word.Value) []word.Value {
+	if strings.HasPrefix(v.Text, "/") {
+		return []word.Value{word.Text("/")}
+	}
+	return a.state.dirs
+}
+
+// join makes a path absolute. The result has a pattern if either part has one.
+func join(dir, v word.Value) word.Value {
+	switch {
+	case v.Kind != word.Literal && v.Pattern == "":
+		return word.Value{}
+	case strings.HasPrefix(v.Text, "/") && (v.Pattern == "" || v.Pattern[0] == '/'):
+		return v
+	case dir.Kind == word.Unknown, strings.HasPrefix(v.Text, "/"):
+		return word.Value{}
+	}
+	place := word.Text(strings.TrimSuffix(dir.Text, "/") + "/" + v.Text)
+	if dir.Pattern != "" || v.Pattern != "" {
+		place.Pattern = strings.TrimSuffix(asPattern(dir), "/") + "/" + asPattern(v)
+	}
+	return place
+}
+
+func asPattern(v word.Value) string {
+	return cmp.Or(v.Pattern, string(appendEscaped(nil, v.Text, specialInPatterns)))
+}
+
+// usePath judges what a command does with a path.
+func (a *analysis) usePath(role table.Role, v word.Value) {
+	if role == table.Maybe {
+		if _, value, ok := strings.Cut(v.Text, "="); ok && v.Kind == word.Literal {
+			v = word.Text(value)
+		}
+		v.Text = strings.TrimPrefix(v.Text, "@")
+		if v.Kind != word.Literal && v.Kind != word.Matched || !word.Like("*/*|.*", v.Text) && !isSecret(v.Text) || word.Like("*://*|*\n*|-*", v.Text) {
+			return
+		}
+	}
+	switch {
+	case v.Kind == word.Pipe && !removes(role), v.Is(""):
+		return
+	case v.Is("-") && shows(role): // standard input
+		return
+	case v.Kind == word.Found:
+		a.useFound(role, v)
+		return
+	case v.Kind == word.Literal && a.useDevice(role, v.Text):
+		return
+	}
+	if changes(role) {
+		a.note(Write, verb(role), cmp.Or(v.Text, "a file"))
+	}
+	for _, dir := range a.dirsFor(v) {
+		a.usePlace(role, join(dir, v), v.Text)
+	}
+}
+
+// useDevice judges the paths that are known by name, and reports whether this
+// is one. They would mean something else to the process that looks paths up.
+func (a *analysis) useDevice(role table.Role, name string) bool {
+	switch {
+	case !strings.HasPrefix(name, "/"):
+		return false
+	case word.Like("/dev/tcp/*|/dev/udp/*|/inet/*|/inet4/*|/inet6/*", name):
+		a.note(Network, "connects to", name)
+		a.note(Execute, "can send anything to", name)
+		return true
+	case removes(role) || role == table.Rewrite:
+		return false
+	case name == "/dev/null":
+		return true
+	case changes(role):
+		return word.Like("/dev/stdout|/dev/stderr|/dev/fd/1|/dev/fd/2", name)
+	}
+	return word.Like("/dev/stdin|/dev/fd/0|/dev/zero|/dev/random|/dev/urandom", name)
+}
+
+// dependsOnProcess reports whether a path leads through the descriptors or the
+// directories of whichever process opens it.
+func dependsOnProcess(name string) bool {
+	if !strings.Contains(name, "proc") && !strings.Contains(name, "dev") {
+		return false
+	}
+	// Each prefix counts, since a later ".." does not undo a link.
+	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
+		prefix := strings.Replace(path.Clean(name[:end]), "/proc/thread-self/", "/proc/self/", 1)
+		if word.Like("/dev/fd/*|/dev/stdin|/dev/stdout|/dev/stderr|/proc/self/fd/*|/proc/self/cwd|/proc/self/task/*|/proc/self/map_files/*", prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// usePlace judges an absolute path or pattern, which the line spells as shown.
+func (a *analysis) usePlace(role table.Role, place word.Value, shown string) {
+	if place.Kind == word.Unknown {
+		a.unresolved(role, word.Value{Text: shown})
+		return
+	}
+	if !a.spend(len(place.Text)) {
+		return
+	}
+	if len(a.target.index) > MaxMatches {
+		a.exceed(tooManyPaths)
+	}
+	// The spelling counts even for a glob: it says where a new file would be.
+	entry, known := a.target.path(place.Text)
+	if role == table.Search || role == table.Follow || removes(role) {
+		for _, own := range a.facts.Protected {
+			a.target.path(own) // for holdsOwnFiles
+		}
+	}
+	if known {
+		a.judgeEntry(role, entry, shown, false)
+	} else {
+		a.unresolved(role, word.Value{Text: shown})
+	}
+	if role == table.Follow || role == table.Walk {
+		a.checkLinks(role, place, shown)
+	}
+	if place.Pattern == "" {
+		return
+	}
+	if dir, name := path.Split(entry.Link); known && role == table.Purge && strings.Trim(name, "*") == "" && a.isVital(path.Clean(dir)) {
+		a.note(Forbidden, "removes everything in", dir)
+	}
+	a.useMatches(role, place.Pattern, shown)
+	if parent := path.Dir(strings.TrimRight(place.Pattern, "/")); changes(role) && hasWildcard(parent) {
+		a.useMatches(table.List, parent, shown)
+	}
+}
+
+func (a *analysis) useMatches(role table.Role, pattern, shown string) {
+	matches, known := a.target.glob(pattern)
+	if !known {
+		a.unresolved(role, word.Value{Text: shown})
+	}
+	for _, match := range matches {
+		if a.spend(1) {
+			a.judgeEntry(role, match, lastComponents(match.Path, shown), true)
+		}
+	}
+}
+
+// unresolved judges a path of which nothing is known.
+func (a *analysis) unresolved(role table.Role, v word.Value) {
+	switch {
+	case role == table.Maybe, !a.target.answered && a.target.hasQuestions():
+	case role == table.Purge:
+		// An allow rule cannot vouch for what may turn out to be / or the home.
+		covered := a.covered
+		a.covered = false
+		a.record(finding{effect: Destructive, what: "removes, with all below it, a path that cannot be resolved beforehand", hint: "write the path out"})
+		a.covered = covered
+	case shows(role) || changes(role) || a.facts.Workspace != "":
+		a.doubt(verb(role)+" a path that cannot be resolved beforehand", v.Text, "write the path out")
+	}
+}
+
+// judgeEntry judges what a command does with one resolved path. A matched one
+// came from a glob.
+func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bool) {
+	at := e.Real
+	if (role == table.Link || removes(role)) && !word.Like("*/|*/.|*/..", e.Path) {
+		at = e.Link
+	}
+	if at == "" || dependsOnProcess(e.Path) {
+		a.unresolved(role, word.Value{Text: shown})
+		if at == "" {
+			return
+		}
+	}
+	at = path.Clean(at)
+	touches := shows(role) || changes(role)
+	does := verb(role)
+	switch {
+	case a.facts.protects(at) && (touches || !matched):
+		a.note(Forbidden, does+" termgate's own state, configuration or program:", shown)
+	case touches && isSecretEntry(e, at, changes(role)):
+		a.note(Secret, does+" a file that holds secrets:", shown)
+	case changes(role) && isDevice(at):
+		a.note(Destructive, does+" a device or a control of the kernel:", shown)
+	}
+	if !a.inScope(at) && (role != table.Maybe || e.Exists && at != "/" || strings.HasPrefix(shown, "../")) {
+		a.note(Outside, does+" a path outside the workspace:", shown)
+	}
+	switch tree := e.Dir && at == path.Clean(e.Real); {
+	case removes(role) && a.isVital(at):
+		a.note(Forbidden, does+" the root or the home directory:", shown)
+	case role == table.Purge, role == table.Move && tree:
+		a.judgeRemoval(at, shown, true)
+	case role == table.Rewrite && tree && !a.isOwnGround(at):
+		a.note(Destructive, "changes everything below a directory that is not the workspace's:", shown)
+	case role == table.Search, role == table.Follow:
+		if a.holdsOwnFiles(at) || tree && a.facts.holdsSecrets(at) {
+			a.note(Secret, "reads everything below a directory that holds secrets:", shown)
+		}
+	}
+}
+
+// judgeRemoval judges the removal of a whole tree, or of some files in it.
+func (a *analysis) judgeRemoval(at, shown string, whole bool) {
+	switch {
+	case a.holdsOwnFiles(at) && whole:
+		a.note(Forbidden, "removes termgate's own state or configuration with", shown)
+	case at == a.facts.Workspace && whole:
+		a.note(Destructive, "removes the whole workspace:", shown)
+	case !a.isOwnGround(at):
+		a.note(Destructive, "removes a tree that is not the workspace's:", shown)
+	case a.facts.holdsSecrets(at) && whole:
+		a.note(Secret, "removes a directory that holds secrets:", shown)
+	}
+}

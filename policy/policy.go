@@ -1,0 +1,159 @@
+// Package policy decides whether a command may run.
+//
+// It parses a line as the shell would, follows what can be known of its
+// variables and directory, and collects the effects of every simple command,
+// redirection, substitution and wrapper. What it cannot prove to be a read is
+// not a read. It does no I/O: the caller supplies [Facts] and a [Lookup].
+//
+// A line is walked twice. The first walk knows nothing of the target's files
+// and gathers every question about them; the second has the answers. So a
+// decision costs at most one round trip, and a question that only the second
+// walk raises stays unanswered, which counts against the line.
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"termgate/policy/internal/table"
+	"termgate/policy/internal/word"
+)
+
+// Judge decides on a command line. The error is a syntax error or the lookup's
+// own; a line past a limit is denied.
+func Judge(c Command, f Facts, look Lookup) (Decision, error) {
+	s, err := parse(c.Line, f.Bash)
+	if past, ok := errors.AsType[limit](err); ok {
+		return past.decision(), nil
+	} else if err != nil {
+		return Decision{}, err
+	}
+	a, err := analyse(&f, look, func(a *analysis) {
+		a.suppliedInput = c.Stdin
+		if c.Moves {
+			a.part = "cwd"
+			a.usePath(table.List, word.Text(f.Dir))
+		}
+		for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+			a.part = "env " + name
+			a.checkVariable(name, word.Text(c.Env[name]))
+			a.state = a.state.with(name, word.Text(c.Env[name]))
+			a.state.passed = append(a.state.passed, name)
+		}
+		a.script(s)
+	})
+	if err != nil {
+		return Decision{}, err
+	}
+	return a.decide(), nil
+}
+
+// analyse runs a walk, and runs it again with the answers if it had questions.
+func analyse(f *Facts, look Lookup, walk func(*analysis)) (*analysis, error) {
+	target := &survey{}
+	a := newAnalysis(f, target)
+	walk(a)
+	if a.past != "" || !target.hasQuestions() {
+		return a, nil
+	}
+	if err := target.ask(look); err != nil {
+		return nil, err
+	}
+	a = newAnalysis(f, target)
+	if target.found.TooMany && !target.probing {
+		a.past = tooManyMatches
+		return a, nil
+	}
+	walk(a)
+	return a, nil
+}
+
+// Access is what a file tool does with a path.
+type Access int
+
+// The kinds of access.
+const (
+	// List shows names and sizes.
+	List Access = iota
+	// ReadFile shows the contents of one file.
+	ReadFile
+	// Search shows the contents of all files below a path.
+	Search
+	// WriteFile replaces the contents of one file.
+	WriteFile
+)
+
+// JudgeFile decides on a file tool's access to an absolute path, and says
+// where the path leads.
+func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entry, error) {
+	target := &survey{}
+	target.path(path)
+	if target.hasQuestions() {
+		if err := target.ask(look); err != nil {
+			return Decision{}, Entry{}, err
+		}
+	}
+	entry, _ := target.path(path)
+	if entry.Real == "" {
+		return Decision{}, entry, fmt.Errorf("%s cannot be resolved: it is too long, or its symbolic links form a loop", quote(path))
+	}
+	role := map[Access]table.Role{List: table.List, ReadFile: table.Read, Search: table.Search, WriteFile: table.Write}[access]
+	a := newAnalysis(&f, target)
+	if access == WriteFile {
+		a.note(Write, "writes", path)
+	}
+	// The tool opens the path in a process of its own, so /dev/fd/3 or
+	// /proc/self/fd/3 would be one of termgate's files or of the SFTP server's.
+	if dependsOnProcess(path) {
+		a.note(Forbidden, "names a file of termgate's own process:", path)
+	}
+	a.judgeEntry(role, entry, path, false)
+	return a.decide(), entry, nil
+}
+
+// JudgeInput decides on text typed into a running command, whose own decision
+// is into. The text may be anything, a password too, so it adds only the grave
+// effects that it would have as shell, and never a syntax error.
+func JudgeInput(text string, into Decision, f Facts, look Lookup) Decision {
+	if into.ReadOnly && !into.Interactive {
+		return newAnalysis(&f, &survey{}).decide()
+	}
+	if len(text) > maxLine {
+		return tooLong.decision()
+	}
+	// A terminal turns Enter into a newline, and a shell runs each line even if
+	// another is wrong.
+	text = strings.ReplaceAll(text, "\r", "\n")
+	var scripts []*parsed
+	if s, err := parse(text, true); err == nil {
+		scripts = append(scripts, s)
+	} else {
+		for line := range strings.Lines(text) {
+			if s, err := parse(line, true); err == nil {
+				scripts = append(scripts, s)
+			}
+		}
+	}
+	a, err := analyse(&f, look, func(a *analysis) {
+		a.note(Execute, "Typed input can make the running program do anything", "")
+		a.onlyGrave = true
+		for _, s := range scripts {
+			a.script(s)
+		}
+	})
+	if err != nil {
+		return limit("The paths in the typed text could not be checked on the target; try again.").decision()
+	}
+	d := a.decide()
+	d.Defines = nil
+	return d
+}
+
+// Private reports whether a real path is a secret or one of termgate's own
+// files, which searches must skip.
+func Private(realPath string, f Facts) bool {
+	return isSecret(realPath) || f.protects(realPath)
+}

@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"cmp"
+	"strings"
+
+	"termgate/policy/internal/script"
+	"termgate/policy/internal/table"
+	"termgate/policy/internal/word"
+)
+
+// use judges a value in its role.
+func (a *analysis) use(role table.Role, v word.Value) {
+	switch role {
+	case table.Chdir:
+	case table.Run:
+		a.note(Execute, "runs another program, or takes orders from a file:", v.Text)
+		a.usePath(table.Maybe, v)
+	case table.Shell:
+		a.childShell(v, false, nil)
+	case table.Names:
+		a.checkNames(v)
+	case table.Rev:
+		a.revision(v)
+	case table.URL:
+		a.url(v)
+	case table.Sed:
+		a.embedded("sed script", script.Sed, v)
+	case table.Awk:
+		a.embedded("awk program", script.Awk, v)
+	case table.Jq:
+		a.embedded("filter", script.Jq, v)
+	default:
+		a.usePath(role, v)
+	}
+}
+
+// embedded judges a script in the language of sed, awk or jq.
+func (a *analysis) embedded(kind string, examine func(string) script.Report, v word.Value) {
+	if v.Kind != word.Literal && v.Sample == "" {
+		a.doubt("has a "+kind+" that is not known beforehand", "", "put it in single quotes, and pass values as variables")
+		return
+	}
+	report := examine(cmp.Or(v.Sample, v.Text))
+	if v.Sample != "" {
+		// The numbers may also be missing, and must not be part of a file's name.
+		if bare := examine(v.Text); len(bare.Reads)+len(bare.Writes)+len(report.Reads)+len(report.Writes) > 0 || strings.Contains(bare.Doubt, "command") {
+			report.Doubt = "varies, and reaches other files"
+		}
+	}
+	if report.Doubt != "" {
+		a.doubt("has a "+kind+" that "+report.Doubt, "", "")
+	}
+	for _, name := range report.Reads {
+		a.usePath(table.Read, word.Text(name))
+	}
+	for _, name := range report.Writes {
+		if name == "-" {
+			name = "./-"
+		}
+		a.usePath(table.Write, word.Text(name))
+	}
+}
+
+// url judges an address given to curl or its kin, which speak many protocols.
+func (a *analysis) url(v word.Value) {
+	scheme, rest, found := strings.Cut(v.Text, ":")
+	switch scheme = strings.ToLower(scheme); {
+	case found && (scheme == "http" || scheme == "https"):
+	case scheme == "file":
+		a.usePath(table.Read, word.Text(strings.TrimPrefix(strings.TrimPrefix(rest, "//"), "localhost")))
+		fallthrough
+	case v.Kind != word.Literal, strings.HasPrefix(rest, "/"), strings.ContainsAny(scheme, "{["), word.Like("dict.*|ftp.*|ldap.*|imap.*|smtp.*|pop3.*", scheme):
+		a.doubt("has an address that is not plainly http or https", "", "start it with https://")
+	}
+}
+
+// guessPaths judges the arguments of an unknown program that look like paths.
+func (a *analysis) guessPaths(args []word.Value) {
+	for _, v := range args {
+		a.usePath(table.Maybe, v)
+	}
+}

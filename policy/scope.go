@@ -1,0 +1,73 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"termgate/policy/internal/word"
+)
+
+func (a *analysis) inScope(at string) bool {
+	f := a.facts
+	if f.Workspace == "" && !f.Local || within(at, f.Workspace) || at == "/dev/null" {
+		return true
+	}
+	return f.Local && (f.Mode == Confirm || f.Mode == Trusted) && f.isTemporary(at)
+}
+
+func (f *Facts) isTemporary(at string) bool {
+	return slices.ContainsFunc(f.TempDirs, func(dir string) bool { return within(at, dir) })
+}
+
+// isOwnGround reports whether trees may be removed at a path as a matter of course.
+func (a *analysis) isOwnGround(at string) bool {
+	f := a.facts
+	if f.Workspace != "" || f.Local {
+		return within(at, f.Workspace)
+	}
+	return within(at, f.Home) || f.isTemporary(path.Dir(at))
+}
+
+// isVital reports whether a path is the root, the home, or between the two.
+func (a *analysis) isVital(at string) bool { return at == "/" || within(a.facts.Home, at) }
+
+// ownDirs returns where termgate keeps its files by default, on any target.
+func (f *Facts) ownDirs() [2]string {
+	home := strings.TrimSuffix(f.Home, "/")
+	return [2]string{home + "/.config/termgate", home + "/.local/state/termgate"}
+}
+
+// protects ignores letter case, as the file system of a Mac does.
+func (f *Facts) protects(at string) bool {
+	inside := func(own string) bool {
+		return len(at) >= len(own) && strings.EqualFold(at[:len(own)], own) && within(at, at[:len(own)])
+	}
+	own := f.ownDirs()
+	return slices.ContainsFunc(f.Protected, inside) || inside(own[0]) || inside(own[1])
+}
+
+// holdsOwnFiles reports whether a directory of termgate's lies below a path.
+// Its binary does not count: that may well be built in the workspace.
+func (a *analysis) holdsOwnFiles(at string) bool {
+	own := a.facts.ownDirs()
+	return within(own[0], at) || within(own[1], at) || slices.ContainsFunc(a.facts.Protected, func(name string) bool {
+		if !within(name, at) {
+			return false
+		}
+		entry, known := a.target.path(name)
+		return entry.Dir || !known
+	})
+}
+
+// isOwnProgram reports whether a path runs termgate under another name.
+func (a *analysis) isOwnProgram(v word.Value) (own bool) {
+	for _, dir := range a.dirsFor(v) {
+		entry, known := a.lookAt(join(dir, v), "")
+		own = own || known && slices.Contains(a.facts.Protected, entry.Real)
+		if known && entry.Link != "" && !strings.HasPrefix(v.Text, "/") && !a.inScope(entry.Link) {
+			a.note(Outside, "runs a program outside the workspace:", v.Text)
+		}
+	}
+	return own
+}

@@ -1,0 +1,89 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"termgate/policy/internal/word"
+)
+
+// These patterns are in lower case, and so are the paths compared with them.
+const (
+	secretNames = ".env|.env.*|.env-*|.env_*|.env~|*.env|.envrc|.pgpass|.netrc|_netrc|.my.cnf|.mylogin.cnf|.git-credentials|.npmrc|.pypirc|.htpasswd|" +
+		".vault-token|.s3cfg|.boto|.*_history|id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|ssh_host_*_key|*.key|*key.pem|privkey*.pem|*.p12|*.pfx|*.jks|*.ppk|*.keytab|*.tfstate"
+	publicNames    = "*.pub|*.example|*.sample|*.template|*.dist|*.defaults|*.md"
+	publicSSHNames = "*.pub|config|known_hosts*|authorized_keys*"
+	secretPaths    = "*/.aws/credentials|*/.kube/config|*/.docker/config.json|*/.config/gh/hosts.yml|*/.cargo/credentials*|*/.gem/credentials|" +
+		"*/.config/git/credentials|*/.config/rclone/rclone.conf|*/.terraform.d/credentials*|*/.m2/settings.xml|" +
+		"/etc/shadow*|/etc/gshadow*|/etc/master.passwd|/private/etc/master.passwd|/etc/security/opasswd|/etc/kubernetes/*.conf|/etc/rancher/k3s/k3s.yaml|/etc/mysql/debian.cnf|/var/backups/*shadow*|" +
+		"/proc/*/environ|/proc/*/mem|/proc/kcore|/dev/mem|/dev/kmem|" + disks
+	// All that lies in one of these is a secret.
+	secretDirs = "*/.ssh/*|*/.gnupg/*|*/.password-store/*|*/.aws/sso/*|*/.aws/cli/*|*/.config/gcloud/*|*/.azure/*|*/library/keychains/*|*/.local/share/keyrings/*|" +
+		"/etc/ssl/private/*|/etc/wireguard/*|/run/secrets/*|/var/run/secrets/*"
+	// These hold some secret further down.
+	secretParents = "*/.aws|*/.kube|*/.docker|/etc|/private/etc|/etc/ssh|/etc/ssl|/etc/letsencrypt|/etc/kubernetes|/proc|/dev|/run|/root|/home|/users"
+	disks         = "/dev/sd*|/dev/hd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/mmcblk*|/dev/md*|/dev/dm-*|/dev/mapper/*|/dev/loop*|/dev/disk*|/dev/rdisk*"
+)
+
+// isSecret reports whether a file's path marks it as holding credentials.
+func isSecret(name string) bool {
+	name = strings.ToLower(name)
+	if !strings.HasPrefix(name, "/") {
+		name = "./" + name
+	}
+	base := path.Base(name)
+	if strings.Contains(name, "/.ssh/") {
+		return !word.Like(publicSSHNames, base)
+	}
+	return word.Like(secretNames, base) && !word.Like(publicNames, base) || word.Like(secretPaths, name) || word.Like(secretDirs, name)
+}
+
+// isSecretEntry judges a file by its own name and by where it leads. Changing
+// any file in .ssh can let someone in, so there even the public ones count.
+func isSecretEntry(e Entry, at string, changing bool) bool {
+	if changing && strings.Contains(at+"/", "/.ssh/") {
+		return true
+	}
+	if e.Dir || changing && isDevice(at) { // a directory named .env is a Python environment
+		return false
+	}
+	return isSecret(at) || e.Link != at && isSecret(e.Link)
+}
+
+// holdsSecrets reports whether a directory is known to have secrets below it.
+func (f *Facts) holdsSecrets(dir string) bool {
+	if within(f.Home, dir) {
+		return true
+	}
+	dir = strings.ToLower(dir)
+	parent := path.Dir(dir)
+	return word.Like(secretParents, dir) || word.Like(secretDirs, dir+"/") ||
+		dir != strings.ToLower(f.Workspace) && (parent == "/home" || parent == "/users") ||
+		strings.HasPrefix(dir, "/proc/") && word.Digits(strings.Split(dir, "/")[2])
+}
+
+func isDevice(at string) bool {
+	return word.Like(disks+"|/dev/mem|/dev/kmem|/dev/port|/proc/sysrq-trigger|/proc/sys/*|/sys/*|/boot/*", at)
+}
+
+// matchesAnyName reports whether a pattern for file names leaves nearly all in.
+func matchesAnyName(pattern string) bool {
+	return strings.Trim(pattern, "*?.") == "" && pattern != ".*"
+}
+
+// singlesOutSecrets reports whether a pattern for file names picks secrets, as
+// ".e*" does, rather than taking them along with everything else.
+func singlesOutSecrets(pattern string) bool {
+	if matchesAnyName(pattern) {
+		return false
+	}
+	if isSecret(pattern) {
+		return true
+	}
+	samples := []string{".env", ".env.local", ".env.production", ".netrc", ".pgpass", ".npmrc", "id_rsa", "id_ed25519", "id_ecdsa", "credentials", "server.key", "privkey.pem"}
+	return slices.ContainsFunc(samples, func(name string) bool {
+		matches, err := path.Match(strings.ReplaceAll(pattern, "[!", "[^"), name)
+		return matches || err != nil
+	})
+}

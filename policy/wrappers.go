@@ -1,0 +1,186 @@
+package policy
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"termgate/policy/internal/table"
+	"termgate/policy/internal/word"
+)
+
+// evaluate walks shell code that is itself a value.
+func (a *analysis) evaluate(code word.Value, bash bool) {
+	if code.Kind != word.Literal {
+		a.doubt("runs shell code that is not known beforehand", "", "write it out, and pass values as arguments")
+		return
+	}
+	if !a.spend(len(code.Text)) {
+		return
+	}
+	s, err := parse(code.Text, bash)
+	if past, ok := errors.AsType[limit](err); ok {
+		a.exceed(past)
+		return
+	}
+	if err != nil {
+		a.doubt("runs shell code with a "+err.Error(), "", "")
+		// The lines before the fault would run, and sh may know bash's syntax.
+		if s, err = parse(code.Text, true); err != nil {
+			first, _, _ := strings.Cut(code.Text, "\n")
+			s, err = parse(first, true)
+		}
+	}
+	if err == nil {
+		a.nested(func() { a.script(s) })
+	}
+}
+
+// childShell walks code that a new shell runs, with arguments from $0 on.
+func (a *analysis) childShell(code word.Value, bash bool, arguments []word.Value) {
+	a.subshell(func() {
+		a.state = a.state.inChild()
+		a.state.arguments = arguments
+		a.evaluate(code, bash)
+	})
+}
+
+// shell judges sh and its kin. Only "sh -c CODE" can be a read.
+func (a *analysis) shell(name string, args []word.Value, in stream) {
+	if len(args) == 1 && args[0].Is("--version") {
+		return
+	}
+	if !word.Like("sh|bash|dash|ash", name) {
+		a.doubt("runs a shell whose syntax the policy does not know", "", "use sh or bash")
+	}
+	letters := ""
+	for len(args) > 0 && args[0].Kind == word.Literal && word.Like("-*|+*", args[0].Text) {
+		option := args[0].Text
+		if args = args[1:]; option == "--" || option == "-" {
+			break
+		}
+		if option == "--norc" || option == "--noprofile" {
+			continue
+		}
+		harmless := strings.Trim(option[1:], "ceuvxno") == "" && option[0] == '-'
+		if option[1:min(2, len(option))] != "-" {
+			letters += option
+			for range min(strings.Count(strings.ToLower(option), "o"), len(args)) {
+				harmless = harmless && args[0].Kind == word.Literal && word.Like("errexit|nounset|pipefail|xtrace", args[0].Text)
+				args = args[1:]
+			}
+		}
+		if !harmless {
+			a.doubt("has an option that makes the shell run or read other code:", option, "use a plain -c")
+		}
+	}
+	bash := !word.Like("sh|dash|ash", name)
+	switch {
+	case strings.Contains(letters, "c") && len(args) > 0:
+		a.childShell(args[0], bash, args[1:])
+	case strings.Contains(letters, "n") && len(args) == 1 && !args[0].MayHideOption():
+		a.usePath(table.Read, args[0]) // only checks the syntax
+	case len(args) > 0 && !strings.Contains(letters, "s"):
+		a.note(Execute, "runs the script", args[0].Text)
+		a.guessPaths(args)
+	default:
+		a.note(Execute, "runs its input as shell code", "")
+		if in.each.Kind == word.Literal {
+			a.childShell(in.each, bash, nil)
+		}
+	}
+}
+
+// environment judges env and sudo, whose command may follow assignments.
+func (a *analysis) environment(c *table.Call) {
+	command := c.Command
+	if len(command) > 0 && command[0].Is("-") {
+		command, a.cleared = command[1:], true
+	}
+	for _, name := range c.Values("--unset", "-u") {
+		if c.Name == "env" && a.checkName(name) {
+			a.checkVariable(name.Text, word.Value{})
+			a.pass(name.Text, word.Value{})
+		}
+	}
+	if a.cleared = a.cleared || c.Name != "env" || c.Has("-i", "--ignore-environment"); a.cleared {
+		a.state.vars, a.state.amnesic = nil, c.Name == "env"
+	}
+	for len(command) > 0 && !command[0].Many && (command[0].Kind == word.Literal || command[0].Kind == word.Unknown) {
+		name, _, assigns := strings.Cut(command[0].Text, "=")
+		if !assigns {
+			break
+		}
+		v := command[0].From(len(name) + 1)
+		a.checkVariable(name, v)
+		a.pass(name, v)
+		command = command[1:]
+	}
+	for _, text := range c.Values("-S", "--split-string") {
+		if c.Name == "env" {
+			a.childShell(joined(append([]word.Value{text}, command...)), false, nil)
+			return
+		}
+	}
+	a.wrapped(command)
+}
+
+// xargs adds words from its input to a command.
+func (a *analysis) xargs(c *table.Call, in stream) {
+	item := word.Value{}
+	if each := in.each; !c.Has("-a", "--arg-file", "-d", "--delimiter") || !c.Has("-a", "--arg-file") && slices.Equal(c.Values("-d", "--delimiter"), []word.Value{word.Text(`\n`)}) {
+		switch nul := c.Has("-0", "--null"); {
+		case each.Kind == word.Found && nul == in.nul:
+			item = each
+		case each.Kind == word.Plain && !nul && each.Text == "":
+			item = each
+		}
+	}
+	command := slices.Clone(c.Command)
+	if len(command) == 0 {
+		return
+	}
+	if !c.Has("-I", "-i", "--replace", "-J") {
+		item.Many, item.Loose = true, item.Loose || !in.nul
+		a.wrapped(append(command, item))
+		return
+	}
+	markers := c.Values("-I", "-i", "--replace", "-J")
+	if len(markers) == 0 {
+		markers = []word.Value{word.Text("{}")}
+	}
+	if len(markers) > 1 || markers[0].Kind != word.Literal || markers[0].Text == "" {
+		a.doubt("has a marker that is not known beforehand", "", "use -I{}")
+	}
+	replace(command, markers[0].Text, item)
+	// GNU xargs drops -I if -n or -L follows, and then appends.
+	if c.Has("-n", "--max-args", "-L", "-l", "--max-lines", "-J") {
+		item.Many, item.Loose = true, true
+		a.wrapped(append(slices.Clone(c.Command), item))
+	}
+	a.wrapped(command)
+}
+
+// replace puts a value wherever a command has the marker, as find and xargs do.
+func replace(command []word.Value, marker string, item word.Value) {
+	for i, v := range command {
+		switch before, _, found := strings.Cut(v.Text, marker); {
+		case v.Is(marker):
+			command[i] = item
+		case v.Kind == word.Unknown && !found:
+		case found && before == "" && item.Kind == word.Found && !item.Loose:
+			command[i] = word.Value{Text: ".", Many: v.Many} // some path, and no option
+		case found:
+			command[i] = word.Value{Text: before, Many: v.Many}
+		}
+	}
+}
+
+// watch hands its words to sh, unless it has -x.
+func (a *analysis) watch(c *table.Call) {
+	if c.Has("-x", "--exec") {
+		a.wrapped(c.Command)
+	} else {
+		a.childShell(joined(c.Command), false, nil)
+	}
+}
