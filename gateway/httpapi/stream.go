@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,29 +36,9 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, caller gateway.C
 	defer disconnect()
 	defer context.AfterFunc(s.closing, disconnect)()
 
-	// An sse.Server waits for the slowest subscriber of a stream, so each
-	// subscriber gets one to itself.
-	queue := sse.New()
-	queue.AutoReplay, queue.BufferSize = false, maxQueued
-	queue.CreateStream(streamName)
-	defer queue.Close()
-
-	f := &feed{
-		ResponseWriter: w,
-		queue:          queue,
-		sessionID:      r.URL.Query().Get("session_id"),
-		disconnect:     disconnect,
-		dropped:        &s.metrics.dropped,
-		skipped:        map[string]int64{},
-	}
-	f.connected = func() {
-		context.AfterFunc(ctx, s.opts.Gateway.Subscribe(caller, f.offer))
-		go f.keepAlive(ctx)
-	}
-	r = r.Clone(ctx)
-	r.URL.RawQuery = "stream=" + streamName
-	r.Header.Del("Last-Event-ID") // nothing is replayed
-	queue.ServeHTTP(f, r)
+	f := newFeed(w, disconnect, &s.metrics.dropped)
+	f.sessionID = r.URL.Query().Get("session_id")
+	f.serve(ctx, func() { context.AfterFunc(ctx, s.opts.Gateway.Subscribe(caller, f.offer)) })
 	return nil
 }
 
@@ -75,6 +56,24 @@ type feed struct {
 	queued  int
 	backlog int              // bytes queued
 	skipped map[string]int64 // by run, bytes of output dropped and not yet reported
+}
+
+func newFeed(w http.ResponseWriter, disconnect func(), dropped *atomic.Int64) *feed {
+	// An sse.Server waits for the slowest subscriber of a stream, so each
+	// subscriber gets one to itself.
+	queue := sse.New()
+	queue.AutoReplay, queue.BufferSize = false, maxQueued
+	queue.CreateStream(streamName)
+	return &feed{ResponseWriter: w, queue: queue, disconnect: disconnect, dropped: dropped, skipped: map[string]int64{}}
+}
+
+// serve writes events until ctx ends. It calls connected when offers can begin.
+func (f *feed) serve(ctx context.Context, connected func()) {
+	defer f.queue.Close()
+	go f.keepAlive(ctx)
+	f.connected = connected
+	request := &http.Request{URL: &url.URL{RawQuery: "stream=" + streamName}}
+	f.queue.ServeHTTP(f, request.WithContext(ctx))
 }
 
 // offer queues an event, or drops it. It never blocks.

@@ -168,6 +168,6 @@
 
 /** @typedef {{name: string, command: string, expected_status: string, passed: boolean, result: Result}} StepResult */
 
-/** @typedef {{passed?: boolean, reason?: string, steps?: StepResult[]}} RecipeResult */
+/** @typedef {{status: Status, passed?: boolean, reason?: string, steps?: StepResult[]}} RecipeResult */
 
 export {};

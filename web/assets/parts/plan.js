@@ -1,8 +1,8 @@
 // A plan: its decision and reasons, the way to execute it, and then its run.
 
 import { callTool, request } from "../api.js";
-import { h } from "../dom.js";
-import { isActive, isOver, noteResult, observe, state } from "../store.js";
+import { fill, h } from "../dom.js";
+import { isActive, isOver, noteResult, observe, refresh, state } from "../store.js";
 import { runList } from "./run.js";
 import { action, fact, facts, longFact, notice, pill, reasons, tags } from "./widgets.js";
 
@@ -19,7 +19,7 @@ export async function makePlan(args) {
   /** @type {Plan | Result} */
   const answer = await callTool("terminal_plan", args);
   if (!("decision" in answer)) throw new Error(answer.reason);
-  return { command: args.command, ...answer };
+  return { ...answer, command: args.command };
 }
 
 /** @param {string} id */
@@ -33,19 +33,6 @@ async function execute(id) {
   }
 }
 
-/** @param {Plan} plan */
-function executeButton({ id, decision }) {
-  if (decision === "allow") return action("primary", () => execute(id), "Execute");
-  if (!state.me.operator) return action("primary", () => execute(id), "Execute once approved");
-  return action("primary", async () => {
-    // It may have been decided on the Approvals page already.
-    /** @type {{approvals: {id: string}[]}} */
-    const { approvals } = await request("GET", "approvals");
-    if (approvals.some((waiting) => waiting.id === id)) await request("POST", `approvals/${id}`, { approve: true });
-    await execute(id);
-  }, "Approve and execute");
-}
-
 /**
  * @param {AbortSignal} signal
  * @param {Plan} plan
@@ -53,12 +40,26 @@ function executeButton({ id, decision }) {
 export function planCard(signal, plan) {
   const parts = plan.plans ?? [plan];
   const runs = () => parts.flatMap(({ id }) => state.runs.get(id) ?? []).filter((run) => isActive(run.status) || isOver(run.status));
-  const controls = h("div.row", plan.decision !== "deny" && executeButton(plan));
-  observe(signal, () => (controls.hidden = runs().some((run) => run.status !== "denied") || runs().length === parts.length));
+  const command = h("pre.command", plan.command);
+  const run = action("primary", () => execute(plan.id), plan.decision === "ask" ? "Execute once approved" : "Execute");
+  const approve = action("primary", async () => {
+    await request("POST", `approvals/${plan.id}`, { approve: true });
+    await execute(plan.id).finally(refresh);
+  }, "Approve and execute");
+  const controls = h("div.row", approve, run);
+  approve.hidden = true;
+  observe(signal, () => {
+    // A plan abridges a long command, and no one may approve what they cannot see.
+    const waiting = state.approvals.find(({ id }) => id === plan.id);
+    if (waiting && approve.hidden) fill(command, waiting.command);
+    approve.hidden = !waiting;
+    run.hidden = !!waiting;
+    controls.hidden = plan.decision === "deny" || runs().length === parts.length;
+  });
   return h("div.stack",
     h("article.card.plan",
       h("div.row", pill(plan.decision, decisions[plan.decision]), pill(plan.risk, `${plan.risk} risk`), ...tags(plan.effects)),
-      h("pre.command", plan.command),
+      command,
       plan.decision === "deny" ? notice("bad", plan.reason) : reasons(plan.reasons?.length ? plan.reasons : [plan.reason].filter(Boolean)),
       plan.plans
         ? facts(...plan.plans.map((part) => fact(part.host ?? "", pill(part.decision, decisions[part.decision]))))

@@ -4,15 +4,16 @@ import { callTool, request } from "../api.js";
 import { el, fill, h } from "../dom.js";
 import { counted } from "../format.js";
 import { hostField } from "../parts/hosts.js";
-import { action, empty, exact, linkButton, loaded, notice, page, pill, tags } from "../parts/widgets.js";
+import { action, empty, exact, linkButton, loaded, notice, page, pill, tags, toneOf } from "../parts/widgets.js";
 
 /** @import {Recipe, RecipeResult, StepResult} from "../types.js" */
 
 /** @param {StepResult} step */
 function stepCard({ name, command, expected_status: expected, passed, result }) {
   const output = result.stdout + result.stderr;
+  const verdict = passed ? pill("succeeded", "passed") : pill(result.status === "succeeded" ? "failed" : result.status);
   return h("article.card",
-    h("div.row", h("h2", name), pill(passed ? "succeeded" : "failed", passed ? "passed" : "not passed"), result.id && linkButton(`#/receipts/${result.id}`, "Receipt", "small push")),
+    h("div.row", h("h2", name), verdict, result.id && linkButton(`#/receipts/${result.id}`, "Receipt", "small push")),
     h("code", command),
     output && el("pre", { className: "terminal", tabIndex: 0 }, output),
     (result.status !== "succeeded" || !passed) && h("p.meta", `Expected ${expected}, got ${result.status}. ${result.reason ?? ""}`));
@@ -26,7 +27,7 @@ export function recipesView() {
     /** @type {RecipeResult} */
     const result = await callTool("run_recipe", { name: id, host: host.input.value.trim() || undefined });
     fill(outcome,
-      result.passed ? notice("good", `${title}: every step ended as expected.`) : notice("bad", `${title}: ${result.reason}`),
+      notice(toneOf(result.status), `${title}: ${result.passed ? "every step ended as expected." : result.reason}`),
       ...(result.steps ?? []).map(stepCard));
     outcome.firstElementChild?.scrollIntoView({ block: "center" });
   };
