@@ -97,7 +97,6 @@ function drawFrame() {
     const [, name, argument = ""] = location.hash.split("/");
     const current = Math.max(0, pages.findIndex((page) => page.name === name));
     links.forEach((link, i) => (link.ariaCurrent = i === current ? "page" : null));
-    links[current].scrollIntoView({ block: "nearest", inline: "center" });
     fill(main, pages[current].view(visit.signal, argument));
     main.focus();
     scrollTo(0, 0);

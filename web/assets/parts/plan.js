@@ -4,7 +4,7 @@ import { callTool, request } from "../api.js";
 import { fill, h } from "../dom.js";
 import { isActive, isOver, noteResult, observe, refresh, state } from "../store.js";
 import { runList } from "./run.js";
-import { action, fact, facts, longFact, notice, pill, reasons, tags } from "./widgets.js";
+import { action, fact, facts, longFact, notice, pill, prose, reasons, tags } from "./widgets.js";
 
 /** @import {Plan, Result} from "../types.js" */
 
@@ -33,6 +33,10 @@ async function execute(id) {
   }
 }
 
+/** @param {Plan} plan one host's part of a plan for many */
+const hostVerdict = ({ host, decision, cwd, reason }) =>
+  h("div.stack.tight", h("div.row", h("h2", host), pill(decision, decisions[decision]), h("code.muted", cwd)), h("p.meta", ...prose(reason)));
+
 /**
  * @param {AbortSignal} signal
  * @param {Plan} plan
@@ -40,6 +44,7 @@ async function execute(id) {
 export function planCard(signal, plan) {
   const parts = plan.plans ?? [plan];
   const runs = () => parts.flatMap(({ id }) => state.runs.get(id) ?? []).filter((run) => isActive(run.status) || isOver(run.status));
+  const verdict = h("span", pill(plan.decision, decisions[plan.decision]));
   const command = h("pre.command", plan.command);
   const run = action("primary", () => execute(plan.id), plan.decision === "ask" ? "Execute once approved" : "Execute");
   const approve = action("primary", async () => {
@@ -54,15 +59,16 @@ export function planCard(signal, plan) {
     if (waiting && approve.hidden) fill(command, waiting.command);
     approve.hidden = !waiting;
     run.hidden = !!waiting;
+    verdict.hidden = plan.decision === "ask" && runs().length === parts.length; // the runs say what came of it
     controls.hidden = plan.decision === "deny" || runs().length === parts.length;
   });
   return h("div.stack",
     h("article.card.plan",
-      h("div.row", pill(plan.decision, decisions[plan.decision]), pill(plan.risk, `${plan.risk} risk`), ...tags(plan.effects)),
+      h("div.row", verdict, pill(plan.risk, `${plan.risk} risk`), ...tags(plan.effects)),
       command,
       plan.decision === "deny" ? notice("bad", plan.reason) : reasons(plan.reasons?.length ? plan.reasons : [plan.reason].filter(Boolean)),
       plan.plans
-        ? facts(...plan.plans.map((part) => fact(part.host ?? "", pill(part.decision, decisions[part.decision]))))
+        ? h("div.stack", ...plan.plans.map(hostVerdict))
         : facts(fact("Host", plan.host), fact("Session", plan.session), fact("Mode", plan.mode), longFact("Directory", plan.cwd)),
       plan.notice && h("p.meta", plan.notice),
       controls),

@@ -4,7 +4,7 @@ import { callTool } from "../api.js";
 import { el, fill, h, keyedList } from "../dom.js";
 import { dotted, moment } from "../format.js";
 import { isActive, isOver, noteResult, observe } from "../store.js";
-import { action, linkButton, pill } from "./widgets.js";
+import { action, linkButton, pill, prose } from "./widgets.js";
 
 /** @import {Live} from "../dom.js" */
 /** @import {Chunk, Result, Run} from "../types.js" */
@@ -68,7 +68,7 @@ function runCard({ id }) {
       Object.assign(element.dataset, { drawn, status: run.status });
       fill(summary, pill(run.status), h("span.meta", about));
       fill(command, run.command);
-      fill(reason, run.reason);
+      fill(reason, ...prose(run.reason ?? ""));
       reason.hidden = !run.reason;
       pause.hidden = run.status !== "running";
       resume.hidden = run.status !== "paused";

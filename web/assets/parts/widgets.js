@@ -1,6 +1,7 @@
 // The small pieces that every view is made of.
 
 import { el, fill, h } from "../dom.js";
+import { bytes, counted } from "../format.js";
 import { icon } from "./icons.js";
 
 /** @import {Child} from "../dom.js" */
@@ -28,8 +29,18 @@ export const pill = (word, label = word.replaceAll("_", " ")) => h(`span.pill.${
 /** @param {string[] | null | undefined} words */
 export const tags = (words) => (words ?? []).map((word) => h("span.tag", word));
 
+/**
+ * Sets what the gateway's sentences quote in backticks as code.
+ * @param {string} text
+ * @returns {Child[]}
+ */
+export function prose(text) {
+  const parts = text.split("`");
+  return parts.length % 2 ? parts.map((part, i) => (i % 2 ? h("code.quoted", part) : part)) : [text];
+}
+
 /** @param {string[] | null | undefined} sentences */
-export const reasons = (sentences) => !!sentences?.length && h("ul.reasons", ...sentences.map((each) => h("li", each)));
+export const reasons = (sentences) => !!sentences?.length && h("ul.reasons", ...sentences.map((each) => h("li", ...prose(each))));
 
 export const brand = () => h("div.brand", el("img", { src: "assets/icon.svg", alt: "", width: 26, height: 26 }), "termgate");
 
@@ -37,7 +48,7 @@ export const brand = () => h("div.brand", el("img", { src: "assets/icon.svg", al
  * @param {Tone} tone
  * @param {string} text
  */
-export const notice = (tone, text) => el("p", { className: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, text);
+export const notice = (tone, text) => el("p", { className: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, ...prose(text));
 
 /** @param {unknown} error */
 export const failure = (error) => notice("bad", error instanceof Error ? error.message : String(error));
@@ -141,11 +152,18 @@ export const longFact = (name, value) => !!value && h("div.wide", h("dt", name),
 export const facts = (...items) => h("dl.facts", ...items);
 
 /**
- * Text that must be seen exactly, and may be long enough to scroll.
+ * Text that must be seen exactly. It may be long enough to scroll, so its label
+ * says how much there is.
  * @param {string} name
  * @param {string | undefined} text
+ * @param {(text: string) => Child[]} [draw]
  */
-export const exact = (name, text) => !!text && h("div.stack.tight", h("h3", name), el("pre", { className: "exact", tabIndex: 0 }, text));
+export function exact(name, text, draw = (plain) => [plain]) {
+  if (!text) return false;
+  const lines = text.replace(/\n$/, "").split("\n").length;
+  const size = lines > 5 || text.length > 300 ? `, ${counted(lines, "line")}, ${bytes(new Blob([text]).size)}` : "";
+  return h("div.stack.tight", h("h3", name + size), el("pre", { className: "exact", tabIndex: 0 }, ...draw(text)));
+}
 
 /**
  * A place for content that has to be fetched, with its wait and its failure.

@@ -2,19 +2,28 @@
 
 import { request } from "../api.js";
 import { h, isShortcut, keyedList } from "../dom.js";
-import { bytes, moment } from "../format.js";
+import { moment } from "../format.js";
 import { runList } from "../parts/run.js";
 import { action, empty, exact, fact, facts, linkButton, longFact, notice, page, pill, reasons, section, tags, toast } from "../parts/widgets.js";
 import { observe, recentRuns, refresh, state } from "../store.js";
 
 /** @import {Approval} from "../types.js" */
 
-// A plan must have been selected this long before a key decides it, so that a
-// key meant for one that has just gone does not land on the next.
+// A plan must have been in its place this long before it can be decided, so that
+// a key or click meant for one that has just gone does not land on the next.
 const armAfterMS = 600;
+
+const mostColouredLines = 2000;
 
 /** @type {Record<string, string>} by action */
 const wishes = { input: "wants to type", list: "wants to list", read: "wants to read", search: "wants to search", write: "wants to write", copy: "wants to copy" };
+
+/** @param {string} diff */
+function colouredDiff(diff) {
+  const lines = diff.split(/(?<=\n)/);
+  if (lines.length > mostColouredLines) return [diff];
+  return lines.map((line) => (line.startsWith("+") ? h("ins", line) : line.startsWith("-") ? h("del", line) : line));
+}
 
 /** @param {Approval} plan */
 function approvalCard(plan) {
@@ -23,13 +32,13 @@ function approvalCard(plan) {
     await request("POST", `approvals/${plan.id}`, { approve }).finally(refresh);
     toast(notice("plain", approve ? `Approved, for ${plan.caller} to run once.` : "Denied. Nothing ran."));
   };
-  const env = Object.entries(plan.env ?? {}).map(([name, value]) => `${name}=${value}`).join("\n");
+  const env = Object.entries(plan.env ?? {}).map(([name, value]) => `${name}=${value.includes("\n") ? JSON.stringify(value) : value}`).join("\n");
   const where = plan.targets.length === 1 ? plan.targets[0].host : `${plan.targets.length} hosts`;
   const element = h("article.card.approval",
     h("div.row", h("h2", `${plan.caller} ${wishes[plan.action] ?? "wants to run"} on ${where}`), h("div.row.push", ...tags(plan.effects), pill(plan.risk, `${plan.risk} risk`))),
     h("pre.command", plan.command),
-    exact(`Standard input, ${bytes(new Blob([plan.stdin ?? ""]).size)}`, plan.stdin),
-    exact("Change", plan.diff),
+    exact("Standard input", plan.stdin),
+    exact("Change", plan.diff, colouredDiff),
     exact("Environment", env),
     reasons(plan.reasons),
     ...plan.targets.map(({ host, user, session, cwd }) => facts(fact("Host", host), fact("User", user), fact("Session", session), longFact("Directory", cwd))),
@@ -77,8 +86,17 @@ function selection(signal, list) {
   for (const type of ["pointerdown", "focusin"]) {
     list.addEventListener(type, ({ target }) => target instanceof Element && select(target.closest(".approval")));
   }
+  /** @type {Element[]} */
+  let cards = [];
+  let settling = 0;
   return () => {
-    if (!selected?.isConnected) move(list.firstElementChild);
+    if (cards.some((card) => !card.isConnected)) {
+      list.classList.add("settling");
+      clearTimeout(settling);
+      settling = setTimeout(() => list.classList.remove("settling"), armAfterMS);
+    }
+    cards = [...list.children];
+    if (!selected?.isConnected) move(cards[0]);
   };
 }
 

@@ -31,14 +31,14 @@ export function chatView(signal) {
   const input = el("textarea", { name: "message", rows: 2, required: true });
   const host = hostField();
   const submit = async () => {
-    const question = input.value;
+    const question = input.value.trim();
     problem.replaceChildren(h("p.muted", "Waiting for the advisor…"));
     try {
       /** @type {Omit<Turn, "question">} */
       const answer = await request("POST", "chat", { message: question, host: host.input.value.trim() });
       turns.push({ question, ...answer });
       none.hidden = true;
-      if (input.value === question) input.value = "";
+      if (input.value.trim() === question) input.value = "";
       problem.replaceChildren();
       log.appendChild(draw({ question, ...answer })).scrollIntoView({ block: "nearest" });
     } catch (error) {

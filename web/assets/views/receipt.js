@@ -45,7 +45,7 @@ function signaturePart(receipt) {
   const { id, signature } = receipt;
   return part("Signature",
     facts(
-      fact("Place in the chain", String(receipt.seq)), fact("Key", h("code", signature.key_id)),
+      fact("Place in the chain", String(receipt.seq)), longFact("Key", signature.key_id),
       longFact("Ed25519", signature.ed25519), longFact("HMAC-SHA256", signature.hmac_sha256), longFact("Previous receipt", receipt.prev)),
     verdict,
     h("div.row",
@@ -57,7 +57,7 @@ function signaturePart(receipt) {
 
 /** @param {Receipt} r */
 function parts(r) {
-  const approval = r.approval && `${r.approval.who || "someone"}, through ${r.approval.how}, at ${moment(r.approval.when)}`;
+  const approval = r.approval && `${r.approval.who || "someone"}, through ${r.approval.how}`;
   return h("div.columns",
     h("div.stack",
       part("Command",
@@ -75,7 +75,8 @@ function parts(r) {
     h("div.stack",
       part("Permission",
         facts(fact("Decision", r.decision && pill(r.decision)), fact("Mode", r.mode), fact("Risk", r.risk),
-          fact("Effects", h("div.row", ...tags(r.effects))), fact("Confinement", r.confinement || "none"), fact("Decided by", approval ?? "the policy"))),
+          fact("Effects", h("div.row", ...tags(r.effects))), fact("Confinement", r.confinement || "none"), fact("Decided by", approval ?? "the policy"),
+          fact("Decided at", r.approval && moment(r.approval.when)))),
       signaturePart(r)));
 }
 

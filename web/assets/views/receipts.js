@@ -58,7 +58,7 @@ export function receiptsView(signal) {
     el("option", { value: "" }, "Any status"),
     ...statuses.map((value) => el("option", { value, selected: value === search.status }, value.replace("_", " "))));
   const found = h("div", loaded(results));
-  const filters = h("div.filters", text, host, status);
+  const filters = h("div.filters", text, host, status, linkButton("#/receipts/validate", "Validate a receipt file"));
   let typing = 0;
   filters.addEventListener("input", () => {
     Object.assign(search, { q: text.value, host: host.value.trim(), status: status.value });
@@ -66,6 +66,5 @@ export function receiptsView(signal) {
     typing = setTimeout(() => signal.aborted || fill(found, loaded(results)), 200);
   });
   return page("Receipts", "The signed record of everything that ran or was refused.",
-    h("div.stack", filters, found),
-    h("p.meta", "Has someone sent you one? ", el("a", { href: "#/receipts/validate" }, "Validate a receipt file"), "."));
+    h("div.stack", filters, found));
 }

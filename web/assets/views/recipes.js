@@ -4,7 +4,7 @@ import { callTool, request } from "../api.js";
 import { el, fill, h } from "../dom.js";
 import { counted } from "../format.js";
 import { hostField } from "../parts/hosts.js";
-import { action, empty, exact, linkButton, loaded, notice, page, pill, tags, toneOf } from "../parts/widgets.js";
+import { action, empty, exact, linkButton, loaded, notice, page, pill, prose, tags, toneOf } from "../parts/widgets.js";
 
 /** @import {Recipe, RecipeResult, StepResult} from "../types.js" */
 
@@ -14,9 +14,9 @@ function stepCard({ name, command, expected_status: expected, passed, result }) 
   const verdict = passed ? pill("succeeded", "passed") : pill(result.status === "succeeded" ? "failed" : result.status);
   return h("article.card",
     h("div.row", h("h2", name), verdict, result.id && linkButton(`#/receipts/${result.id}`, "Receipt", "small push")),
-    h("code", command),
+    h("code.one-line.muted", command),
     output && el("pre", { className: "terminal", tabIndex: 0 }, output),
-    (result.status !== "succeeded" || !passed) && h("p.meta", `Expected ${expected}, got ${result.status}. ${result.reason ?? ""}`));
+    (result.status !== "succeeded" || !passed) && h("p.meta", ...prose(`Expected ${expected}, got ${result.status}. ${result.reason ?? ""}`)));
 }
 
 export function recipesView() {

@@ -30,9 +30,9 @@ function parseHosts(text) {
 export function runView(signal) {
   const code = { className: "mono", spellcheck: false, autocapitalize: "off" };
   const command = el("textarea", { ...code, name: "command", rows: 4, required: true, placeholder: "git status --short", value: lastPlan?.command ?? "" });
-  const host = hostField("local, a host, or @group");
+  const host = hostField("local or @group");
   const session = el("input", { name: "session", placeholder: "default" });
-  const cwd = el("input", { name: "cwd", placeholder: "where the session is" });
+  const cwd = el("input", { name: "cwd", placeholder: "the session's" });
   const timeout = el("input", { name: "timeout", type: "number", min: "1", placeholder: "the default" });
   const env = el("textarea", { ...code, name: "env", rows: 2, placeholder: "NAME=value" });
   const stdin = el("textarea", { ...code, name: "stdin", rows: 2 });
