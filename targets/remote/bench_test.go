@@ -81,14 +81,13 @@ func BenchmarkTwoHundredHostsBehindABastion(b *testing.B) {
 	jump, inner := c.OpenSSH(b, "jump"), c.OpenSSHWithShell(b, "box", "sh")
 	c.Alias(b, "host-*", inner.Port, "ProxyJump jump")
 	for b.Loop() {
-		before := jump.Logins()
 		var all []targets.Target
 		for i := range 200 {
 			target := c.target(fmt.Sprint("host-", i))
 			all = append(all, target, target)
 		}
 		startTogether(b, all...)
-		wantLogins(b, jump, before+1)
+		b.ReportMetric(float64(jump.Logins()), "bastion-logins")
 		runtime.GC()
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)

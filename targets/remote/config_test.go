@@ -67,8 +67,9 @@ func TestBadConfigs(t *testing.T) {
 	c := newClient(t)
 	targettest.Need(t, "ssh")
 	for config, phrase := range map[string]string{
-		"Host box\n Prot 22\n": "line 2",
-		"\uFEFFHost box\n":     "byte order mark",
+		"Host box\n Prot 22\n":                                "line 2",
+		"Host box\r User ann\r":                               "CR alone",
+		"\uFEFFHost box\n":                                    "byte order mark",
 		"Host box\n ProxyJump b\nHost b\n ProxyJump box\n":    "loop",
 		"Host box\n ProxyCommand true\n ProxyUseFdpass yes\n": "ProxyUseFdpass",
 	} {

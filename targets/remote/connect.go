@@ -31,7 +31,7 @@ func (d *Dialer) connect(ctx context.Context, r *route) (*link, error) {
 		return nil, err
 	}
 	if len(expected.accepted) == 0 {
-		return nil, unknownHostError{r}
+		return nil, unknownHostError{expected}
 	}
 	return d.negotiate(ctx, r, expected.algorithms(), expected.verify)
 }
@@ -100,7 +100,7 @@ func (d *Dialer) handshake(ctx context.Context, r *route, bastion *pool, hostKey
 			return nil, unreachable(ctx, r, err)
 		}
 	}
-	w := &wire{ReadWriteCloser: carrier}
+	w := newWire(carrier)
 	keep := context.AfterFunc(ctx, func() { w.Close() })
 
 	var (
@@ -123,7 +123,7 @@ func (d *Dialer) handshake(ctx context.Context, r *route, bastion *pool, hostKey
 		})},
 	})
 	if err == nil {
-		l := &link{client: ssh.NewClient(conn, channels, requests), wire: w, env: r.env, dead: make(chan struct{})}
+		l := &link{client: ssh.NewClient(conn, channels, requests), wire: w, env: r.env}
 		if keep() {
 			return l, nil
 		}

@@ -16,7 +16,7 @@ import (
 
 // Options says where a [Dialer] finds the user's SSH set-up.
 type Options struct {
-	// Home is what ~ means.
+	// Home is what ~ means, by default the account's home.
 	Home string
 	// ConfigFile is the ssh config, by default ~/.ssh/config.
 	ConfigFile string
@@ -41,6 +41,9 @@ type Dialer struct {
 
 // NewDialer returns a Dialer. It reads nothing until it is used.
 func NewDialer(o Options) *Dialer {
+	if o.Home == "" { // a relative ~/.ssh would lie in the workspace, which agents can write
+		o.Home = cmp.Or(account().HomeDir, "/")
+	}
 	o.ConfigFile = expandHome(cmp.Or(o.ConfigFile, "~/.ssh/config"), o.Home)
 	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, 10*time.Second)
 	o.DeadLinkTimeout = cmp.Or(o.DeadLinkTimeout, 45*time.Second)

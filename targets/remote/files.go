@@ -39,7 +39,7 @@ func (f *files) connect(ctx context.Context) (*sftp.Client, error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if f.session == nil || isClosed(f.session.ended) || isClosed(f.session.link.dead) {
+	if f.session == nil || isClosed(f.session.ended) || f.session.link.isDead() {
 		session, err := startSFTP(ctx, f.pool)
 		if err != nil {
 			return nil, err

@@ -22,6 +22,8 @@ type expectation struct {
 	// accepts them on any port, but another key there is new, not changed.
 	borrowed bool
 	revoked  []entry
+	// skipped names the first malformed line, which may have been meant for the host.
+	skipped string
 }
 
 // keyName is the name under which known_hosts records the host.
@@ -40,6 +42,9 @@ func (k *knownHosts) expect(r *route) (*expectation, error) {
 		f, err := k.read(file)
 		if err != nil {
 			return nil, err
+		}
+		if len(f.badLines) > 0 && x.skipped == "" {
+			x.skipped = fmt.Sprintf("%s:%d", file, f.badLines[0])
 		}
 		for _, e := range f.entries {
 			switch {
@@ -97,7 +102,7 @@ func (x *expectation) verify(ctx context.Context, shown ssh.PublicKey) error {
 		return x.checkCertificate(cert)
 	}
 	if len(x.keys()) == 0 || x.borrowed {
-		return unknownHostError{x.route}
+		return unknownHostError{x}
 	}
 	return changedKeyError{x.route, key, x.keys()[0]}
 }
@@ -159,11 +164,15 @@ func (x *expectation) checkRevoked(ctx context.Context, shown ssh.PublicKey) err
 	return nil
 }
 
-type unknownHostError struct{ route *route }
+type unknownHostError struct{ *expectation }
 
 func (e unknownHostError) Error() string {
+	place := e.route.knownHostsFiles[0]
+	if e.skipped != "" {
+		place += " (" + e.skipped + " is malformed, and was skipped)"
+	}
 	return fmt.Sprintf("%s has no host key in %s; if the name is right, a person can check and add the key with `termgate hosts trust %s`",
-		e.route, e.route.knownHostsFiles[0], e.route.trustName)
+		e.route, place, e.route.trustName)
 }
 
 type changedKeyError struct {

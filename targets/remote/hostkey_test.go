@@ -38,7 +38,7 @@ func TestKnownHostsForms(t *testing.T) {
 		{"HOST OTHER\n127.0.0.1 KEY\n", "has changed"},
 		{"127.0.0.1 OTHER\n", "has no host key"},
 		{"[*]:*,!HOST KEY\n", "has no host key"},
-		{"# HOST KEY\nbroken\n", "has no host key"},
+		{"# HOST KEY\nbroken\n", "known_hosts:2 is malformed"},
 		{"@cert-authority HOST KEY\n", "has no host key"},
 		{"HOST KEY\n@revoked * KEY\n", "revoked"},
 	} {

@@ -58,7 +58,7 @@ func (k *knownHosts) read(file string) (*knownHostsFile, error) {
 		return nil, fmt.Errorf("reading known hosts: %w", err)
 	}
 	f := &knownHostsFile{stamp: stamp}
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

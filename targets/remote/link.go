@@ -11,11 +11,9 @@ import (
 
 // A link is one authenticated connection.
 type link struct {
-	client *ssh.Client
-	wire   *wire
-	env    []string
-	// dead is closed once the connection has ended.
-	dead    chan struct{}
+	client  *ssh.Client
+	wire    *wire
+	env     []string
 	probing atomic.Bool
 }
 
@@ -31,10 +29,6 @@ var errStalled = errors.New("the connection has fallen silent")
 // watch closes the link if it falls silent, within limit. It returns when the
 // link has ended for any reason.
 func (l *link) watch(limit time.Duration) {
-	go func() {
-		_ = l.client.Wait() // every cause means the same to those who use the link
-		close(l.dead)
-	}()
 	// Silence is seen up to one tick late, and a tick is left to spare.
 	const ticksInLimit, fatalTicks = 6, 4
 	ticker := time.NewTicker(limit / ticksInLimit)
@@ -42,7 +36,7 @@ func (l *link) watch(limit time.Duration) {
 	heard, silentTicks := l.wire.reads.Load(), 0
 	for {
 		select {
-		case <-l.dead:
+		case <-l.wire.dead:
 			return
 		case <-ticker.C:
 		}
@@ -110,5 +104,7 @@ func (l *link) open(ctx context.Context, kind string, data []byte, patience time
 		}
 	}
 }
+
+func (l *link) isDead() bool { return isClosed(l.wire.dead) }
 
 func (l *link) close() { l.wire.Close() }

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,8 +17,9 @@ type outline struct {
 	home     string
 	patterns []string // of Include lines
 	files    []string
-	marked   []string // the files that begin with a byte order mark
 	aliases  []string
+	// flaw is a way of saving a file that ssh misreads, or rejects without saying why.
+	flaw error
 }
 
 func outlineConfig(file, home string) *outline {
@@ -34,7 +36,10 @@ func (o *outline) read(file string, seenAliases map[string]bool) {
 	data, _ := os.ReadFile(file) // ssh reports a file that it cannot read
 	text, marked := strings.CutPrefix(string(data), byteOrderMark)
 	if marked {
-		o.marked = append(o.marked, file)
+		o.flaw = fmt.Errorf("ssh cannot read %s, which begins with a byte order mark; save it as UTF-8 without a BOM", file)
+	} else if body := strings.TrimSpace(text); strings.Contains(body, "\r") && !strings.Contains(body, "\n") {
+		o.flaw = fmt.Errorf("ssh reads %s as one line, since its lines end in CR alone; save it with LF line endings", file)
+		return
 	}
 	for line := range strings.Lines(text) {
 		keyword, arguments := splitDirective(line)

@@ -189,7 +189,7 @@ func (p *pool) close() {
 }
 
 func (m *member) isGone() bool {
-	return isClosed(m.dialed) && (m.err != nil || isClosed(m.link.dead))
+	return isClosed(m.dialed) && (m.err != nil || m.link.isDead())
 }
 
 func (m *member) close() {

@@ -60,7 +60,11 @@ func (v *resolver) resolve(ctx context.Context, a targets.Address) (*route, erro
 		v.answers = map[targets.Address]func() (*route, error){}
 		v.hops = map[targets.Address]func() (settings, error){}
 	}
+	flaw := v.outline.flaw
 	answer := memo(v.answers, a, func() (*route, error) {
+		if flaw != nil {
+			return nil, flaw
+		}
 		s, err := v.ask(a)
 		if err != nil {
 			return nil, err
@@ -159,13 +163,10 @@ func (v *resolver) ask(a targets.Address) (settings, error) {
 	case errors.Is(err, exec.ErrNotFound) && absent:
 		return defaultSettings(a), nil
 	case errors.Is(err, exec.ErrNotFound):
-		return nil, fmt.Errorf("reading %s takes the ssh program, which is not on PATH; install OpenSSH's client, or list the host with an address under hosts:", file)
+		return nil, fmt.Errorf("reading %s takes the ssh program, which is not on PATH; install OpenSSH's client, or give the host an address in termgate's configuration", file)
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("ssh took over %v to read %s; check its Match exec lines", v.options.ConnectTimeout.Round(time.Millisecond), file)
 	case errors.As(err, &exit):
-		if marked := outlineConfig(file, v.options.Home).marked; len(marked) > 0 {
-			return nil, fmt.Errorf("ssh rejects %s, which begins with a byte order mark; save it as UTF-8 without a BOM", marked[0])
-		}
 		return nil, fmt.Errorf("ssh rejects its config: %s; correct it until `ssh -G %s` works", oneLine(string(exit.Stderr)), a.Host)
 	}
 	return nil, fmt.Errorf("running ssh to read %s: %w", file, err)

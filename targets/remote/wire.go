@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,12 +19,28 @@ type wire struct {
 	io.ReadWriteCloser
 	// reads grows whenever bytes arrive, which shows that the peer is there.
 	reads atomic.Uint64
+	// dead is closed at the first sign of the end, before any channel sees it.
+	dead chan struct{}
+	die  func()
+}
+
+func newWire(carrier io.ReadWriteCloser) *wire {
+	dead := make(chan struct{})
+	return &wire{ReadWriteCloser: carrier, dead: dead, die: sync.OnceFunc(func() { close(dead) })}
+}
+
+func (w *wire) Close() error {
+	w.die()
+	return w.ReadWriteCloser.Close()
 }
 
 func (w *wire) Read(p []byte) (int, error) {
 	n, err := w.ReadWriteCloser.Read(p)
 	if n > 0 {
 		w.reads.Add(1)
+	}
+	if err != nil {
+		w.die()
 	}
 	return n, err
 }
@@ -34,7 +51,7 @@ func (*wire) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
 func (*wire) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
 func (*wire) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
 
-func dialTCP(ctx context.Context, r *route) (net.Conn, error) {
+func dialTCP(ctx context.Context, r *route) (io.ReadWriteCloser, error) {
 	var dialer net.Dialer
 	if r.bindAddress != "" {
 		local, err := net.ResolveTCPAddr(r.network, net.JoinHostPort(r.bindAddress, "0"))
@@ -43,7 +60,11 @@ func dialTCP(ctx context.Context, r *route) (net.Conn, error) {
 		}
 		dialer.LocalAddr = local
 	}
-	return dialer.DialContext(ctx, r.network, r.endpoint())
+	conn, err := dialer.DialContext(ctx, r.network, r.endpoint())
+	if err != nil {
+		return nil, err
+	}
+	return acknowledgePromptly(conn.(*net.TCPConn)), nil
 }
 
 // openTunnel has a jump host connect to r (RFC 4254, section 7.2).

@@ -30,7 +30,7 @@ func (d *display) escape(cmd ansi.Cmd) {
 		d.turnPage()
 		d.grid.send(ansi.ResetInitialState)
 		*d = display{grid: d.grid, transcript: d.transcript}
-	case strings.Contains("78HM", final): // save and restore the cursor, set a tab, reverse index
+	case strings.ContainsAny(final, "78HM"): // save and restore the cursor, set a tab, reverse index
 		d.move("\x1b" + final)
 	}
 }

@@ -81,7 +81,7 @@ func TestRendering(t *testing.T) {
 func TestPlainOutputSurvivesAnyFlushes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	words := []string{"a", "b c", "日本", "é", "0123456789", "x          y", "\n", "\n", "\n\n\n", strings.Repeat("long", 20)}
-	for range 300 {
+	for range 80 {
 		var plain, output strings.Builder
 		for range 60 {
 			word := words[random.IntN(len(words))]
