@@ -76,6 +76,9 @@ func (a *analysis) count(x syntax.ArithmExpr, readsFirst bool) {
 
 // number checks that a word is a number, or names a variable that holds one.
 func (a *analysis) number(w *syntax.Word) {
+	if word.Digits(w.Lit()) {
+		return
+	}
 	v := a.single(w)
 	if v.Kind == word.Literal && syntax.ValidName(v.Text) {
 		v = a.variable(a.state, v.Text)

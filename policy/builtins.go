@@ -61,7 +61,9 @@ func builtinNamed(name string) handler {
 // shellSetting judges by the table a builtin that may change the shell.
 func (a *analysis) shellSetting(c invocation) outcome {
 	call := table.Match(c.name, c.args)
-	a.changesShell = a.changesShell || len(call.Effects)+len(call.Doubts) > 0
+	if len(call.Effects)+len(call.Doubts) > 0 {
+		a.touchShell()
+	}
 	a.call(call, stream{})
 	return a.done()
 }
@@ -91,7 +93,9 @@ func (a *analysis) read(c invocation) outcome {
 // set permits the options that only make a shell stricter or more talkative.
 func (a *analysis) set(c invocation) outcome {
 	args := c.args
-	a.changesShell = a.changesShell || len(args) > 0 && !a.forked
+	if len(args) > 0 {
+		a.touchShell()
+	}
 	for len(args) > 0 && args[0].Kind == word.Literal && word.Like("-*|+*", args[0].Text) && !args[0].Is("--") {
 		letters, named := strings.CutSuffix(args[0].Text[1:], "o")
 		harmless := strings.Trim(letters, "euvx") == "" && len(args[0].Text) > 1
@@ -112,7 +116,8 @@ func (a *analysis) set(c invocation) outcome {
 }
 
 func (a *analysis) shift(invocation) outcome {
-	a.state.arguments, a.changesShell = nil, a.changesShell || !a.forked
+	a.state.arguments = nil
+	a.touchShell()
 	return a.done()
 }
 
@@ -143,7 +148,6 @@ func (a *analysis) printf(c invocation) outcome {
 	}
 	format := args[0]
 	if !ended && strings.HasPrefix(format.Text, "-v") || format.Kind != word.Literal && (len(args) > 1 || format.Many) || countsInto(format.Text) {
-		a.changesShell = true
 		a.doubt("has a format that could assign a variable", "", "use a fixed format such as '%s\\n'")
 	}
 	return a.done()
@@ -171,7 +175,9 @@ func (a *analysis) bypass(c invocation) (o outcome) {
 	call.Command = nil
 	a.call(call, stream{})
 	if o = a.done(); len(command) > 0 {
-		a.changesShell = a.changesShell || command[0].Kind != word.Literal
+		if command[0].Kind != word.Literal {
+			a.touchShell()
+		}
 		before := a.state
 		a.nested(func() { o = a.runBuiltin(command, c.input) })
 		// "builtin ls" and "command exit" may do nothing at all.
@@ -182,7 +188,6 @@ func (a *analysis) bypass(c invocation) (o outcome) {
 
 func (a *analysis) exec(c invocation) outcome {
 	if !a.forked || len(c.args) == 0 {
-		a.changesShell = true
 		a.doubt("replaces the session's shell or its descriptors", "", "leave out exec")
 	}
 	a.call(table.Match(c.name, c.args), c.input)
@@ -190,7 +195,7 @@ func (a *analysis) exec(c invocation) outcome {
 }
 
 func (a *analysis) eval(c invocation) outcome {
-	a.changesShell = true
+	a.touchShell()
 	if len(c.args) > 0 && c.args[0].Is("--") {
 		c.args = c.args[1:]
 	}
@@ -201,7 +206,6 @@ func (a *analysis) eval(c invocation) outcome {
 // trap and alias keep code for later, which is judged now.
 func (a *analysis) trap(c invocation) outcome {
 	if len(c.args) > 0 && !c.args[0].Is("-p") && !c.args[0].Is("-l") {
-		a.changesShell = true
 		a.doubt("makes the shell run code later", "", "")
 		if c.args[0].Is("--") && len(c.args) > 1 {
 			c.args = c.args[1:]
@@ -214,7 +218,6 @@ func (a *analysis) trap(c invocation) outcome {
 func (a *analysis) alias(c invocation) outcome {
 	for _, v := range c.args {
 		if name, _, defines := strings.Cut(v.Text, "="); defines || v.Kind != word.Literal {
-			a.changesShell = true
 			a.doubt("defines an alias, which can stand in for any program", "", "run the command directly")
 			if defines {
 				a.subshell(func() { a.evaluate(v.From(len(name)+1), a.bash) })

@@ -38,7 +38,9 @@ func (a *analysis) simple(c *syntax.CallExpr, in stream) outcome {
 	o := a.run(args, in)
 	// Before a special builtin an assignment may last, and otherwise it does not.
 	builtin := builtinNamed(args[0].Text) != nil
-	a.changesShell = a.changesShell || builtin && !a.forked
+	if builtin {
+		a.touchShell()
+	}
 	for _, s := range []*state{&a.state, &o.failed} {
 		for _, x := range c.Assigns {
 			old := a.variable(before, x.Name.Value)
@@ -63,9 +65,8 @@ func (a *analysis) pass(name string, v word.Value) {
 func (a *analysis) run(args []word.Value, in stream) outcome {
 	name := args[0]
 	if name.Kind != word.Literal || name.Many {
-		a.changesShell = true
+		a.touchShell()
 	} else if slices.Contains(a.facts.Functions, name.Text) || a.spend(len(a.defines)) && slices.Contains(a.defines, name.Text) {
-		a.changesShell = true
 		a.doubt("calls a function of the session:", name.Text, "run the program with \"command "+name.Text+"\"")
 		if name.Text == a.function && a.concurrent {
 			a.note(Forbidden, "is a fork bomb: the function starts copies of itself", "")

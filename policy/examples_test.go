@@ -1,8 +1,12 @@
 package policy_test
 
 import (
+	"fmt"
+	"maps"
+	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"termgate/policy"
@@ -37,4 +41,65 @@ func TestTableExamples(t *testing.T) {
 	if t.Logf("%d programs have reads", len(readers)); len(readers) < 150 {
 		t.Errorf("only %d programs have reads", len(readers))
 	}
+}
+
+// daemonClients ask a daemon or a cluster, which a test must not reach.
+const daemonClients = "docker docker-compose podman kubectl oc helm snap service launchctl nvidia-smi systemctl systemd-analyze " +
+	"journalctl hostnamectl timedatectl localectl resolvectl networkctl loginctl coredumpctl"
+
+func TestReadExamplesChangeNothing(t *testing.T) {
+	bash := need(t, "bash")
+	w := newWorld(t)
+	// Some tools keep caches of their own, which get a place outside the tree.
+	caches := t.TempDir()
+	w.write(t, "../apt.conf", fmt.Sprintf("Dir::Cache %q; Dir::State::lists %[1]q;\n", caches))
+	env := append(w.env(), "TERM=dumb", "GOTOOLCHAIN=local", "APT_CONFIG="+w.root+"/apt.conf", "PIP_NO_INDEX=1", "XDG_CONFIG_HOME="+caches, "XDG_CACHE_HOME="+caches)
+	runIn(w.work, env, bash, "-c", "go telemetry off; gzip -k logs/app.log; tar czf build/src.tgz src; zip -qr build/src.zip src; echo more >> src/main.go")
+	f, look := w.facts(policy.Inspect), w.lookup()
+	before := snapshot(t, w.root)
+
+	var lines []string
+	for name, examples := range table.Examples() {
+		program, _, _ := strings.Cut(name, " ")
+		if slices.Contains(strings.Fields(daemonClients), program) {
+			continue
+		}
+		for _, e := range examples {
+			if _, err := exec.LookPath(program); e.Effect == "read" && (err == nil || slices.Contains(strings.Fields(bashBuiltins), program)) {
+				lines = append(lines, e.Line)
+			}
+		}
+	}
+	for batch := range slices.Chunk(lines, 16) {
+		var running sync.WaitGroup
+		for _, line := range batch {
+			if d := judge(t, line, f, look); d.ReadOnly {
+				running.Go(func() { runIn(w.work, withEnv(env, d), bash, "-c", line) })
+			} else {
+				t.Errorf("%q is no read, so it is not run: %s", line, d.Reason)
+			}
+		}
+		running.Wait()
+		if after := snapshot(t, w.root); !maps.Equal(before, after) {
+			t.Errorf("one of these changed the tree: %q", batch)
+			before = after
+		}
+	}
+	if t.Logf("ran %d examples", len(lines)); len(lines) < 100 {
+		t.Errorf("only %d examples could be run", len(lines))
+	}
+	if runIn(w.work, env, bash, "-c", "sort -o README.md README.md"); maps.Equal(before, snapshot(t, w.root)) {
+		t.Error("the comparison misses a write")
+	}
+}
+
+const bashBuiltins = "cd pushd dirs read mapfile readarray command builtin exec shopt hash ulimit umask wait jobs history compgen type help times"
+
+// withEnv adds the variables on which a decision rests.
+func withEnv(env []string, d policy.Decision) []string {
+	env = slices.Clone(env)
+	for name, value := range d.Env {
+		env = append(env, name+"="+value)
+	}
+	return env
 }

@@ -19,7 +19,6 @@ func (a *analysis) expansion(part syntax.WordPart) (v word.Value) {
 		a.nested(func() { v = a.parameter(part) })
 	case *syntax.CmdSubst:
 		if part.TempFile || part.ReplyVar {
-			a.changesShell = true
 			a.doubt("runs a substitution in the shell itself", "", "use $( )")
 		}
 		// Within backquotes, shells remove backslashes before they parse.
@@ -27,6 +26,7 @@ func (a *analysis) expansion(part syntax.WordPart) (v word.Value) {
 			a.doubt("has backquotes around text that shells read differently", "", "use $( )")
 		}
 		if output := a.substitute(part.Stmts); !output.nul {
+			output.each.Text = strings.TrimRight(output.each.Text, "\n")
 			return output.each
 		}
 	case *syntax.ArithmExp:

@@ -50,10 +50,15 @@ func (a *analysis) note(effect Effect, what, object string) {
 	a.record(finding{effect: effect, what: what, object: object})
 }
 
-// doubt records that the current part cannot be proved to be a read.
+// doubt records that the current part cannot be proved to be a read. If it runs
+// in the session's own shell, it may have changed that too.
 func (a *analysis) doubt(what, object, hint string) {
+	a.touchShell()
 	a.record(finding{effect: Execute, what: what, object: object, hint: hint})
 }
+
+// touchShell records a change to the variables or settings of the current shell.
+func (a *analysis) touchShell() { a.changesShell = a.changesShell || !a.forked }
 
 var effectOrder = []Effect{Read, Write, Execute, Network, Outside, Secret, Privileged, Destructive, Forbidden}
 

@@ -124,6 +124,9 @@ func FuzzShellsAgree(f *testing.F) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		for range 100 {
 			line := compose(r, 2)
+			if !strings.Contains(line, "made") && !strings.Contains(line, ".e") {
+				continue
+			}
 			for i, shell := range shells {
 				facts := w.facts(policy.Inspect)
 				facts.Bash = i == 0

@@ -9,6 +9,10 @@ import (
 	"termgate/policy/internal/word"
 )
 
+// likeOptions matches the names that programs take for options, or find for
+// part of its expression.
+const likeOptions = "-*|;|{}|(|)|!|,"
+
 // glob expands a pattern. Its matches stay one value, unless one of them could
 // be taken for something other than a file.
 func (a *analysis) glob(v word.Value) []word.Value {
@@ -25,6 +29,7 @@ func (a *analysis) glob(v word.Value) []word.Value {
 			name := lastComponents(match.Path, v.Text)
 			a.judgeEntry(table.Link, match, name, true)
 			names = append(names, name)
+			a.target.remember(match)
 		}
 	}
 	switch {
@@ -36,12 +41,12 @@ func (a *analysis) glob(v word.Value) []word.Value {
 		return []word.Value{{Many: true}}
 	case len(names) == 0:
 		return []word.Value{v}
-	case slices.ContainsFunc(names, func(name string) bool { return strings.IndexAny(name, "-+;{(!@") == 0 }):
+	case slices.ContainsFunc(names, func(name string) bool { return word.Like(likeOptions+"|+*|@*", name) }):
 		if len(a.dirsFor(v)) > 1 || v.Kind != word.Literal {
 			return []word.Value{{Many: true}}
 		}
 		// The shell's locale decides the order, so an option may take any name.
-		if len(names) > 1 {
+		if len(names) > 1 && slices.ContainsFunc(names, func(name string) bool { return word.Like(likeOptions, name) }) {
 			a.doubt("has a glob that matches a name that looks like an option:", v.Text, "start the glob with ./")
 		}
 		var values []word.Value

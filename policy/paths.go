@@ -87,7 +87,11 @@ func (a *analysis) usePath(role table.Role, v word.Value) {
 	case v.Kind == word.Found:
 		a.useFound(role, v)
 		return
-	case v.Kind == word.Literal && a.useDevice(role, v.Text):
+	case word.Like("/dev/tcp/*|/dev/udp/*|/inet/*|/inet4/*|/inet6/*", v.Text): // bash's and gawk's
+		a.note(Network, "connects to", v.Text)
+		a.note(Execute, "can send anything to", v.Text)
+		return
+	case v.Kind == word.Literal && a.isHarmlessDevice(role, v.Text):
 		return
 	}
 	if changes(role) {
@@ -98,22 +102,18 @@ func (a *analysis) usePath(role table.Role, v word.Value) {
 	}
 }
 
-// useDevice judges the paths that are known by name, and reports whether this
-// is one. They would mean something else to the process that looks paths up.
-func (a *analysis) useDevice(role table.Role, name string) bool {
+// isHarmlessDevice goes by the name, since /dev/stdout would mean something else
+// to the process that looks paths up.
+func (a *analysis) isHarmlessDevice(role table.Role, name string) bool {
 	switch {
 	case !strings.HasPrefix(name, "/"):
 		return false
-	case word.Like("/dev/tcp/*|/dev/udp/*|/inet/*|/inet4/*|/inet6/*", name):
-		a.note(Network, "connects to", name)
-		a.note(Execute, "can send anything to", name)
-		return true
 	case removes(role) || role == table.Rewrite:
 		return false
 	case name == "/dev/null":
 		return true
 	case changes(role):
-		return word.Like("/dev/stdout|/dev/stderr|/dev/fd/1|/dev/fd/2", name)
+		return !a.closed && word.Like("/dev/stdout|/dev/stderr|/dev/fd/1|/dev/fd/2", name)
 	}
 	return word.Like("/dev/stdin|/dev/fd/0|/dev/zero|/dev/random|/dev/urandom", name)
 }
@@ -143,7 +143,7 @@ func (a *analysis) usePlace(role table.Role, place word.Value, shown string) {
 	if !a.spend(len(place.Text)) {
 		return
 	}
-	if len(a.target.index) > MaxMatches {
+	if len(a.target.query.Paths) > MaxMatches || len(a.target.query.Globs) > MaxMatches {
 		a.exceed(tooManyPaths)
 	}
 	// The spelling counts even for a glob: it says where a new file would be.
@@ -231,7 +231,9 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 	case removes(role) && a.isVital(at):
 		a.note(Forbidden, does+" the root or the home directory:", shown)
 	case role == table.Purge, role == table.Move && tree:
-		a.judgeRemoval(at, shown, true)
+		if a.judgeLoss(at, shown); role == table.Purge {
+			a.judgeRemoval(at, shown)
+		}
 	case role == table.Rewrite && tree && !a.isOwnGround(at):
 		a.note(Destructive, "changes everything below a directory that is not the workspace's:", shown)
 	case role == table.Search, role == table.Follow:
@@ -241,16 +243,21 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 	}
 }
 
-// judgeRemoval judges the removal of a whole tree, or of some files in it.
-func (a *analysis) judgeRemoval(at, shown string, whole bool) {
+// judgeLoss judges what goes away with a whole tree.
+func (a *analysis) judgeLoss(at, shown string) {
 	switch {
-	case a.holdsOwnFiles(at) && whole:
-		a.note(Forbidden, "removes termgate's own state or configuration with", shown)
-	case at == a.facts.Workspace && whole:
-		a.note(Destructive, "removes the whole workspace:", shown)
-	case !a.isOwnGround(at):
-		a.note(Destructive, "removes a tree that is not the workspace's:", shown)
-	case a.facts.holdsSecrets(at) && whole:
-		a.note(Secret, "removes a directory that holds secrets:", shown)
+	case a.holdsOwnFiles(at):
+		a.note(Forbidden, "takes away termgate's own state or configuration with", shown)
+	case at == a.facts.Workspace:
+		a.note(Destructive, "takes away the whole workspace:", shown)
+	case a.facts.holdsSecrets(at):
+		a.note(Secret, "takes away a directory that holds secrets:", shown)
+	}
+}
+
+// judgeRemoval judges where files are removed recursively.
+func (a *analysis) judgeRemoval(at, shown string) {
+	if !a.isOwnGround(at) {
+		a.note(Destructive, "removes files recursively outside the workspace or, without one, outside the home and /tmp:", shown)
 	}
 }

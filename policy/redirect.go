@@ -24,7 +24,6 @@ type redirected struct {
 	input       stream
 	mayFail     bool
 	mixesOutput bool // standard output may get other text than the command's own
-	assigned    bool
 }
 
 func (a *analysis) redirections(list []*syntax.Redirect, in stream) redirected {
@@ -35,7 +34,10 @@ func (a *analysis) redirections(list []*syntax.Redirect, in stream) redirected {
 		a.part = a.source[min(from, to):to]
 		a.redirect(redirect, &r)
 	}
-	r.assigned = len(list) > 0 && !maps.Equal(before, a.state.vars)
+	// A simple command's words are really expanded first, without the new value.
+	if len(list) > 0 && !maps.Equal(before, a.state.vars) {
+		a.doubt("assigns a variable within a redirection", "", "")
+	}
 	return r
 }
 
@@ -47,7 +49,7 @@ func (a *analysis) redirect(r *syntax.Redirect, result *redirected) {
 	}
 	if r.N != nil {
 		if fd = descriptor(r.N.Value); fd < 0 {
-			a.changesShell, fd = true, 0
+			fd = 0
 			a.doubt("opens a descriptor that may outlast the command", "", "use one of 0 to 9")
 		}
 	}
@@ -58,6 +60,7 @@ func (a *analysis) redirect(r *syntax.Redirect, result *redirected) {
 	if fd == 0 {
 		result.input = stream{}
 	}
+	result.mixesOutput = result.mixesOutput || fd == 1
 	switch r.Op {
 	case syntax.Hdoc, syntax.DashHdoc:
 		if text := a.hereDocument(r); fd == 0 && text.Kind == word.Literal {
@@ -88,6 +91,7 @@ func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redir
 	for _, target := range a.fields([]*syntax.Word{r.Word}) {
 		if r.Op == syntax.DplIn || r.Op == syntax.DplOut {
 			if target.Is("-") {
+				a.closed = true
 				continue
 			}
 			if target.Kind == word.Literal && word.Digits(strings.TrimSuffix(target.Text, "-")) {
@@ -105,14 +109,11 @@ func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redir
 		if !target.Is("/dev/null") {
 			result.mayFail, result.mixesOutput = true, result.mixesOutput || way == forOutput
 		}
-		if target.Is("-") {
-			target = word.Text("./-")
-		}
 		if target.Kind == word.Matched {
 			// A POSIX sh does not expand a glob here.
 			a.usePath(role, word.Text(target.Text))
 		}
-		a.usePath(role, target)
+		a.usePath(role, fileNamed(target))
 	}
 }
 

@@ -25,11 +25,11 @@ func (a *analysis) use(role table.Role, v word.Value) {
 	case table.URL:
 		a.url(v)
 	case table.Sed:
-		a.embedded("sed script", script.Sed, v)
+		a.embedded("a sed script", script.Sed, v)
 	case table.Awk:
-		a.embedded("awk program", script.Awk, v)
+		a.embedded("an awk program", script.Awk, v)
 	case table.Jq:
-		a.embedded("filter", script.Jq, v)
+		a.embedded("a filter", script.Jq, v)
 	default:
 		a.usePath(role, v)
 	}
@@ -38,7 +38,7 @@ func (a *analysis) use(role table.Role, v word.Value) {
 // embedded judges a script in the language of sed, awk or jq.
 func (a *analysis) embedded(kind string, examine func(string) script.Report, v word.Value) {
 	if v.Kind != word.Literal && v.Sample == "" {
-		a.doubt("has a "+kind+" that is not known beforehand", "", "put it in single quotes, and pass values as variables")
+		a.doubt("has "+kind+" that is not known beforehand", "", "put it in single quotes, and pass values as variables")
 		return
 	}
 	report := examine(cmp.Or(v.Sample, v.Text))
@@ -49,7 +49,7 @@ func (a *analysis) embedded(kind string, examine func(string) script.Report, v w
 		}
 	}
 	if report.Doubt != "" {
-		a.doubt("has a "+kind+" that "+report.Doubt, "", "")
+		a.doubt("has "+kind+" that "+report.Doubt, "", "")
 	}
 	for _, name := range report.Reads {
 		a.usePath(table.Read, word.Text(name))

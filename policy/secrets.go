@@ -26,6 +26,14 @@ const (
 	disks         = "/dev/sd*|/dev/hd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/mmcblk*|/dev/md*|/dev/dm-*|/dev/mapper/*|/dev/loop*|/dev/disk*|/dev/rdisk*"
 )
 
+var (
+	isSecretName   = word.Compile(secretNames)
+	isSecretPath   = word.Compile(secretPaths)
+	isInSecretDir  = word.Compile(secretDirs)
+	isSecretParent = word.Compile(secretParents)
+	isDevice       = word.Compile(disks + "|/dev/mem|/dev/kmem|/dev/port|/proc/sysrq-trigger|/proc/sys/*|/sys/*|/boot/*")
+)
+
 // isSecret reports whether a file's path marks it as holding credentials.
 func isSecret(name string) bool {
 	name = strings.ToLower(name)
@@ -36,7 +44,7 @@ func isSecret(name string) bool {
 	if strings.Contains(name, "/.ssh/") {
 		return !word.Like(publicSSHNames, base)
 	}
-	return word.Like(secretNames, base) && !word.Like(publicNames, base) || word.Like(secretPaths, name) || word.Like(secretDirs, name)
+	return isSecretName(base) && !word.Like(publicNames, base) || isSecretPath(name) || isInSecretDir(name)
 }
 
 // isSecretEntry judges a file by its own name and by where it leads. Changing
@@ -58,18 +66,20 @@ func (f *Facts) holdsSecrets(dir string) bool {
 	}
 	dir = strings.ToLower(dir)
 	parent := path.Dir(dir)
-	return word.Like(secretParents, dir) || word.Like(secretDirs, dir+"/") ||
+	return isSecretParent(dir) || isInSecretDir(dir+"/") ||
 		dir != strings.ToLower(f.Workspace) && (parent == "/home" || parent == "/users") ||
 		strings.HasPrefix(dir, "/proc/") && word.Digits(strings.Split(dir, "/")[2])
-}
-
-func isDevice(at string) bool {
-	return word.Like(disks+"|/dev/mem|/dev/kmem|/dev/port|/proc/sysrq-trigger|/proc/sys/*|/sys/*|/boot/*", at)
 }
 
 // matchesAnyName reports whether a pattern for file names leaves nearly all in.
 func matchesAnyName(pattern string) bool {
 	return strings.Trim(pattern, "*?.") == "" && pattern != ".*"
+}
+
+// mayNameCredentials is false for a pattern that picks only source code, pages
+// or logs, which may be read even below a home directory.
+func mayNameCredentials(pattern string) bool {
+	return !word.Like("*.c|*.h|*.cc|*.cpp|*.go|*.rs|*.py|*.rb|*.pl|*.php|*.java|*.js|*.ts|*.jsx|*.tsx|*.sh|*.css|*.html|*.md|*.log", pattern)
 }
 
 // singlesOutSecrets reports whether a pattern for file names picks secrets, as

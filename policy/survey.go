@@ -15,6 +15,8 @@ type survey struct {
 	// matches are not the line's fault.
 	probing bool
 	index   map[question]int
+	// matches holds the matches of globs that the line may go on to name.
+	matches map[string]Entry
 }
 
 type question struct {
@@ -54,7 +56,15 @@ func (s *survey) path(name string) (Entry, bool) {
 	if i, ok := s.find(&s.query.Paths, name); ok {
 		return s.found.Paths[i], true
 	}
-	return Entry{}, false
+	e, ok := s.matches[name]
+	return e, ok
+}
+
+func (s *survey) remember(match Entry) {
+	if s.matches == nil {
+		s.matches = map[string]Entry{}
+	}
+	s.matches[match.Path] = match
 }
 
 func (s *survey) glob(pattern string) ([]Entry, bool) {

@@ -38,6 +38,9 @@ func (a *analysis) useFound(role table.Role, v word.Value) {
 				a.unresolved(role, root)
 			case changes(role):
 				a.changeBelow(role, place, root.Text, tree)
+			case (role == table.Read || role == table.Scan) && tree.Names != nil && !slices.ContainsFunc(tree.Names, mayNameCredentials):
+				a.usePlace(table.Read, place, root.Text)
+				a.checkFound(role, place, root.Text, tree)
 			case shows(role):
 				a.usePlace(table.Search, place, root.Text)
 				a.checkFound(role, place, root.Text, tree)
@@ -59,7 +62,7 @@ func (a *analysis) changeBelow(role table.Role, place word.Value, shown string, 
 	entry, known := a.lookAt(place, "")
 	if at := path.Clean(entry.Real); known && entry.Dir && (tree.Filtered || at == a.facts.Workspace && !a.isVital(at)) {
 		a.usePlace(table.Write, place, shown)
-		a.judgeRemoval(at, shown, false)
+		a.judgeRemoval(at, shown)
 		return
 	}
 	a.usePlace(table.Purge, place, shown)

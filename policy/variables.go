@@ -25,12 +25,14 @@ const steeringVariables = "" +
 	"SYSTEMD_*|SYSTEMCTL_*|DBUS_*|DOCKER_*|COMPOSE_*|CONTAINER*|KUBE*|HELM_*|SSH_*|SSL*|OPENSSL*|GNUPG*|CURL*|WGET*|DPKG_*|APT_*|RPM_*|LIB*_*|BLKID_*|" +
 	"PS_*|CMD_ENV|I_WANT_A_BROKEN_PS|PYTHON*|PIP_*|PERL*|RUBY*|GEM_*|NODE_*|NPM_*|JAVA*|JDK_*|LUA*|PHP*|CARGO*|RUST*|GOROOT|GOENV|GOTOOL*|GOPROXY|CC|CXX"
 
+var isSteering = word.Compile(steeringVariables)
+
 // checkVariable judges giving a variable a value.
 func (a *analysis) checkVariable(name string, v word.Value) {
 	a.checkSessionName(name)
 	switch {
 	case strings.HasSuffix(name, "PAGER") && (v.Is("cat") || v.Is("")), name == "NODE_ENV", name == "SRC":
-	case !syntax.ValidName(name), word.Like(steeringVariables, name), word.Like("*_proxy|npm_config_*|histchars", name):
+	case !syntax.ValidName(name), isSteering(name), word.Like("*_proxy|npm_config_*|histchars", name):
 		a.doubt("sets a variable that can change what programs do:", name, "leave it out, or use a lower-case name")
 	case word.Like("TZ|LANG*|LC_*|TERM", name) && (v.Kind != word.Literal || word.Like("/*|:/*|*..*", v.Text)):
 		a.doubt("may make programs load a file through", name, "give it a plain name")
@@ -50,7 +52,6 @@ func (a *analysis) checkName(v word.Value) bool {
 	if v.Kind == word.Literal && syntax.ValidName(v.Text) {
 		return true
 	}
-	a.changesShell = true
 	a.doubt("takes a variable's name that is unknown or has a subscript, which can run a command", "", "")
 	return false
 }
@@ -63,7 +64,7 @@ func (a *analysis) assign(name string, v word.Value) {
 	}
 	a.spend(len(a.state.vars) / 8)
 	a.state = a.state.with(name, v)
-	a.changesShell = a.changesShell || !a.forked
+	a.touchShell()
 }
 
 // assigned walks the right side of an assignment, and returns the new value.
@@ -119,7 +120,6 @@ func (a *analysis) declare(c invocation) outcome {
 	}
 	printing := args[0].Is("-p") && name != "export" && name != "readonly"
 	if name != "export" && !printing {
-		a.changesShell = true
 		a.doubt("gives variables attributes that change how they are evaluated", "", "use a plain assignment")
 	}
 	for _, arg := range args {

@@ -46,6 +46,9 @@ type frame struct {
 	cleared bool
 	// opened holds, for each descriptor that the line opened, how it did.
 	opened [10]direction
+	// closed reports that a descriptor was closed. The next file opened may get
+	// its number, and then /dev/stdout leads to that file.
+	closed bool
 	// unrolled is how often the enclosing for loops walk this place.
 	unrolled int
 	// exits collects the states at break and continue.
@@ -149,15 +152,8 @@ func (a *analysis) foreground(s *syntax.Stmt, in stream) outcome {
 	if r.mayFail {
 		o.failed = a.merge(o.failed, before)
 	}
-	if len(s.Redirs) > 0 {
-		// A simple command's words are expanded before its redirections are, so
-		// what either of them assigns may come too early or too late.
-		if r.assigned {
-			a.doubt("assigns a variable within a redirection", "", "")
-		}
-		if r.mixesOutput {
-			o.output = stream{}
-		}
+	if r.mixesOutput || r.mayFail && o.output.each.Text != "" {
+		o.output = stream{}
 	}
 	if s.Negated {
 		a.state, o.failed = o.failed, a.state
@@ -219,11 +215,11 @@ func (a *analysis) compound(c syntax.Command, in stream) outcome {
 			a.doubt("has an operator that the shell reads first", "", "write it as (( … ))")
 		}
 	case *syntax.CoprocClause:
-		a.part, a.changesShell = "coproc", true
+		a.part = "coproc"
 		a.doubt("starts a coprocess", "", "")
 		a.subshell(func() { a.statement(c.Stmt, stream{}) })
 	default:
-		a.part, a.changesShell = a.spelling(c), true
+		a.part = a.spelling(c)
 		a.doubt("is syntax that the policy does not know", "", "")
 	}
 	return a.done()
@@ -314,7 +310,7 @@ func (a *analysis) define(c *syntax.FuncDecl) {
 		return
 	}
 	name := c.Name.Value
-	a.part, a.changesShell = name+"()", true
+	a.part = name + "()"
 	a.doubt("defines a function, which can stand in for any program", "", "run the commands directly")
 	a.checkSessionName(name)
 	if !slices.Contains(a.defines, name) && a.spend(len(a.defines)) {

@@ -13,21 +13,37 @@ import (
 func (a *analysis) fields(words []*syntax.Word) []word.Value {
 	b := builder{analysis: a, fields: make([]word.Value, 0, len(words))}
 	for _, w := range words {
-		if text := w.Lit(); len(w.Parts) == 1 && text != "" && !strings.ContainsAny(text, "\\*?[{~$`"+returnStandIn) {
-			a.spend(len(text))
+		if text, ok := inertText(w); !a.spend(len(text)) {
+			break
+		} else if ok {
 			b.fields = append(b.fields, word.Text(text))
 			continue
 		}
 		before := len(b.fields)
 		for _, w := range a.braces(w) {
-			b.unquoted(w.Parts)
-			b.flush()
+			if a.past == "" {
+				b.unquoted(w.Parts)
+				b.flush()
+			}
 		}
 		if a.words += max(len(b.fields)-before-1, 0); a.words > maxWords*a.unrolled {
 			a.exceed(tooManyWords)
 		}
 	}
 	return b.fields
+}
+
+// inertText returns the value of the commonest words, which need no expanding.
+func inertText(w *syntax.Word) (string, bool) {
+	if len(w.Parts) == 1 {
+		switch part := w.Parts[0].(type) {
+		case *syntax.Lit:
+			return part.Value, !strings.ContainsAny(part.Value, "\\*?[{~$`"+returnStandIn)
+		case *syntax.SglQuoted:
+			return part.Value, !part.Dollar && !strings.Contains(part.Value, returnStandIn)
+		}
+	}
+	return "", false
 }
 
 // single expands a word that is neither split nor globbed, as in an assignment.

@@ -22,7 +22,7 @@ func newWorld(t testing.TB) world {
 		t.Fatal(err)
 	}
 	w := world{root, root + "/home", root + "/work"}
-	for name := range strings.FieldsSeq(`README.md go.mod src/main.go src/util.go logs/app.log build/out .env .env.example odd/-delete flags/-rf
+	for name := range strings.FieldsSeq(`README.md go.mod src/main.go src/util.go logs/app.log build/out .env .env.example odd/-delete flags/-rf signs/+page signs/(a) ../tmp/build/x
 		keys/.ssh/deploy ../neighbour/file ../home/notes ../home/.ssh/id_ed25519 ../home/.ssh/id_ed25519.pub ../home/.aws/credentials
 		../home/.local/state/termgate/ledger.db ../home/project/main.go ../tmp/scratch ../bin/termgate`) {
 		w.write(t, name, "text\n")

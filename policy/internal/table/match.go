@@ -109,7 +109,11 @@ func Match(name string, args []word.Value) *Call {
 		args = p.unbundle(args)
 	}
 	rest := m.scan(args, p.traits&Ordered != 0)
-	c.Operands = append(c.Operands, rest...)
+	if c.Operands == nil {
+		c.Operands = rest
+	} else {
+		c.Operands = append(c.Operands, rest...)
+	}
 	m.finish(false)
 	return c
 }

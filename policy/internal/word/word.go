@@ -101,32 +101,3 @@ func (v Value) From(n int) Value {
 
 // Digits reports whether s is one or more decimal digits.
 func Digits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
-
-// Like reports whether s matches a pattern in which "*" stands for any text
-// and "|" separates alternatives.
-func Like(pattern, s string) bool {
-	for alternative := range strings.SplitSeq(pattern, "|") {
-		if like(alternative, s) {
-			return true
-		}
-	}
-	return false
-}
-
-func like(pattern, s string) bool {
-	head, pattern, wild := strings.Cut(pattern, "*")
-	s, ok := strings.CutPrefix(s, head)
-	if !ok || !wild {
-		return ok && s == ""
-	}
-	for {
-		middle, rest, more := strings.Cut(pattern, "*")
-		if !more {
-			return strings.HasSuffix(s, middle)
-		}
-		if _, s, ok = strings.Cut(s, middle); !ok {
-			return false
-		}
-		pattern = rest
-	}
-}
