@@ -67,7 +67,7 @@ func TestASlowSubscriberMissesOnlyOutputAndIsTold(t *testing.T) {
 func TestASubscriberThatWouldMissMoreIsDisconnected(t *testing.T) {
 	for _, size := range []int{1, 16 << 10} {
 		f, _, ctx := stuckFeed(t)
-		for range 2 * maxQueued {
+		for i := 0; i < 2*maxQueued && ctx.Err() == nil; i++ {
 			f.offer(gateway.Event{Type: gateway.EventPlan, Command: strings.Repeat("x", size)})
 		}
 		if ctx.Err() == nil || f.backlog > maxBacklog+2*size {

@@ -128,10 +128,10 @@ func (s *Server) guard(to route) http.HandlerFunc {
 			s.opts.Log.Log(r.Context(), level, "request", "method", r.Method, "route", to.path, "status", status,
 				"caller", caller.Name, "peer", r.RemoteAddr, "duration", time.Since(started))
 		}
-		switch {
-		case status == http.StatusInternalServerError:
+		switch status {
+		case http.StatusInternalServerError:
 			s.opts.Log.Error("request failed", "route", to.path, "caller", caller.Name, "error", err)
-		case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusTooManyRequests:
+		case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests:
 			s.refusalLog.Do(func() { log(slog.LevelWarn) })
 		default:
 			log(slog.LevelDebug)

@@ -137,7 +137,7 @@ func TestReceipts(t *testing.T) {
 // advised gives the server an advisor whose model always proposes one command.
 func advised(t testing.TB) func(*httpapi.Options) {
 	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `{"choices": [{"message": {"content": "Try this.\nCMD: echo advised-$((6*7)) | tee made"}, "finish_reason": "stop"}]}`)
+		_, _ = io.WriteString(w, `{"choices": [{"message": {"content": "Try this.\nCMD: echo advised-$((6*7)) | tee made"}, "finish_reason": "stop"}]}`)
 	}))
 	t.Cleanup(model.Close)
 	return func(o *httpapi.Options) {
