@@ -183,7 +183,7 @@ func TestAFaultInTheFileIsNamed(t *testing.T) {
 		"# caf\xe9\n":                   "UTF-8",
 
 		"hosts: {name: a}":                        "want a list",
-		"hosts: [{name: a, adress: b}]":           `hosts[0]: unknown key "adress"`,
+		"hosts: [{name: a, addr: b}]":             `hosts[0]: unknown key "addr"`,
 		"hosts: [{name: a}, {name: A}]":           "hosts[1].name",
 		"hosts: [{name: Local}]":                  "this machine",
 		"hosts: [{address: a}]":                   "name: missing",
@@ -218,7 +218,7 @@ func TestAFaultInDotEnvIsNamedWithoutItsText(t *testing.T) {
 	for text, want := range map[string]string{
 		"A=1\nAUTH_TOKEN hunter2": "line 2",
 		"AUTH_TOKEN='hunter2":     "quote",
-		"APROVAL_MODE=inspect":    "did you mean APPROVAL_MODE",
+		"APPROVAL_MDOE=inspect":   "did you mean APPROVAL_MODE",
 		"TERMGATE_COLOUR=1":       "TERMGATE_COLOUR",
 		"ALLOW_NETWORK=maybe":     "ALLOW_NETWORK",
 	} {
@@ -247,6 +247,20 @@ func TestAFileThatWasCountedOnMustBeThere(t *testing.T) {
 	wantError(t, err, paths.Home+"/mine.yaml", "--config")
 	if own := chosen.Own(); slices.Contains(own, paths.Home) || !slices.Contains(own, paths.Home+"/.env") {
 		t.Errorf("Own() = %v", own)
+	}
+}
+
+func TestOwnFilesAreNamedWhereTheyReallyAre(t *testing.T) {
+	paths := scratch(t)
+	dotfiles := paths.Home + "/dotfiles"
+	write(t, dotfiles+"/termgate.yaml", "")
+	must(t, os.Symlink(dotfiles, paths.Home+"/.local"))
+	must(t, os.MkdirAll(filepath.Dir(paths.File), 0o700))
+	must(t, os.Symlink(dotfiles+"/termgate.yaml", paths.File))
+	for _, want := range []string{dotfiles + "/state/termgate", dotfiles + "/termgate.yaml", paths.File} {
+		if own := paths.Own(); !slices.Contains(own, want) {
+			t.Errorf("%s is not among %v", want, own)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -54,10 +55,28 @@ func Locate(file string) (Paths, error) {
 	return p, nil
 }
 
-// Own lists what an agent must not touch. A chosen file's directory is not
-// among them, since it may be the home directory or the workspace.
+// Own lists the real paths of what an agent must not touch, this program
+// included. A chosen file's directory is not among them, since it may be the
+// home directory or the workspace.
 func (p Paths) Own() []string {
-	return []string{p.State, p.defaultDir, p.File, p.DotEnv, p.Recipes}
+	named := []string{p.State, p.defaultDir, p.File, p.DotEnv, p.Recipes}
+	if program, err := os.Executable(); err == nil {
+		named = append(named, program)
+	}
+	var own []string
+	for _, path := range named {
+		// If it is a link, both count: replacing either changes what is read.
+		own = append(own, filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)), resolve(path))
+	}
+	return slices.Compact(own)
+}
+
+// resolve follows the symbolic links in as much of path as exists.
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
 }
 
 // xdg ignores a relative path, as the XDG specification asks. It would lead

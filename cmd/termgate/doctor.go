@@ -221,7 +221,7 @@ func checkHosts(ctx context.Context, a *app) []check {
 func checkHost(ctx context.Context, a *app, host string) check {
 	session, err := a.gateway.OpenSession(ctx, commandLine, gateway.Place{Host: host})
 	if err != nil {
-		return failed("host "+host, err.Error(), "check its entry in "+a.config.Paths.File+", and that ssh reaches it without a prompt")
+		return failed("host "+host, err.Error(), "mend that cause, or the host's entry in "+a.config.Paths.File)
 	}
 	return passed("host "+host, fmt.Sprintf("logged in as %s, in %s", session.User, session.Cwd))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"termgate/gateway"
+	"termgate/targets"
 	"termgate/targets/remote"
 )
 
@@ -19,8 +20,8 @@ func newHostsCommand(ui *ui) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withConfiguredApp(cmd, func(_ context.Context, a *app) error {
-				targets := a.gateway.Targets(commandLine)
-				return ui.report(targets, func() { showTargets(ui.out, targets) })
+				list := a.gateway.Targets(commandLine)
+				return ui.report(list, func() { showTargets(ui.out, list) })
 			})
 		},
 	}
@@ -30,9 +31,9 @@ func newHostsCommand(ui *ui) *cobra.Command {
 	return cmd
 }
 
-func showTargets(out *stream, targets []gateway.TargetInfo) {
+func showTargets(out *stream, list []gateway.TargetInfo) {
 	var rows [][]string
-	for _, t := range targets {
+	for _, t := range list {
 		network := "off"
 		if t.AllowNetwork {
 			network = "on"
@@ -60,7 +61,7 @@ func newTrustCommand(ui *ui) *cobra.Command {
 }
 
 func trust(ctx context.Context, ui *ui, a *app, name, fingerprint string) error {
-	address, err := a.gateway.Address(name)
+	address, err := a.addressToTrust(name)
 	if err != nil {
 		return err
 	}
@@ -89,6 +90,23 @@ func trust(ctx context.Context, ui *ui, a *app, name, fingerprint string) error 
 		ui.out.styledf(green, "Added %s to %s.\n", host.Host, host.File)
 	}
 	return nil
+}
+
+// addressToTrust takes more than a call could name: the refusal of an unknown
+// key gives a listed host by its address, and a jump host need not be listed.
+func (a *app) addressToTrust(name string) (targets.Address, error) {
+	if address, err := a.gateway.Address(name); err == nil {
+		return address, nil
+	}
+	for _, host := range a.config.Hosts {
+		if address, err := a.gateway.Address(host.Name); err == nil && address.String() == name {
+			return address, nil
+		}
+	}
+	if strings.EqualFold(name, gateway.LocalHost) {
+		return targets.Address{}, usagef("%s is this machine, which has no host key to trust", name)
+	}
+	return targets.ParseAddress(name, "")
 }
 
 func askToTrust(ctx context.Context, ui *ui, host *remote.HostKey) error {

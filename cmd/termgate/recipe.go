@@ -94,6 +94,7 @@ func newRecipeRunCommand(ui *ui) *cobra.Command {
 				if run.Recipe, err = findRecipe(a.config.Paths.Recipes, args[0]); err != nil {
 					return err
 				}
+				ui.yieldTo(ctx)
 				return runRecipe(ctx, ui, a, run)
 			})
 		},

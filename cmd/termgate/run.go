@@ -26,7 +26,7 @@ var commandLine = gateway.Caller{Name: localCaller, Elicitation: true}
 
 // shownBytes replaces the limit on a reply, which is there to spare a model's
 // context, when output is gathered for a person or a script.
-const shownBytes = 64 << 20
+const shownBytes = 8 << 20
 
 // commandFlags say where and how a command line runs.
 type commandFlags struct {
@@ -114,6 +114,7 @@ func newRunCommand(ui *ui) *cobra.Command {
 			ctx, cancel := ui.out.whileOpen(cmd.Context())
 			defer cancel()
 			return withApp(ctx, config, func(ctx context.Context, a *app) error {
+				ui.yieldTo(ctx)
 				if streamed {
 					return runStreamed(ctx, ui, a, command)
 				}

@@ -32,6 +32,7 @@ const (
 // control characters spelt out, so the only escape codes are its own.
 type stream struct {
 	file     *os.File
+	to       io.Writer // file, or a way to it
 	terminal bool
 	colour   bool
 	// broken ends, with the error as its cause, when a write fails.
@@ -40,7 +41,7 @@ type stream struct {
 }
 
 func newStream(file *os.File) *stream {
-	s := &stream{file: file, terminal: term.IsTerminal(int(file.Fd()))}
+	s := &stream{file: file, to: file, terminal: term.IsTerminal(int(file.Fd()))}
 	s.colour = s.animated() && os.Getenv("NO_COLOR") == ""
 	s.broken, s.fail = context.WithCancelCause(context.Background())
 	return s
@@ -56,7 +57,7 @@ func (s *stream) width() int {
 
 // Write passes bytes on as they are, and keeps the first failure.
 func (s *stream) Write(p []byte) (int, error) {
-	n, err := s.file.Write(p)
+	n, err := s.to.Write(p)
 	if err != nil {
 		s.fail(err)
 	}

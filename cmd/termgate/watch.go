@@ -39,6 +39,7 @@ func newWatchCommand(ui *ui) *cobra.Command {
 			defer stop()
 			ctx, cancel := ui.out.whileOpen(ctx)
 			defer cancel()
+			ui.yieldTo(ctx)
 			return httpapi.Watch(ctx, address, string(token), func(event gateway.Event) {
 				if ui.json {
 					_ = ui.out.encode(event, "") // a failure ends ctx, and is reported at exit

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"termgate/configs"
+	"termgate/gateway"
+	"termgate/gateway/httpapi"
+	"termgate/receipt/redact"
+)
+
+func TestTheExampleStatesTheRealDefaults(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	paths, err := configs.Locate("../../configs/config.example.yaml")
+	must(t, err)
+	config, err := configs.Load(paths, nil)
+	must(t, err)
+	options, err := gatewayOptions(config, nil)
+	must(t, err)
+	if set := config.Limits; options.Limits != gateway.DefaultLimits() ||
+		set.RequestBytes != httpapi.DefaultRequestBytes || set.RequestsPerSecond != httpapi.DefaultRequestsPerSecond {
+		t.Errorf("the example has %+v", set)
+	}
+}
+
+func TestADefuserKeepsCharactersWhole(t *testing.T) {
+	const text = "a€😀\u009b\x1b\xe2\x82"
+	for size := 1; size <= len(text); size++ {
+		var shown strings.Builder
+		d := &defuser{to: &shown, defuse: redact.Visible}
+		for chunk := range slices.Chunk([]byte(text), size) {
+			_, err := d.Write(chunk)
+			must(t, err)
+		}
+		must(t, d.Close())
+		if want := redact.Visible(text); shown.String() != want {
+			t.Errorf("in writes of %d: got %q, want %q", size, shown.String(), want)
+		}
+	}
+}
+
+func TestParseSpan(t *testing.T) {
+	now := time.Date(2026, 3, 10, 12, 0, 0, 0, time.FixedZone("", 2*60*60))
+	for text, want := range map[string]string{
+		"90m":                  "03-10 08:30:00 to 03-10 08:30:00",
+		"7d":                   "03-03 10:00:00 to 03-03 10:00:00",
+		"2026-03-02":           "03-01 22:00:00 to 03-02 21:59:59",
+		"2026-03-02 09:15":     "03-02 07:15:00 to 03-02 07:15:59",
+		"2026-03-02T09:15:30Z": "03-02 09:15:30 to 03-02 09:15:30",
+	} {
+		const layout = "01-02 15:04:05"
+		first, last, err := parseSpan(text, now)
+		if got := first.UTC().Format(layout) + " to " + last.UTC().Format(layout); err != nil || got != want {
+			t.Errorf("%s: got %s, %v", text, got, err)
+		}
+	}
+}
