@@ -40,7 +40,7 @@ func (p parser) parseFile(data []byte) (map[string]any, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, explainSyntax(err)
+			return nil, explainSyntax(err, data)
 		}
 		switch content := document.Content[0]; {
 		case isNull(content):
@@ -56,11 +56,13 @@ func (p parser) parseFile(data []byte) (map[string]any, error) {
 	return p.section(root, reflect.TypeFor[Config](), "")
 }
 
-func explainSyntax(err error) error {
+func explainSyntax(err error, data []byte) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	switch {
 	case strings.Contains(message, "UTF-8"), strings.Contains(message, "control characters"):
 		message += "; save the file as UTF-8"
+	case bytes.ContainsRune(data, '\u00a0'):
+		message += "; the file has no-break spaces, as text from a web page may, so type those again"
 	case strings.Contains(message, "cannot start any token"), strings.Contains(message, "anchor"):
 		message += `; indent with spaces, not tabs, and quote a value that starts with @ or *, as in "@web"`
 	}
@@ -88,6 +90,9 @@ func (p parser) value(node *yaml.Node, kind reflect.Type, key string) (any, erro
 		return p.parse(kind, node.Value) // to YAML, a bare ~ is null
 	case kind.Kind() == reflect.Slice:
 		return p.list(node, kind, key)
+	case strings.Contains(key, "].") && node.Kind == yaml.ScalarNode && (isNull(node) || strings.TrimSpace(node.Value) == ""):
+		// A host or a client without its mode, user or workspace may do more.
+		return nil, fault(node, key, "empty; give it a value, or remove the key")
 	case isNull(node):
 		return nil, nil
 	case kind.Kind() == reflect.Struct:

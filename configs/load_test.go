@@ -182,6 +182,8 @@ func TestAFaultInTheFileIsNamed(t *testing.T) {
 		"ssh:\n\tconfig_file: x":        "not tabs",
 		"# caf\xe9\n":                   "UTF-8",
 
+		"hosts: [{name: a, mode: }]":              "hosts[0].mode: empty",
+		"mode:\u00a0inspect\nrules: []":           "no-break spaces",
 		"hosts: {name: a}":                        "want a list",
 		"hosts: [{name: a, addr: b}]":             `hosts[0]: unknown key "addr"`,
 		"hosts: [{name: a}, {name: A}]":           "hosts[1].name",
