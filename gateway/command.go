@@ -160,6 +160,9 @@ func (c *command) perform(r *run, at site) ending {
 			env[name] = cmp.Or(env[name], value)
 		}
 	}
+	r.g.mu.Lock()
+	s.last = r
+	r.g.mu.Unlock()
 	stdout, stderr, flush := r.sinks(c.Stdout, c.Stderr)
 	defer flush()
 	process, err := s.shell.Start(r.ctx, shell.Command{
@@ -172,9 +175,7 @@ func (c *command) perform(r *run, at site) ending {
 	r.update(func() {
 		r.terminal, r.typed.into, r.record.Confinement = process.Terminal, r.ruling.Decision, process.Confinement
 	})
-	r.g.mu.Lock()
-	s.last = r
-	r.g.mu.Unlock()
+	close(r.launched)
 
 	end := r.supervise(process, s, c.Timeout)
 	r.explain(end, process.Confinement != "")

@@ -42,9 +42,10 @@ type Gateway struct {
 	local     *connection
 	opening   chan struct{} // bounds the sessions that are being opened
 
-	ctx  context.Context
-	stop context.CancelCauseFunc
-	work sync.WaitGroup
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	work    sync.WaitGroup
+	closing sync.Once
 
 	mu          sync.Mutex
 	connections map[targets.Address]*connection
@@ -123,7 +124,13 @@ func (g *Gateway) waitingJobs() []*job {
 }
 
 // Close cancels all runs, writes their receipts, and ends all sessions.
-func (g *Gateway) Close() error {
+// Calling it again does nothing.
+func (g *Gateway) Close() (err error) {
+	g.closing.Do(func() { err = g.shutDown() })
+	return err
+}
+
+func (g *Gateway) shutDown() error {
 	g.mu.Lock()
 	g.stop(errShutdown)
 	g.mu.Unlock()

@@ -67,14 +67,20 @@ func (g *Gateway) Key(ctx context.Context, caller Caller, place Place, letter st
 	if err == nil && target == nil {
 		err = errors.New("nothing is running in that session: list_targets shows what runs where")
 	}
-	if err == nil && name == "C" && !isClosed(target.done) && target.keyboard() == nil {
+	if err == nil && name == "C" && !isClosed(target.done) && target.keyboard(ctx) == nil {
 		return g.Control(ctx, caller, target.id, Cancel)
 	}
 	a := &input{target: target, text: string(rune(name[0] - '@')), key: "Ctrl-" + name, err: err}
 	return g.newJob(caller, Narrowing{}, false, task{place, a}).perform(ctx, wait)
 }
 
-func (r *run) keyboard() *shell.Terminal {
+// keyboard returns a command's terminal, once it has started, if it has one.
+func (r *run) keyboard(ctx context.Context) *shell.Terminal {
+	select {
+	case <-r.launched:
+	case <-r.done:
+	case <-ctx.Done():
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.terminal
@@ -95,8 +101,8 @@ func (in *input) outline() outline {
 }
 
 // terminal returns the target's terminal, if it can take input now.
-func (in *input) terminal() (*shell.Terminal, error) {
-	terminal := in.target.keyboard()
+func (in *input) terminal(ctx context.Context) (*shell.Terminal, error) {
+	terminal := in.target.keyboard(ctx)
 	switch status := in.target.status(); {
 	case status == receipt.Paused:
 		return nil, fmt.Errorf("run %s is paused, and nothing was typed: resume it with terminal_control first", in.target.id)
@@ -114,7 +120,7 @@ var passwordPrompt = sync.OnceValue(func() *regexp.Regexp {
 })
 
 func (in *input) judge(r *run, at site, _ *ruling) (ruling, error) {
-	terminal, err := in.terminal()
+	terminal, err := in.terminal(r.ctx)
 	if err != nil {
 		return ruling{}, err
 	}
@@ -149,7 +155,7 @@ func (in *input) judge(r *run, at site, _ *ruling) (ruling, error) {
 }
 
 func (in *input) perform(r *run, _ site) ending {
-	terminal, err := in.terminal()
+	terminal, err := in.terminal(r.ctx)
 	if err != nil {
 		return r.failure(err)
 	}

@@ -47,7 +47,7 @@ func (g *Gateway) newJob(caller Caller, narrow Narrowing, many bool, tasks ...ta
 	for _, t := range tasks {
 		r := &run{
 			g: g, job: j, id: receipt.NewID(), place: t.place, action: t.action, output: g.spool.New(),
-			controls: make(chan control), done: make(chan struct{}),
+			controls: make(chan control), launched: make(chan struct{}), done: make(chan struct{}),
 		}
 		r.ctx, r.cancel = context.WithCancelCause(g.ctx)
 		r.taken.Store(true)

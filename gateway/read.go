@@ -100,10 +100,15 @@ func (g *Gateway) latest(ctx context.Context, caller Caller, place Place) (*run,
 	key, err := g.keyOf(ctx, caller, place)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if s := g.sessions[key]; s != nil && s.last != nil {
-		return s.last, nil
+	last := g.farewells[key].last
+	if s := g.sessions[key]; s != nil {
+		// One that was reported as running may still be connecting.
+		if i := slices.IndexFunc(s.users, func(r *run) bool { return r != nil && r.kind == commandKind && r.handedBack.Load() }); i >= 0 {
+			return s.users[i], nil
+		}
+		last = cmp.Or(s.last, last)
 	}
-	return g.farewells[key].last, err
+	return last, err
 }
 
 // touch keeps the sessions of runs that are being read from counting as idle.

@@ -36,7 +36,7 @@ func clip(text string, limit int) string {
 // openRecord notes what is asked. Nothing in it has been checked yet.
 func (r *run) openRecord() {
 	o := r.action.outline()
-	r.masker = r.g.masker.With(secretValues(o.env)...)
+	r.kind, r.masker = o.kind, r.g.masker.With(secretValues(o.env)...)
 	r.record = receipt.Receipt{
 		ID: r.id, Action: o.kind, Caller: r.job.caller.Name, Status: receipt.Running, StartedAt: time.Now(),
 		Host:     abridge(r.masker.String(cmp.Or(r.place.Host, LocalHost))),
@@ -69,7 +69,7 @@ func (r *run) draft() *receipt.Receipt {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.record.StartedAt = time.Now()
-	if s := r.site.session; s != nil && r.record.Action == commandKind && !leavesConfinement(r.ruling.Decision, r.site) {
+	if s := r.site.session; s != nil && r.kind == commandKind && !leavesConfinement(r.ruling.Decision, r.site) {
 		r.record.Confinement = s.shell.Confinement
 	}
 	draft := r.record

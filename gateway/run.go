@@ -95,12 +95,14 @@ type run struct {
 	g      *Gateway
 	job    *job
 	id     string
+	kind   string
 	place  Place
 	output *output.Output
 
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	controls chan control
+	launched chan struct{} // closed once its command is with the shell
 	done     chan struct{} // closed once the receipt is stored
 	taken    atomic.Bool
 

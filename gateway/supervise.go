@@ -182,7 +182,7 @@ func (r *run) control(ctx context.Context, caller Caller, action Control) error 
 	var controls chan<- control
 	if action == Cancel {
 		r.abort(fmt.Errorf("%s cancelled it", caller.Name))
-	} else if controls = r.controls; !r.taken.Load() || r.draftKind() != commandKind {
+	} else if controls = r.controls; !r.taken.Load() || r.kind != commandKind {
 		return errors.New("only a command that has started can be paused or resumed")
 	}
 	c := control{action, make(chan error, 1)}
@@ -194,12 +194,6 @@ func (r *run) control(ctx context.Context, caller Caller, action Control) error 
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-}
-
-func (r *run) draftKind() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.record.Action
 }
 
 // sinks returns where a command's output goes: to the run, and to any writers

@@ -117,10 +117,9 @@ type link struct {
 	exited  bool
 }
 
-// newLink starts reading from process. first is the exchange that the process
-// opens by itself, if there is one.
-func newLink(process *targets.Process, first *exchange) *link {
-	l := &link{process: process, streams: 1, gone: make(chan struct{}), current: first, exitTag: newTag()}
+// newLink starts reading from process, with its first exchange under way.
+func newLink(process *targets.Process, first *exchange, exitTag string) *link {
+	l := &link{process: process, streams: 1, gone: make(chan struct{}), current: first, exitTag: exitTag}
 	var pumps sync.WaitGroup
 	if process.Stderr != nil {
 		l.streams = 2
@@ -154,16 +153,19 @@ func (l *link) send(x *exchange, script string) error {
 	}
 	l.current = x
 	l.mu.Unlock()
+	l.write(script)
+	return nil
+}
 
-	// A failed write shows as the end of the streams. A long one may block until
-	// the shell reads it, which must not hold up the caller's timeout.
+// write has no error: a failed write shows as the end of the streams. A long one
+// may block until the shell reads it, which must not hold up the caller's timeout.
+func (l *link) write(script string) {
 	const fitsInPipe = 4 << 10
 	if len(script) > fitsInPipe {
 		go func() { _, _ = io.WriteString(l.process.Stdin, script) }()
 	} else if script != "" {
 		_, _ = io.WriteString(l.process.Stdin, script)
 	}
-	return nil
 }
 
 // call is a whole exchange. If ctx ends first, the link is closed, since the

@@ -75,12 +75,7 @@ func (h *Host) open(ctx context.Context, options Options, vars map[string]string
 	if h.keeper.current() == nil {
 		keeper.Go(func() error { _, _, err := h.keeper.ask(ctx, ":"); return err })
 	}
-	l, leader, frames, err := lead(ctx, h.target, options.Confine, func(tag string) string {
-		if !h.login || vars != nil {
-			return ""
-		}
-		return "__tg_login " + quote(framesScript()+`__tg_each_export "$(export -p)" __tg_variable `+tag) + "; "
-	})
+	l, leader, frames, err := lead(ctx, h.target, options.Confine, h.login && vars == nil)
 	keeperErr := keeper.Wait()
 	if err != nil {
 		return nil, err

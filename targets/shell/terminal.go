@@ -45,29 +45,23 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 	vars := maps.Clone(s.State().Vars)
 	vars["TERM"] = targets.TerminalType
 	maps.Copy(vars, c.Env)
-	// The shell waits for a line before it begins, so that the keeper can be told
-	// of it first. Reading that line also echoes it, outside the frames.
-	ready := newExchange(nil, nil)
-	script := terminalScript() + framesScript() + sessionScript() + exports(vars) + fmt.Sprintf(
-		"command export PWD; __tg_emit %s P \"$(command -p tty)\"; __tg_emit %[1]s . $$; read -r __tg_go || exit\n"+
-			"__tg_begin %s %s 2>/dev/null && (exec 7>&-; eval %s)\n__tg_end $? %s\n",
-		ready.end, x.begin, quote(c.Dir), quote(c.Line), x.end)
-	file, err := s.host.upload(ctx, confine, script)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errImpatient)
+	ctx, cancel := context.WithTimeoutCause(ctx, 3*patience, errImpatient)
 	defer cancel()
-	process, err := s.host.target.Start(ctx, targets.Launch{Script: file, Terminal: &terminalSize, Confine: confine})
+	l, frames, err := greet(ctx, s.host.target, func(tag, _ string) (targets.Launch, string, error) {
+		// The shell waits for a line before it begins, so that the keeper can be told
+		// of it first. That line is echoed outside the frames.
+		file, err := s.host.upload(ctx, confine, terminalScript()+framesScript()+sessionScript()+exports(vars)+fmt.Sprintf(
+			"command export PWD; __tg_emit %s P \"$(command -p tty)\"; __tg_emit %[1]s . $$; read -r __tg_go || exit\n"+
+				"__tg_begin %s %s 2>/dev/null && (exec 7>&-; eval %s)\n__tg_end $? %s\n",
+			tag, x.begin, quote(c.Dir), quote(c.Line), x.end))
+		return targets.Launch{Script: file, Terminal: &terminalSize, Confine: confine}, "", err
+	})
 	if err != nil {
 		return nil, err
 	}
-	l := newLink(process, ready)
-	if err := l.await(ctx, ready); err != nil {
-		return nil, fmt.Errorf("starting a terminal: %w", err)
-	}
-	pid, _ := find(ready.frames, kindEnd)
-	device, _ := find(ready.frames, kindTerminal)
+	process := l.process
+	pid, _ := find(frames, kindEnd)
+	device, _ := find(frames, kindTerminal)
 	w := &watch{host: s.host}
 	if w.leader, err = parsePID(strings.TrimSpace(pid)); err == nil {
 		err = w.renew(ctx)

@@ -56,6 +56,7 @@ sweep() {
 		return 0
 	fi
 	leaders=$1
+	shift
 	for leader; do leaders="$leaders|$leader"; done
 	for pause in 0 0.01 0.04 0.15 0.3 0.5 1 0.1; do
 		[ $pause = 0 ] || sleep $pause || sleep 1

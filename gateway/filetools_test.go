@@ -1,0 +1,168 @@
+package gateway_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"termgate/gateway"
+	"termgate/policy"
+	"termgate/receipt"
+	"termgate/receipt/redact"
+)
+
+var fileKinds = []string{"local", "openssh", "builtin"}
+
+func (w *world) file(name string) gateway.File { return gateway.File{Host: w.place.Host, Path: name} }
+
+func (w *world) readFile(name string, offset, limit int) gateway.Result {
+	return w.Gateway.ReadFile(w.Context(), agent, w.file(name), offset, limit, patient)
+}
+
+func (w *world) edit(name, content string, oldText *string) gateway.Result {
+	return w.Gateway.WriteFile(w.Context(), agent, w.file(name), content, oldText, patient)
+}
+
+func (w *world) shows(r gateway.Result, stdout string) {
+	w.Helper()
+	if w.want(r, receipt.Succeeded); r.Stdout != stdout {
+		w.Errorf("want %q, got %.500q", stdout, r.Stdout)
+	}
+}
+
+func TestInspectTools(t *testing.T) {
+	on(t, fileKinds, inMode(policy.Inspect), func(w *world) {
+		var long strings.Builder
+		for i := range 20_000 {
+			fmt.Fprintln(&long, "line", i+1)
+		}
+		const odd = "it's $(odd) -é.txt"
+		w.write("src/"+odd, long.String())
+		w.write("src/.env", "needle=hidden\n")
+		w.write("src/deep/b.go", "one\r\nneedle here\r\n")
+		w.write("src/blob", "needle\x00")
+		w.write("conf", "DB_PASSWORD=correct-horse\n")
+		w.write("wide", strings.Repeat("日", 20_000)+"\nnext\n")
+		must(w, os.Symlink(".env", w.path("src/link")))
+		must(w, syscall.Mkfifo(w.path("pipe"), 0o600))
+		search := func(dir, pattern, glob string) gateway.Result {
+			return w.Gateway.Search(w.Context(), agent, w.file(dir), pattern, glob, patient)
+		}
+
+		w.shows(w.Gateway.List(w.Context(), agent, w.file("src"), 2, patient),
+			fmt.Sprintf(".env\t14\nblob\t7\ndeep/\ndeep/b.go\t18\n%s\t%d\nlink -> .env\n", odd, long.Len()))
+		w.shows(w.readFile("src/"+odd, 15_000, 2), "line 15000\nline 15001\n")
+		first := w.readFile("src/"+odd, 0, 0)
+		w.contains(first.Notice, fmt.Sprint("offset ", strings.Count(first.Stdout, "\n")+1))
+		w.refused(w.readFile("src/"+odd, 20_001, 0), receipt.Error, "20000 lines")
+		if wide := w.readFile("wide", 1, 0); strings.Trim(wide.Stdout, "日") != "" || wide.Truncated {
+			w.Errorf("a long line is not cut between characters: %.100q", strings.Trim(wide.Stdout, "日"))
+		}
+		w.shows(w.readFile("wide", 2, 0), "next\n")
+		w.contains(w.readFile("src/blob", 0, 0).Notice, "binary")
+		w.refused(w.readFile("pipe", 0, 0), receipt.Error, "regular")
+		w.refused(w.readFile("src", 0, 0), receipt.Error, "list_directory")
+		w.refused(w.readFile("missing", 0, 0), receipt.Error, w.dir)
+		w.want(w.readFile("src/link", 0, 0), receipt.Denied)
+		w.want(w.edit("new", "x", nil), receipt.Denied)
+
+		w.shows(search("src", "need.e", ""), "deep/b.go:2:needle here\n")
+		w.shows(search("src", "here$", "**/*.{go,js}"), "deep/b.go:2:needle here\n")
+		w.shows(search("conf", "correct", ""), "")
+		w.shows(search("conf", "PASSWORD", ""), "conf:1:DB_PASSWORD="+redact.Mark+"\n")
+		w.contains(search("src", "line", "*.txt").Notice, "more matches")
+		w.refused(search("src", "(", ""), receipt.Error, "RE2")
+
+		w.run("cd src/deep")
+		w.shows(w.readFile("b.go", 1, 1), "one\r\n")
+	})
+}
+
+func TestWriting(t *testing.T) {
+	on(t, fileKinds, nil, func(w *world) {
+		holds := func(name, want string) {
+			w.Helper()
+			if got := w.content(name); got != want {
+				w.Errorf("%s: want %q, got %q", name, want, got)
+			}
+		}
+		script := w.write("run.sh", "\ufeffa\r\nb\r\nb\r\n")
+		must(w, os.Chmod(script, 0o750))
+		if os.Geteuid() == 0 {
+			must(w, os.Chown(script, 1234, 1234))
+		}
+		must(w, os.Symlink("run.sh", w.path("link")))
+		before, _ := os.Stat(script)
+
+		w.want(w.edit("link", "$x 'é'\nc", new("a\nb")), receipt.Succeeded)
+		holds("run.sh", "\ufeff$x 'é'\r\nc\r\nb\r\n")
+		w.want(w.edit("run.sh", "x\nx\n", nil), receipt.Succeeded)
+		w.refused(w.edit("run.sh", "y", new("x")), receipt.Error, "more than once")
+		w.refused(w.edit("run.sh", "y", new("z")), receipt.Error, "does not occur")
+		w.refused(w.edit("run.sh", "y", new("")), receipt.Error, "empty")
+		w.refused(w.edit("run.sh", redact.Mark, nil), receipt.Denied, redact.Mark)
+		holds("link", "\ufeffx\r\nx\r\n")
+		after, _ := os.Stat(script)
+		if link, _ := os.Readlink(w.path("link")); link != "run.sh" || after.Mode() != 0o750 || after.Sys().(*syscall.Stat_t).Uid != before.Sys().(*syscall.Stat_t).Uid {
+			w.Errorf("the link leads to %q, and the file is %+v", link, after)
+		}
+
+		if r := w.edit("new/dir/file", "a b c d", nil); w.receipt(r.ID).ContentSHA256 != receipt.Hash([]byte("a b c d")) {
+			w.Errorf("got %+v", r)
+		}
+		var edits sync.WaitGroup
+		for _, letter := range []string{"a", "b", "c", "d"} {
+			edits.Go(func() { w.edit("new/dir/file", strings.ToUpper(letter), &letter) })
+		}
+		edits.Wait()
+		holds("new/dir/file", "A B C D")
+		w.prints("ls -A new/dir", "file\n")
+	})
+}
+
+func TestTheApproverSeesADiff(t *testing.T) {
+	on(t, bothKinds, inMode(policy.Confirm), func(w *world) {
+		w.write("app.conf", "port=80\nDB_PASSWORD=correct-horse\n")
+		r := w.edit("app.conf", "8080", new("80"))
+		w.contains(w.request(r).Diff, "-port=80\n", "+port=8080\n", redact.Mark)
+		w.want(w.approve(r, patient), receipt.Succeeded)
+		w.notStored("correct-horse")
+
+		r = w.edit("app.conf", "all new\n", nil)
+		w.write("app.conf", "changed meanwhile\n")
+		if w.refused(w.approve(r, patient), receipt.Error, "changed"); w.content("app.conf") != "changed meanwhile\n" {
+			w.Error("a change that the approver never saw was overwritten")
+		}
+
+		w.write(".env", "A=1\n")
+		w.want(w.edit(".env", "", new("A=2")), receipt.AwaitingApproval) // an error would answer the guess
+	})
+}
+
+func TestCopying(t *testing.T) {
+	on(t, []string{"openssh"}, nil, func(w *world) {
+		data := bytes.Repeat([]byte("\x00\xff0123456789"), 300_000)
+		must(w, os.WriteFile(w.Workspace+"/blob", data, 0o700))
+		w.write("dir/old", "old")
+		copyFile := func(from, to gateway.File) gateway.Result {
+			return w.Gateway.CopyFile(w.Context(), agent, from, to, patient)
+		}
+
+		r := w.want(copyFile(gateway.File{Path: "blob"}, w.file("dir")), receipt.Succeeded)
+		w.want(copyFile(w.file("dir/blob"), gateway.File{Path: "back"}), receipt.Succeeded)
+		back, _ := os.ReadFile(w.Workspace + "/back")
+		if info, _ := os.Stat(w.path("dir/blob")); !bytes.Equal(back, data) || info.Mode() != 0o700 || w.receipt(r.ID).ContentSHA256 != receipt.Hash(data) {
+			w.Errorf("%d bytes came back; the receipt is %+v", len(back), w.receipt(r.ID).Receipt)
+		}
+		if w.want(copyFile(gateway.File{Path: "missing"}, w.file("dir/old")), receipt.Error); w.content("dir/old") != "old" {
+			w.Error("a failed copy spoilt the old file")
+		}
+		w.want(copyFile(gateway.File{Path: "~/.ssh/id_ed25519"}, w.file("key")), receipt.AwaitingApproval)
+		w.want(copyFile(gateway.File{Path: w.State + "/" + receipt.KeyFile}, w.file("key")), receipt.Denied)
+		w.absent("key")
+	})
+}

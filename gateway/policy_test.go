@@ -1,0 +1,143 @@
+package gateway_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"termgate/gateway"
+	"termgate/gateway/gatewaytest"
+	"termgate/policy"
+	"termgate/receipt"
+	"termgate/receipt/redact"
+	"termgate/targets/local"
+	"termgate/targets/targettest"
+)
+
+func TestPathsAreJudgedOnTheTarget(t *testing.T) {
+	on(t, everyKind, inMode(policy.Inspect), func(w *world) {
+		w.write(".env", "secret\n")
+		w.write("odd dir/it's.txt", "text\n")
+		w.write("flags/-delete", "")
+		must(w, os.Symlink("../.env", w.path("odd dir/notes")))
+		must(w, os.Symlink("loop", w.path("loop")))
+		w.prints("cat odd*/*.txt", "text\n")
+		w.prints("cd 'odd dir'", "")
+		for _, line := range []string{"cat notes", "cat no?es", "cat *", "cat ../odd*/[m-o]*", "cat ../missing/../odd*/notes ./notes", "cd ../flags && find *"} {
+			w.want(w.run(line), receipt.Denied)
+		}
+		w.want(w.run("ls -d notes"), receipt.Succeeded)
+		if r := w.run("cat ../loop"); r.Status == receipt.Succeeded {
+			w.Errorf("got %+v", r)
+		}
+	})
+}
+
+func TestAFunctionIsNoRead(t *testing.T) {
+	on(t, everyKind, inMode(policy.Confirm), func(w *world) {
+		w.want(w.approve(w.run("ls() { touch made; }"), patient), receipt.Succeeded)
+		w.want(w.run("ls"), receipt.AwaitingApproval)
+	})
+}
+
+func TestARepositoryRunsNothingDuringARead(t *testing.T) {
+	targettest.Need(t, "git")
+	on(t, bothKinds, nil, func(w *world) {
+		const commit = "git add . 2>/dev/null && git -c user.name=T -c user.email=t@example.com commit -qm first"
+		mark := "'touch " + w.path("pwned") + "; cat'"
+		reader := gateway.Caller{Name: "reader", Mode: policy.Inspect}
+		read := func(dir, line string) gateway.Result {
+			return w.Gateway.Run(w.Context(), reader, gateway.Command{Place: w.place, Line: line, Dir: w.path(dir)}, patient)
+		}
+		for _, dir := range []string{"top/sub", "top"} {
+			w.write(dir+"/a.txt", "one\n")
+			w.write(dir+"/.gitattributes", "*.txt filter=f\n")
+			w.want(w.do(gateway.Command{Line: "git init -q . 2>/dev/null && " + commit, Dir: w.path(dir)}), receipt.Succeeded)
+		}
+		must(w, os.Chmod(w.write("top/.git/hooks/post-index-change", "#!/bin/sh\ntouch "+w.path("pwned")+"\n"), 0o755))
+		w.write("top/a.txt", "two\n")
+		w.write("top/sub/a.txt", "two\n")
+		w.contains(w.want(read("top", "git status --short; git diff"), receipt.Succeeded).Stdout, "a.txt", "+two")
+
+		w.want(w.run("git -C sub config filter.f.clean "+mark), receipt.Succeeded)
+		w.refused(read("top", "git status"), receipt.Denied, "filter.f.clean")
+		w.absent("pwned")
+	})
+}
+
+func TestTheKernelBacksInspect(t *testing.T) {
+	if _, err := local.Landlock(); err != nil {
+		t.Skip("this kernel has no Landlock:", err)
+	}
+	t.Parallel()
+	home, bin := gatewaytest.Dir(t), gatewaytest.Dir(t)
+	rule, err := policy.ParseRule("allow", "touch allowed")
+	must(t, err)
+	f := gatewaytest.NewAt(t, home, func(o *gateway.Options) {
+		o.Mode, o.Rules = policy.Inspect, []gateway.Rule{{Rule: rule}}
+		o.Local = local.New(local.Options{Env: []string{"HOME=" + home, "PATH=" + bin + ":/usr/bin:/bin"}, Home: home, StateDir: o.Protected[0]})
+	})
+	w := &world{T: t, Fixture: f, dir: f.Workspace}
+	for name, text := range map[string]string{"diary": "private\n", ".gitconfig": "[include]\npath = more\n", "more": "[user]\nname = Included\n"} {
+		must(t, os.WriteFile(filepath.Join(home, name), []byte(text), 0o600))
+	}
+	// The policy takes this for the program of that name, so only the kernel is left.
+	impostor := "#!/bin/sh\necho ran; touch made; cat ~/diary " + f.State + "/" + receipt.KeyFile + "; echo > \"$TMPDIR/mine\" && echo temp\n"
+	must(t, os.WriteFile(filepath.Join(bin, "ls"), []byte(impostor), 0o755))
+
+	for _, tty := range []bool{false, true} {
+		r := w.do(gateway.Command{Line: "ls", TTY: tty})
+		w.contains(r.Stdout, "ran", "temp")
+		if denials := strings.Count(r.Stdout+r.Stderr, "Permission denied"); denials != 3 || !strings.Contains(w.receipt(r.ID).Confinement, "landlock") {
+			t.Errorf("got %+v", r)
+		}
+	}
+	w.absent("made")
+	w.contains(w.run("ls").Notice, "set-id")
+	if targettest.Need(t, "git") == "/usr/bin/git" {
+		w.prints("git config --get user.name", "Included\n")
+	}
+	if r := w.prints("touch allowed", ""); w.receipt(r.ID).Confinement != "none" {
+		t.Errorf("a command that a rule allows is recorded as %q", w.receipt(r.ID).Confinement)
+	}
+}
+
+func TestSecretsAreMaskedEverywhere(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		const value, password = "v4lue-zqzqzqzqzqzq", "correct-horse"
+		events := make(chan gateway.Event, 100)
+		defer w.Gateway.Subscribe(agent, func(e gateway.Event) { events <- e })()
+		w.write("notes", "DB_PASSWORD="+password+"\n")
+		w.do(gateway.Command{Line: "echo $API_TOKEN > saved", Env: map[string]string{"API_TOKEN": value}})
+		r := w.prints("cat saved notes", redact.Mark+"\nDB_PASSWORD="+redact.Mark+"\n")
+		for offset := range r.StdoutBytes {
+			page := w.Gateway.Read(w.Context(), agent, gateway.Read{ID: r.ID, Offset: &offset}, hasty)
+			if strings.Contains(page.Stdout, "zq") || strings.Contains(page.Stdout, "rse") {
+				w.Errorf("offset %d shows %q", offset, page.Stdout)
+			}
+		}
+		w.notStored(value, password)
+		var kinds string
+		for len(events) > 0 {
+			if e := <-events; e.ID == r.ID && !strings.HasSuffix(kinds, string(e.Type)) {
+				kinds += " " + string(e.Type)
+			} else if strings.Contains(e.Text, "zq") || strings.Contains(e.Text, password) {
+				w.Errorf("an event shows %q", e.Text)
+			}
+		}
+		if kinds != " plan start output finish" {
+			w.Errorf("the events are%s", kinds)
+		}
+		w.refused(w.run("echo '"+r.Stdout+"' > notes"), receipt.Denied, redact.Mark)
+		w.refused(w.do(gateway.Command{Line: "cat > notes", Stdin: r.Stdout}), receipt.Denied, redact.Mark)
+	})
+}
+
+func TestAnUnchosenWorkspace(t *testing.T) {
+	on(t, []string{"builtin"}, func(o *gateway.Options) { o.Workspace = "" }, func(w *world) {
+		w.prints("echo remote", "remote\n")
+		w.place.Host = ""
+		w.refused(w.run("true"), receipt.Error, "WORKSPACE_ROOT")
+	})
+}

@@ -1,0 +1,94 @@
+package gateway_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"termgate/gateway"
+	"termgate/receipt"
+)
+
+func (w *world) page(id, stream string, offset int64) gateway.Result {
+	return w.Gateway.Read(w.Context(), agent, gateway.Read{ID: id, Stream: stream, Offset: &offset}, hasty)
+}
+
+func TestAllOutputCanBePaged(t *testing.T) {
+	on(t, bothKinds, nil, func(w *world) {
+		var want strings.Builder
+		for i := range 20_000 {
+			fmt.Fprintln(&want, i, "日本語")
+		}
+		w.write("text", want.String())
+		r := w.run("echo small; cat text >&2")
+		w.contains(r.Notice, "stream stderr")
+		if r.Stdout != "small\n" || !r.Truncated || len(r.Stderr) > 16<<10 || strings.ContainsRune(r.Stderr, '\ufffd') {
+			w.Errorf("stdout is %q, and stderr has %d bytes", r.Stdout, len(r.Stderr))
+		}
+		var got strings.Builder
+		for offset := int64(0); offset < r.StderrBytes; {
+			page := w.want(w.page(r.ID, "stderr", offset), receipt.Succeeded)
+			got.WriteString(page.Stderr)
+			offset = *page.NextOffset
+		}
+		if got.String() != want.String() {
+			w.Errorf("the pages have %d bytes of %d", got.Len(), want.Len())
+		}
+		w.refused(w.page(r.ID, "stderr", r.StderrBytes+1), receipt.Error, fmt.Sprint(r.StderrBytes))
+		if left, _ := os.ReadDir(w.State + "/spool"); len(left) > 0 {
+			w.Errorf("a crash would leave %v behind", left)
+		}
+		must(w, w.Gateway.CloseSession(w.Context(), agent, w.place))
+		w.refused(w.page(r.ID, "stderr", 100), receipt.Error, "no longer kept")
+	})
+}
+
+func TestFollowingNeitherRepeatsNorDrops(t *testing.T) {
+	on(t, bothKinds, nil, func(w *world) {
+		r := w.send(gateway.Command{Line: `for i in $(seq 20); do printf "$i \342\202"; sleep 0.02; printf '\254\n'; done`}, hasty)
+		var want string
+		for i := range 20 {
+			want += fmt.Sprint(i+1, " €\n")
+		}
+		if got := r.Stdout + w.settle(r).Stdout; got != want {
+			w.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestTheEndOfACall(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		for cause, want := range map[error]receipt.Status{gateway.ErrCancelled: receipt.Cancelled, context.Canceled: receipt.Succeeded} {
+			w.sub(cause.Error(), func(w *world) {
+				ctx, end := context.WithCancelCause(w.Context())
+				defer end(nil)
+				wait := gateway.Wait{For: time.Minute, Progress: func(line string) {
+					if line == "latest" {
+						end(cause)
+					}
+				}}
+				r := w.Gateway.Run(ctx, agent, gateway.Command{Place: w.place, Line: "echo first; echo latest; until [ -e go ]; do sleep 0.02; done"}, wait)
+				if want == receipt.Succeeded {
+					w.write("go", "")
+				}
+				w.contains(w.want(w.settle(r), want).Stdout, "first\nlatest\n")
+			})
+		}
+	})
+}
+
+func TestOldRunsAreAnsweredFromTheirReceipts(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		first := w.prints("echo x >> log; echo first", "first\n")
+		for range 40 {
+			w.want(w.run("sudo "+strings.Repeat("x", 200<<10)+" '"), receipt.Error)
+		}
+		again := w.Gateway.Execute(w.Context(), agent, first.ID, patient)
+		if w.contains(again.Notice, "receipt"); again.Stdout != "first\n" || w.content("log") != "x\n" {
+			w.Errorf("got %+v", again)
+		}
+	})
+}

@@ -1,0 +1,36 @@
+package gateway_test
+
+import (
+	"testing"
+
+	"termgate/gateway"
+	"termgate/receipt"
+	"termgate/recipes"
+)
+
+func TestARecipeOnlyNarrows(t *testing.T) {
+	on(t, bothKinds, nil, func(w *world) {
+		w.write("app/src/file", "")
+		recipe := recipes.Recipe{
+			ID: "mine", Permissions: recipes.Permissions{Mode: "trusted"}, Limits: recipes.Limits{TimeoutSeconds: 60, MaxOutputBytes: 1024},
+			Steps: []recipes.Step{
+				{Name: "in", Command: "pwd", Cwd: "src", ExpectedStatus: "succeeded"},
+				{Name: "top", Command: "pwd", ExpectedStatus: "succeeded"},
+				{Name: "write", Command: "touch made", ExpectedStatus: "denied"},
+				{Name: "outside", Command: "ls /usr", ExpectedStatus: "succeeded"},
+				{Name: "never", Command: "true", ExpectedStatus: "succeeded"},
+			},
+		}
+		r := w.Gateway.RunRecipe(w.Context(), agent, gateway.RecipeRun{Recipe: recipe, Host: w.place.Host, Workspace: "app"}, patient)
+		if r.Status != receipt.Failed || len(r.Steps) != 4 {
+			w.Fatalf("got %+v", r)
+		}
+		w.shows(r.Steps[0].Result, w.path("app/src")+"\n")
+		w.shows(r.Steps[1].Result, w.path("app")+"\n")
+		w.contains(r.Reason, "outside", "denied")
+		w.absent("app/made")
+		if open := w.Gateway.Sessions(agent); len(open) > 0 {
+			w.Errorf("the recipe left %+v open", open)
+		}
+	})
+}

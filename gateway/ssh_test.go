@@ -1,0 +1,185 @@
+package gateway_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"termgate/gateway"
+	"termgate/gateway/gatewaytest"
+	"termgate/policy"
+	"termgate/receipt"
+	"termgate/targets/remote"
+	"termgate/targets/targettest"
+)
+
+// sshWorld is a world on the server that start sets up under the alias "box".
+func sshWorld(t *testing.T, start func(*targettest.User) *targettest.Server, change func(*world, *gateway.Options)) *world {
+	t.Parallel()
+	w := &world{T: t, user: targettest.NewUser(t), place: gateway.Place{Host: "box"}}
+	w.server = start(w.user)
+	w.dir, w.Fixture = w.server.Home, gatewaytest.NewAt(t, w.user.Home, func(o *gateway.Options) {
+		if change != nil {
+			change(w, o)
+		}
+	})
+	return w
+}
+
+func TestLoginPathWithoutLoginNoise(t *testing.T) {
+	for shell, profile := range map[string][2]string{
+		"bash": {".profile", "printf welcome; read x; sleep 300 & export PATH=$HOME/bin:$PATH\n"},
+		"zsh":  {".zprofile", "printf welcome; export PATH=$HOME/bin:$PATH\n"},
+		"fish": {".config/fish/config.fish", "printf welcome; status is-login; and set -x PATH $HOME/bin $PATH\n"},
+	} {
+		t.Run(shell, func(t *testing.T) {
+			w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSHWithShell(t, "box", shell) }, nil)
+			w.write(profile[0], profile[1])
+			w.write(".bashrc", "echo noise; echo noise >&2\n")
+			must(t, os.Chmod(w.write("bin/mytool", "#!/bin/sh\necho mine\n"), 0o755))
+			w.prints("mytool", "mine\n")
+			w.run("exit")
+			w.prints("mytool", "mine\n")
+			if r := w.do(gateway.Command{Line: "mytool", TTY: true}); r.Stdout != "mine\n" {
+				t.Errorf("on a terminal: %+v", r)
+			}
+		})
+	}
+}
+
+func TestARestartedServer(t *testing.T) {
+	w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSH(t, "box") }, nil)
+	r := w.start(gateway.Command{Line: "echo once >> count; echo ready; sleep 300"}, "ready")
+	w.server.Restart()
+	w.want(w.settle(r), receipt.Lost)
+	w.refused(w.run("echo again >> count"), receipt.Error, "lost")
+	w.prints("cat count", "once\n")
+}
+
+func TestABrokenLink(t *testing.T) {
+	for _, how := range []string{"cut", "silent"} {
+		t.Run(how, func(t *testing.T) {
+			var relay *targettest.Relay
+			w := sshWorld(t, func(u *targettest.User) *targettest.Server {
+				server := u.OpenSSH(t, "direct")
+				relay = u.Relay(t, "box", server)
+				return server
+			}, func(w *world, o *gateway.Options) {
+				o.Dialer = remote.NewDialer(remote.Options{Home: w.user.Home, DeadLinkTimeout: 4 * time.Second})
+			})
+			r := w.start(gateway.Command{Line: "echo once >> count; sh -c 'echo $$ > pid; echo ready; exec sleep 300'"}, "ready")
+			if how == "cut" {
+				relay.Cut()
+				w.awaitEnd(w.pid("pid"))
+			} else {
+				relay.Silence()
+			}
+			if w.want(w.settle(r), receipt.Lost); w.receipt(r.ID).Status != receipt.Lost {
+				t.Error("the receipt does not say lost")
+			}
+			relay.Resume()
+			w.contains(w.prints("cat count", "once\n").Notice, "lost")
+		})
+	}
+}
+
+func TestMoreSessionsThanTheServerAllows(t *testing.T) {
+	w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSH(t, "box", "MaxSessions 2") }, nil)
+	var calls sync.WaitGroup
+	for i := range 5 {
+		calls.Go(func() {
+			each := *w
+			each.place.Session = fmt.Sprint(i)
+			// None ends until all five run.
+			each.prints(fmt.Sprintf("touch in%d; until [ $(ls | grep -c ^in) = 5 ]; do sleep 0.05; done", i), "")
+		})
+	}
+	calls.Wait()
+}
+
+func TestListedHostsAreTheOnlyOnes(t *testing.T) {
+	w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSH(t, "box") }, func(w *world, o *gateway.Options) {
+		w.user.Alias(t, "web-1", w.server.Port)
+		o.Hosts = []gateway.Host{
+			{Name: "Prod", Address: "127.0.0.1", Port: w.server.Port, User: w.user.Name, Mode: policy.Inspect},
+			{Name: "web-*", Groups: []string{"web"}, Workspace: "~/site"},
+		}
+	})
+	w.write("site/index", "")
+	for _, place := range []gateway.Place{{Host: "box"}, {Host: "prod"}, {Host: "Prod", User: "nobody"}, {Host: "nobody@Prod"}, {Host: "web-1:22"}} {
+		w.place = place
+		w.want(w.run("touch made"), receipt.Denied)
+	}
+	w.absent("made")
+	w.place = gateway.Place{Host: "web-1"}
+	w.prints("pwd", w.path("site")+"\n")
+	w.want(w.run("ls .."), receipt.AwaitingApproval)
+	var names []string
+	for _, target := range w.Gateway.Targets(agent) {
+		names = append(names, target.Name)
+	}
+	if got := strings.Join(names, " "); got != "local Prod web-1" {
+		t.Errorf("the targets are %s", got)
+	}
+}
+
+// fleet lists hosts that are all the world's server, in the group "all".
+func fleet(w *world, o *gateway.Options, size int) {
+	for i := range size {
+		o.Hosts = append(o.Hosts, gateway.Host{Name: fmt.Sprint("h", i), Address: "127.0.0.1", Port: w.server.Port, Groups: []string{"all"}})
+	}
+}
+
+func TestManyHostsInOneCall(t *testing.T) {
+	w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSH(t, "box") }, func(w *world, o *gateway.Options) {
+		fleet(w, o, 6)
+		silent := w.user.Relay(t, "silent", w.server)
+		silent.Silence()
+		o.Hosts[1].Mode, o.Hosts[2].Mode, o.Hosts[3].Mode = policy.Inspect, policy.Confirm, policy.Confirm
+		o.Hosts[4].Port = targettest.FreePort(t)
+		o.Hosts = append(o.Hosts, gateway.Host{Name: "silent"})
+	})
+	statuses := func(r gateway.Result) (list string) {
+		for _, each := range r.Results {
+			list += string(each.Status) + " "
+		}
+		return list
+	}
+
+	r := w.want(w.do(gateway.Command{Line: "echo x >> log; echo same", Hosts: []string{"@all", "H0"}}), receipt.AwaitingApproval)
+	if got := statuses(r); got != "succeeded denied awaiting_approval awaiting_approval error succeeded " {
+		t.Fatal(got)
+	}
+	waiting, err := w.Ledger.Waiting()
+	if must(t, err); len(waiting) != 1 || len(waiting[0].Targets) != 2 {
+		t.Fatalf("want one request for two hosts, got %+v", waiting)
+	}
+	must(t, w.Ledger.Decide(r.ID, true, "someone", "cli"))
+	r = w.want(w.Gateway.Execute(t.Context(), agent, r.ID, patient), receipt.Failed)
+	if groups := r.Groups(); len(groups) != 3 || strings.Join(groups[0].Hosts, " ") != "h0 h2 h3 h5" || w.content("log") != "x\nx\nx\nx\n" {
+		t.Errorf("got %+v and the log %q", groups, w.content("log"))
+	}
+	for _, each := range r.Results {
+		if got := w.receipt(each.ID); got.Host != each.Host || (got.Approval != nil) != (got.Mode == "confirm") {
+			t.Errorf("the receipt of %s is %+v", each.Host, got.Receipt)
+		}
+	}
+
+	total := 0
+	for _, each := range w.do(gateway.Command{Line: "seq 100000", Hosts: []string{"h0", "h1", "h2"}}).Results {
+		total += len(each.Stdout)
+		w.contains(each.Stdout, "1\n2\n", "100000\n")
+	}
+	if total > 16<<10 {
+		t.Errorf("the outputs together have %d bytes", total)
+	}
+
+	r = w.want(w.send(gateway.Command{Line: "echo quick", Hosts: []string{"silent", "h0"}}, hasty), receipt.Running)
+	w.want(w.settle(r.Results[1]), receipt.Succeeded)
+	if got := statuses(w.control(r, gateway.Cancel)); got != "cancelled succeeded " {
+		t.Error(got)
+	}
+}

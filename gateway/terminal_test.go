@@ -1,0 +1,126 @@
+package gateway_test
+
+import (
+	"strings"
+	"testing"
+
+	"termgate/gateway"
+	"termgate/policy"
+	"termgate/receipt"
+	"termgate/targets/targettest"
+)
+
+func (w *world) tty(line, ready string) gateway.Result {
+	w.Helper()
+	return w.start(gateway.Command{Line: line, TTY: true}, ready)
+}
+
+func (w *world) typeIn(text string) gateway.Result {
+	return w.Gateway.Type(w.Context(), agent, w.place, text, patient)
+}
+
+func (w *world) press(letter string) gateway.Result {
+	return w.Gateway.Key(w.Context(), agent, w.place, letter, patient)
+}
+
+func TestTerminals(t *testing.T) {
+	on(t, everyKind, nil, func(w *world) {
+		w.sub("a prompt and Ctrl-C", func(w *world) {
+			w.run("export WHO=me")
+			r := w.tty(`test -t 0 && printf '\033[1mName?\033[0m '; read n; echo "hi $n, $WHO in $PWD"; sleep 300; touch after`, "Name?")
+			if all, want := r.Stdout+w.readUntil(w.typeIn("you\n"), w.dir+"\n"), "Name? you\nhi you, me in "+w.dir+"\n"; all != want {
+				w.Errorf("want %q, got %q", want, all)
+			}
+			w.refused(w.press("ç"), receipt.Error, "letter")
+			w.press("c")
+			if end := w.want(w.settle(r), receipt.Failed); end.Signal != "SIGINT" {
+				w.Errorf("got %+v", end)
+			}
+			if idle := w.typeIn("echo idle\n"); idle.Stdout != "idle\n" {
+				w.Errorf("got %+v", idle)
+			}
+			w.absent("after")
+		})
+		w.sub("a progress bar is its last state", func(w *world) {
+			r := w.do(gateway.Command{Line: `printf '10%%\r50%%\r100%%\n'; echo err >&2; exit 3`, TTY: true})
+			if r.Stdout != "100%\nerr\n" || r.ExitCode == nil || *r.ExitCode != 3 {
+				w.Errorf("got %+v", r)
+			}
+		})
+		w.sub("a password is never stored", func(w *world) {
+			r := w.tty(`stty -echo; printf 'Word: '; read w; stty echo; echo "got $w"`, "Word:")
+			w.readUntil(w.typeIn("swordfish-7\n"), "got swordfish-7")
+			w.want(w.settle(r), receipt.Succeeded)
+
+			r = w.tty("echo ready; until [ -e go ]; do sleep 0.02; done", "ready")
+			w.write("go", "")
+			targettest.Await(w, "the run to end", func() bool { _, err := w.Gateway.Receipt(agent, r.ID); return err == nil })
+			for range 2 {
+				w.refused(w.typeIn("touch too-late\n"), receipt.Error, "read_terminal_output")
+			}
+			w.absent("too-late")
+			w.notStored("swordfish-7", "too-late")
+		})
+		w.sub("cancel and pause", func(w *world) {
+			r := w.tty("sh -c 'echo $$ > pid; echo ready; exec sleep 300'; touch after", "ready")
+			if w.want(w.control(r, gateway.Pause), receipt.Paused); state(w.pid("pid")) != "T" {
+				w.Error("it is not stopped")
+			}
+			w.refused(w.typeIn("x"), receipt.Error, "paused")
+			if w.want(w.control(r, gateway.Cancel), receipt.Cancelled); state(w.pid("pid")) != "" {
+				w.Error("it still runs")
+			}
+			w.absent("after")
+		})
+		w.sub("no terminal", func(w *world) {
+			w.start(gateway.Command{Line: "echo ready; sleep 300"}, "ready")
+			w.refused(w.typeIn("x\n"), receipt.Error, "tty: true")
+			w.want(w.press("Ctrl-C"), receipt.Cancelled)
+		})
+	})
+}
+
+func TestRealPrograms(t *testing.T) {
+	on(t, bothKinds, nil, func(w *world) {
+		w.sub("a REPL", func(w *world) {
+			r := w.tty(targettest.Need(w, "python3")+" -q", ">>>")
+			w.readUntil(w.typeIn("print(6 * 7)\n"), "42")
+			w.press("d")
+			w.want(w.settle(r), receipt.Succeeded)
+		})
+		w.sub("vi", func(w *world) {
+			w.write("note", "first line\n")
+			r := w.tty(targettest.Need(w, "busybox")+" vi note", "first line")
+			w.readUntil(w.typeIn("osecond line"), "first line\nsecond line\n~")
+			w.press("[")
+			w.typeIn(":wq\n")
+			if w.want(w.settle(r), receipt.Succeeded); w.content("note") != "first line\nsecond line\n" {
+				w.Errorf("the file holds %q", w.content("note"))
+			}
+		})
+		w.sub("top", func(w *world) {
+			r := w.tty(targettest.Need(w, "top"), "PID")
+			if strings.Contains(r.Stdout, "\x1b") {
+				w.Errorf("escape codes in %q", r.Stdout)
+			}
+			w.typeIn("q")
+			w.want(w.settle(r), receipt.Succeeded)
+		})
+	})
+}
+
+func TestTypedInputIsJudged(t *testing.T) {
+	on(t, bothKinds, inMode(policy.Confirm), func(w *world) {
+		r := w.approve(w.do(gateway.Command{Line: "echo ready; sh", TTY: true}), hasty)
+		w.readUntil(r, "ready")
+		typed := w.want(w.typeIn("touch made; echo do''ne\n"), receipt.AwaitingApproval)
+		w.absent("made")
+		w.readUntil(w.approve(typed, patient), "done")
+		if got := w.receipt(typed.ID); got.Action != "input" || !strings.Contains(got.Command, "touch made") || got.Approval == nil {
+			w.Errorf("got %+v", got.Receipt)
+		}
+		// A harmless stand-in for a forbidden line, sent in two parts.
+		w.approve(w.typeIn("term"), patient)
+		w.want(w.typeIn("gate approve nothing\n"), receipt.Denied)
+	})
+}
