@@ -1,8 +1,11 @@
 package httpapi
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/http"
+	"strings"
 
 	"termgate/gateway"
 	"termgate/receipt/ledger"
@@ -10,10 +13,22 @@ import (
 
 // listApprovals reads the ledger and not the gateway, so that it also lists the
 // plans of the user's other processes.
-func (s *Server) listApprovals(w http.ResponseWriter, _ *http.Request, _ gateway.Caller) error {
+func (s *Server) listApprovals(w http.ResponseWriter, r *http.Request, _ gateway.Caller) error {
 	waiting, err := s.opts.Ledger.Waiting()
 	if err != nil {
 		return err
+	}
+	// The console polls, and one plan may hold megabytes of input. A plan never
+	// changes, so the ids identify the list.
+	ids := sha256.New()
+	for _, request := range waiting {
+		fmt.Fprintln(ids, request.ID)
+	}
+	tag := fmt.Sprintf(`"%x"`, ids.Sum(nil))
+	w.Header().Set("ETag", tag)
+	if strings.Contains(r.Header.Get("If-None-Match"), tag) {
+		w.WriteHeader(http.StatusNotModified)
+		return nil
 	}
 	return replyList(w, "approvals", waiting)
 }

@@ -123,6 +123,7 @@ func (s *Server) guard(to route) http.HandlerFunc {
 		}
 
 		status := cmp.Or(w.status, http.StatusOK)
+		w.beginWrite() // for what net/http sends after this returns
 		s.metrics.countRequest(to.path, status)
 		log := func(level slog.Level) {
 			s.opts.Log.Log(r.Context(), level, "request", "method", r.Method, "route", to.path, "status", status,

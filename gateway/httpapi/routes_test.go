@@ -36,6 +36,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"POST /mcp", big, 413, "1024 bytes"},
 		{"POST /sessions", `{"hots": "web-1"}`, 400, "hots"},
 		{"POST /sessions", `{"host": "not a host"}`, 422, "host"},
+		{"GET /stream?session_id=nope", ``, 404, "nope"},
 		{"DELETE /sessions/nope", ``, 404, "nope"},
 		{"POST /approvals/nope", `{"approve": true}`, 404, "nope"},
 		{"POST /approvals/nope", `{"approve": "yes"}`, 400, "approve"},
@@ -93,7 +94,11 @@ func TestApprovals(t *testing.T) {
 	yes, no := r.run(agentToken, "touch yes"), r.run(agentToken, "touch no")
 	r.expect(403, agentToken, "POST /approvals/"+yes.ID, `{"approve": true}`)
 	contains(t, r.expect(200, operatorToken, "GET /approvals", ""), yes.ID, "touch no")
+	listing := r.open(operatorToken, "GET /approvals", nil)
+	listing.Body.Close()
+	r.expect(304, operatorToken, "GET /approvals", "", "If-None-Match", listing.Header.Get("ETag"))
 	r.expect(200, operatorToken, "POST /approvals/"+yes.ID, `{"approve": true}`)
+	lacks(t, r.expect(200, operatorToken, "GET /approvals", "", "If-None-Match", listing.Header.Get("ETag")), yes.ID)
 	r.expect(200, operatorToken, "POST /approvals/"+no.ID, `{"approve": false}`)
 	r.expect(409, operatorToken, "POST /approvals/"+no.ID, `{"approve": true}`)
 

@@ -57,11 +57,15 @@ func (s *Server) openSession(w http.ResponseWriter, r *http.Request, caller gate
 	return reply(w, session)
 }
 
+func noSession(id string) error {
+	return refuse(http.StatusNotFound, "there is no session %.100q; GET /sessions lists the open ones", id)
+}
+
 func (s *Server) closeSession(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
 	id := r.PathValue("id")
 	err := s.opts.Gateway.CloseSessionID(caller, id)
 	if errors.Is(err, gateway.ErrNotFound) {
-		return refuse(http.StatusNotFound, "there is no session %.100q; GET /sessions lists the open ones", id)
+		return noSession(id)
 	}
 	if err != nil {
 		return err

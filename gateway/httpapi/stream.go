@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,13 +32,17 @@ const (
 
 // stream sends the caller its events as they happen.
 func (s *Server) stream(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	id := r.URL.Query().Get("session_id")
+	if id != "" && !slices.ContainsFunc(s.opts.Gateway.Sessions(caller), func(open gateway.SessionInfo) bool { return open.ID == id }) {
+		return noSession(id)
+	}
 	defer s.metrics.holdStream()()
 	ctx, disconnect := context.WithCancel(r.Context())
 	defer disconnect()
 	defer context.AfterFunc(s.closing, disconnect)()
 
 	f := newFeed(w, disconnect, &s.metrics.dropped)
-	f.sessionID = r.URL.Query().Get("session_id")
+	f.sessionID = id
 	f.serve(ctx, func() { context.AfterFunc(ctx, s.opts.Gateway.Subscribe(caller, f.offer)) })
 	return nil
 }

@@ -1,6 +1,6 @@
 // Talks to the gateway. Paths are relative, so any path prefix works.
 
-/** @import {Event} from "./types.js" */
+/** @import {Approval, Event} from "./types.js" */
 
 // The token lasts as long as the tab, and never goes into a URL or a cookie.
 const tokenKey = `termgate token ${location.pathname}`;
@@ -28,16 +28,17 @@ export class Failure extends Error {
  * @param {string} method
  * @param {string} path
  * @param {object | string} [body] an object, or text that is JSON already
+ * @param {Record<string, string>} [headers]
  */
-async function send(method, path, body) {
+async function send(method, path, body, headers) {
   const response = await fetch(path, {
     method,
-    headers: { Authorization: `Bearer ${token.get()}`, "Content-Type": "application/json" },
+    headers: { Authorization: `Bearer ${token.get()}`, "Content-Type": "application/json", ...headers },
     body: typeof body === "object" ? JSON.stringify(body) : body,
   }).catch(() => {
     throw new Failure(0, "The gateway does not answer. Check that termgate serve is running.");
   });
-  if (response.ok) return response;
+  if (response.ok || response.status === 304) return response;
   const problem = await response.json().catch(() => ({}));
   throw new Failure(response.status, problem.error ?? `The gateway answered with status ${response.status}.`);
 }
@@ -52,6 +53,19 @@ async function send(method, path, body) {
 export async function request(method, path, body) {
   const response = await send(method, path, body);
   return JSON.parse((await response.text()) || "null");
+}
+
+/** @type {{tag: string, approvals: Approval[]}} */
+let waiting = { tag: '""', approvals: [] };
+
+/** Returns the plans that wait, and downloads them only if they have changed. */
+export async function fetchApprovals() {
+  const known = waiting;
+  const response = await send("GET", "approvals", undefined, { "If-None-Match": known.tag });
+  if (response.status === 304) return known.approvals;
+  const { approvals } = await response.json();
+  waiting = { tag: response.headers.get("ETag") ?? '""', approvals };
+  return waiting.approvals;
 }
 
 /**

@@ -1,6 +1,6 @@
 // What the console knows of the gateway, kept current by events and by polling.
 
-import { callTool, Failure, readEvents, request } from "./api.js";
+import { callTool, Failure, fetchApprovals, readEvents, request } from "./api.js";
 import { bytes } from "./format.js";
 
 /** @import {Approval, Chunk, Event, Identity, Result, Run, Session, Status} from "./types.js" */
@@ -156,24 +156,22 @@ async function reconcile(sessions) {
   }
 }
 
-let latestRefresh = 0;
+// Refreshes overlap, and an older answer must not replace a newer one.
+const refreshes = { begun: 0, shown: 0 };
 
 /** Reads the present state. Other processes' approvals show up in no event. */
 export async function refresh() {
-  const turn = ++latestRefresh;
+  const turn = ++refreshes.begun;
   try {
-    /** @type {[{sessions: Session[]}, {approvals: Approval[]}]} */
-    const [{ sessions }, { approvals }] = await Promise.all([
-      request("GET", "sessions"),
-      state.me.operator ? request("GET", "approvals") : { approvals: [] },
-    ]);
-    if (turn !== latestRefresh) return;
+    /** @type {[{sessions: Session[]}, Approval[]]} */
+    const [{ sessions }, approvals] = await Promise.all([request("GET", "sessions"), state.me.operator ? fetchApprovals() : []]);
+    if (turn < refreshes.shown) return;
+    refreshes.shown = turn;
     Object.assign(state, { sessions, approvals, problem: "" });
     await reconcile(sessions);
   } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    state.problem = error.message;
-    if (error.status === 401) location.reload(); // back to the sign-in, which says why
+    state.problem = error instanceof Error ? error.message : String(error);
+    if (error instanceof Failure && error.status === 401) location.reload(); // back to the sign-in, which says why
   }
   changed();
 }
