@@ -145,6 +145,7 @@ func TestList(t *testing.T) {
 		{Filter{Text: "done"}, []int64{2 * blockSize, blockSize + 1}},
 		{Filter{Text: `"100%_`}, []int64{blockSize + 1}},
 		{Filter{Text: "schema_version"}, nil},
+		{Filter{Text: strings.Repeat("long", 20_000)}, nil},
 		{Filter{Since: at(2), Until: at(3)}, []int64{2 * blockSize, 3, 2}},
 		{Filter{Since: at(total)}, []int64{total}},
 	} {

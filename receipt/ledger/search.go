@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"termgate/receipt"
@@ -95,10 +96,11 @@ func (f Filter) args(more ...any) []any {
 // searchBlock appends to found the matches above bottom, from top down.
 func (l *Ledger) searchBlock(found []receipt.Signed, f Filter, bottom, top int64) ([]receipt.Signed, error) {
 	const query = selectEntries + `seq > :bottom AND seq <= :top AND started_at BETWEEN :since AND :until AND ` + matchesNames + `
-		AND (:text = '' OR instr(lower(concat_ws(char(10),
+		AND (:text = '' OR body LIKE :sieve AND instr(lower(concat_ws(char(10),
 			body ->> 'command', body ->> 'cwd', body ->> 'reason', body ->> 'stdout', body ->> 'stderr')), lower(:text)))
 		ORDER BY seq DESC LIMIT :limit`
-	args := f.args(sql.Named("bottom", bottom), sql.Named("top", top), sql.Named("text", f.Text), sql.Named("limit", f.Limit-len(found)))
+	args := f.args(sql.Named("bottom", bottom), sql.Named("top", top),
+		sql.Named("text", f.Text), sql.Named("sieve", sieve(f.Text)), sql.Named("limit", f.Limit-len(found)))
 	err := l.each(query, args, func(row scanner) error {
 		e, err := scanEntry(row)
 		if err != nil {
@@ -109,6 +111,18 @@ func (l *Ledger) searchBlock(found []receipt.Signed, f Filter, bottom, top int64
 		return err
 	})
 	return found, err
+}
+
+// sieve returns a LIKE pattern for every body that may hold text, which spares
+// parsing the others: the longest piece of text that JSON spells as it is.
+func sieve(text string) string {
+	longest := ""
+	for piece := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"\%`, r) }) {
+		if len(piece) > len(longest) {
+			longest = piece
+		}
+	}
+	return fmt.Sprintf("%%%.64s%%", longest)
 }
 
 // summariseBlock fills the blocks table for the block that ends at lastSeq.

@@ -169,6 +169,9 @@ func (s *scanner) bareValue(b binding) span {
 		s.hold(from)
 	}
 	word := s.data[from:to]
+	if !b.tight && limit == len(s.data) && bytes.ContainsAny(word, "([{") && !control.any(s.data[to:]) {
+		s.hold(from) // The rest of the line tells whether it is a call.
+	}
 	value := bytes.TrimRight(word, ",;)}")
 	if isPlaceholder(word) || isPlaceholder(value) || isKeyword(value) || isExpression(word) {
 		return span{}
