@@ -28,6 +28,7 @@ type tool struct {
 	name, description string
 	parameters        []parameter
 	readOnly          bool
+	executes          bool // cancelling the call cancels the run that it answers for
 	outlivesCall      bool // its prompts cannot be answered in a later call
 	run               func(ctx context.Context, c call) *mcp.CallToolResult
 }
@@ -101,8 +102,8 @@ func (s *Server) runTools() []tool {
 		description: "Run a shell command on this machine or an SSH host. A session keeps its directory, variables and functions between calls. " +
 			"Returns exit_code, stdout and stderr. A command that outlasts wait_seconds goes on, with status running: follow it with read_terminal_output. " +
 			"With status awaiting_approval, tell the user, then call terminal_execute.",
-		parameters: append(slices.Clip(commandParameters), wait),
-		run:        answering(func(ctx context.Context, c call) gateway.Result { return g.Run(ctx, c.caller, c.asCommand(), c.wait) }),
+		parameters: append(slices.Clip(commandParameters), wait), executes: true,
+		run: answering(func(ctx context.Context, c call) gateway.Result { return g.Run(ctx, c.caller, c.asCommand(), c.wait) }),
 	}, {
 		name:        "terminal_plan",
 		description: "Ask whether a command would be allowed, denied or need approval, and why. Runs nothing; terminal_execute runs the plan.",
@@ -117,8 +118,8 @@ func (s *Server) runTools() []tool {
 	}, {
 		name:        "terminal_execute",
 		description: "Run a plan once, waiting for its approval if it needs one. Called again, it returns the same run.",
-		parameters:  []parameter{id.needed(), wait},
-		run:         answering(func(ctx context.Context, c call) gateway.Result { return g.Execute(ctx, c.caller, c.id, c.wait) }),
+		parameters:  []parameter{id.needed(), wait}, executes: true,
+		run: answering(func(ctx context.Context, c call) gateway.Result { return g.Execute(ctx, c.caller, c.id, c.wait) }),
 	}, {
 		name:        "terminal_control",
 		description: "Pause, resume or cancel a run and all of its processes.",

@@ -24,6 +24,8 @@ const (
 	// writeTimeout drops a client that has stopped reading, and the replies
 	// that wait for it.
 	writeTimeout = 30 * time.Second
+	// lateCancellation is how long after hanging up a client can still cancel.
+	lateCancellation = 10 * time.Second
 )
 
 // transports are one caller's. With a pair for each, no caller can use another's
@@ -56,26 +58,27 @@ func (s *Server) transportsOf(caller gateway.Caller) *transports {
 
 // ServeStreamable serves the streamable HTTP transport for a caller who has signed in.
 func (s *Server) ServeStreamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller) {
-	ctx := withOrigin(r.Context(), origin{caller: caller, connection: r.Context()})
-	if r.Method == http.MethodPost && r.Header.Get(server.HeaderKeySessionID) == "" {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, s.options.RequestBytes))
-		if err != nil {
-			refuseBody(w, err)
-			return
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		var e envelope
-		_ = json.Unmarshal(body, &e) // mcp-go answers what is malformed
-		if e.Method == cancelledMethod {
-			s.inFlight.cancel(caller.Name, e.Params.RequestID)
-			w.WriteHeader(http.StatusAccepted)
-			return
-		}
-		var done func()
-		ctx, done = s.inFlight.add(ctx, caller.Name, e.ID)
-		defer done()
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, s.options.RequestBytes))
+	if err != nil {
+		refuseBody(w, err)
+		return
 	}
-	s.transportsOf(caller).streamable.ServeHTTP(stream{w}, r.WithContext(ctx))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	var e envelope
+	_ = json.Unmarshal(body, &e) // mcp-go answers what is malformed
+	owner := caller.Name + "\n" + r.Header.Get(server.HeaderKeySessionID)
+	if e.Method == cancelledMethod {
+		s.inFlight.cancel(owner, e.Params.RequestID)
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	cancelled, remove := s.inFlight.add(owner, e.ID)
+	s.transportsOf(caller).streamable.ServeHTTP(stream{w}, r.WithContext(withOrigin(r.Context(), origin{caller: caller, cancelled: cancelled})))
+	if r.Context().Err() != nil && e.ID != nil {
+		time.AfterFunc(lateCancellation, remove)
+	} else {
+		remove()
+	}
 }
 
 func refuseBody(w http.ResponseWriter, err error) {
@@ -90,13 +93,13 @@ func refuseBody(w http.ResponseWriter, err error) {
 
 // ServeSSE serves an SSE stream, whose client is told to post to messageURL.
 func (s *Server) ServeSSE(w http.ResponseWriter, r *http.Request, caller gateway.Caller, messageURL string) {
-	ctx := withOrigin(r.Context(), origin{caller: caller, connection: r.Context(), messageURL: messageURL})
+	ctx := withOrigin(r.Context(), origin{caller: caller, messageURL: messageURL})
 	s.transportsOf(caller).sse.SSEHandler().ServeHTTP(stream{w}, r.WithContext(ctx))
 }
 
 // ServeMessage takes a message for an SSE stream. Its call outlives the request.
 func (s *Server) ServeMessage(w http.ResponseWriter, r *http.Request, caller gateway.Caller) {
-	ctx := withOrigin(r.Context(), origin{caller: caller, connection: context.Background()})
+	ctx := withOrigin(r.Context(), origin{caller: caller})
 	s.transportsOf(caller).sse.MessageHandler().ServeHTTP(w, r.WithContext(ctx))
 }
 

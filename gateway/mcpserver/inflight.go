@@ -18,8 +18,9 @@ type envelope struct {
 
 const cancelledMethod = "notifications/cancelled"
 
-// inFlight lets a caller cancel its own requests where mcp-go cannot: over
-// stateless HTTP, and on stdio before the handler has started.
+// inFlight lets a caller cancel its own requests where mcp-go cannot: on stdio
+// before the handler has started, and over HTTP without a session or after
+// hanging up, which is what clients do first when they cancel.
 type inFlight struct {
 	mu       sync.Mutex
 	requests map[requestKey][]*context.CancelFunc
@@ -27,9 +28,10 @@ type inFlight struct {
 
 type requestKey struct{ owner, id string }
 
-// add registers a request, until done is called.
-func (f *inFlight) add(ctx context.Context, owner string, id json.RawMessage) (_ context.Context, done func()) {
-	ctx, cancel := context.WithCancel(ctx)
+// add registers a request until remove is called. The context ends if the
+// request is cancelled, and for no other reason.
+func (f *inFlight) add(owner string, id json.RawMessage) (cancelled context.Context, remove func()) {
+	cancelled, cancel := context.WithCancel(context.Background())
 	key := requestKey{owner, string(id)}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -37,8 +39,7 @@ func (f *inFlight) add(ctx context.Context, owner string, id json.RawMessage) (_
 		f.requests = map[requestKey][]*context.CancelFunc{}
 	}
 	f.requests[key] = append(f.requests[key], &cancel)
-	return ctx, func() {
-		cancel()
+	return cancelled, func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.requests[key] = slices.DeleteFunc(f.requests[key], func(c *context.CancelFunc) bool { return c == &cancel })

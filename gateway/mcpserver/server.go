@@ -6,7 +6,6 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -65,9 +64,9 @@ func New(options Options) *Server {
 // An origin is what a transport knows of a message.
 type origin struct {
 	caller gateway.Caller
-	// connection ends when the client can no longer be answered. If a call's own
-	// context ends before it, the client has cancelled the call.
-	connection context.Context
+	// cancelled ends if the client cancels the request. It is nil over SSE, where
+	// mcp-go ends the request's own context for that reason alone.
+	cancelled  context.Context
 	messageURL string // for an SSE stream
 }
 
@@ -82,18 +81,25 @@ func originOf(ctx context.Context) origin { return ctx.Value(originKey{}).(origi
 
 // callContext tells the gateway a cancellation from a dropped connection.
 func callContext(ctx context.Context) (context.Context, func()) {
-	call, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	end := func() {
-		if originOf(ctx).connection.Err() == nil {
-			cancel(gateway.ErrCancelled)
-		}
-		cancel(errors.New("the client has gone"))
+	cancelled := originOf(ctx).cancelled
+	if cancelled == nil {
+		cancelled, ctx = ctx, context.WithoutCancel(ctx)
 	}
-	if ctx.Err() != nil {
-		end()
+	call, cancel := context.WithCancelCause(ctx)
+	if cancelled.Err() != nil {
+		cancel(gateway.ErrCancelled)
 	}
-	stop := context.AfterFunc(ctx, end)
+	stop := context.AfterFunc(cancelled, func() { cancel(gateway.ErrCancelled) })
 	return call, func() { stop(); cancel(nil) }
+}
+
+// awaitCancellation cancels the run of a call whose client has hung up, if the
+// client goes on to say that it meant that.
+func (s *Server) awaitCancellation(ctx context.Context, result *mcp.CallToolResult) {
+	o := originOf(ctx)
+	if run, ok := result.StructuredContent.(gateway.Result); ok && !run.Over() && o.cancelled != nil {
+		context.AfterFunc(o.cancelled, func() { s.gateway.Control(context.WithoutCancel(ctx), o.caller, run.ID, gateway.Cancel) })
+	}
 }
 
 func (s *Server) handler(t tool) server.ToolHandlerFunc {
@@ -108,10 +114,16 @@ func (s *Server) handler(t tool) server.ToolHandlerFunc {
 		if c.waitFor != nil {
 			c.wait.For = *c.waitFor
 		}
+		var result *mcp.CallToolResult
 		if request.Params.RequestState != "" {
-			return s.resume(ctx, c, request.Params.MultiRoundTripParams), nil
+			result = s.resume(ctx, c, request.Params.MultiRoundTripParams)
+		} else {
+			result = s.withPrompt(ctx, c, t)
 		}
-		return s.withPrompt(ctx, c, t), nil
+		if ctx.Err() != nil && t.executes {
+			s.awaitCancellation(ctx, result)
+		}
+		return result, nil
 	}
 }
 
@@ -136,7 +148,7 @@ func (s *Server) Call(ctx context.Context, caller gateway.Caller, name string, a
 		return nil, fmt.Errorf("there is no tool %.100q: the catalog lists them", name)
 	}
 	request := mcp.CallToolRequest{Params: mcp.CallToolParams{Name: name, RawArguments: arguments}}
-	result, err := s.handler(s.tools[i])(withOrigin(ctx, origin{caller: caller, connection: ctx}), request)
+	result, err := s.handler(s.tools[i])(withOrigin(ctx, origin{caller: caller, cancelled: context.Background()}), request)
 	if err != nil {
 		return nil, err
 	}

@@ -44,10 +44,10 @@ func (s *Server) ServeStdio(ctx context.Context, caller gateway.Caller, in io.Re
 	go c.forwardNotifications(ctx)
 
 	capacity := 4 * max(s.options.RequestBytes, 16<<20)
-	loop := stdioLoop{server: s, client: c, room: semaphore.NewWeighted(capacity)}
+	loop := stdioLoop{server: s, client: c, caller: caller, room: semaphore.NewWeighted(capacity)}
 	ended := make(chan error, 1)
 	go func() {
-		ended <- loop.read(s.mcp.WithContext(withOrigin(ctx, origin{caller: caller, connection: ctx}), c), in)
+		ended <- loop.read(s.mcp.WithContext(ctx, c), in)
 	}()
 	select {
 	case <-ctx.Done():
@@ -68,6 +68,7 @@ var errOutput = errors.New("writing to the client")
 type stdioLoop struct {
 	server *Server
 	client *stdioClient
+	caller gateway.Caller
 	room   *semaphore.Weighted
 }
 
@@ -147,13 +148,12 @@ func (l stdioLoop) dispatch(ctx context.Context, message []byte) {
 	case !l.room.TryAcquire(max(int64(len(message)), minWeight)):
 		c.refuse(e.ID, mcp.INTERNAL_ERROR, "too many calls are in flight: wait for some to be answered")
 	default:
-		call, done := s.inFlight.add(ctx, c.id, e.ID)
+		cancelled, remove := s.inFlight.add(c.id, e.ID)
 		weight := max(int64(len(message)), minWeight)
 		go func() {
 			defer l.room.Release(weight)
-			reply := s.mcp.HandleMessage(call, message)
-			cancelled := call.Err() != nil
-			if done(); reply != nil && !cancelled {
+			reply := s.mcp.HandleMessage(withOrigin(ctx, origin{caller: l.caller, cancelled: cancelled}), message)
+			if remove(); reply != nil && cancelled.Err() == nil {
 				c.send(reply)
 			}
 		}()

@@ -1,0 +1,299 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"termgate/policy"
+	"termgate/receipt"
+	"termgate/receipt/ledger"
+	"termgate/targets/targettest"
+)
+
+var (
+	promptingLinks = []link{{"stdio", "2025-11-25"}, {"stdio", "2026-07-28"}, {"mcp", "2025-06-18"}, {"mcp", "2026-07-28"}}
+	everyLink      = append([]link{{"stdio", "2024-11-05"}, {"mcp", "2025-03-26"}, {"mcp", "2025-11-25"}, {"sse", "2024-11-05"}}, promptingLinks...)
+)
+
+func TestTheOfficialClient(t *testing.T) {
+	over(t, everyLink, policy.Trusted, func(r *rig, l link) {
+		client := r.connect(l, nil)
+		tools, err := client.ListTools(r.Context(), nil)
+		if must(r, err); len(tools.Tools) != len(r.server.tools) {
+			r.Errorf("%d tools are listed", len(tools.Tools))
+		}
+		r.call(client, "execute_command", `{"command": "export A=kept; echo text > 'a b.txt'"}`)
+		got := r.call(client, "execute_command", `{"command": "echo $A; echo note >&2; (exit 7)"}`)
+		if got.Stdout != "kept\n" || got.Stderr != "note\n" || *got.ExitCode != 7 || got.IsError ||
+			!regexp.MustCompile(`^failed, exit 7, .*id `+got.ID+`.*\nstdout:\nkept\nstderr:\nnote\n$`).MatchString(got.Text) {
+			r.Errorf("got %+v", got)
+		}
+		if got := r.call(client, "execute_command", `{"command": "sudo true"}`); got.Status != receipt.AwaitingApproval || got.IsError {
+			r.Errorf("a client without a prompt got %+v", got)
+		}
+
+		for uri, want := range map[string]string{"workspace:///": "a b.txt\t5\n", "workspace:///a%20b.txt": "text\n", "receipt:///" + got.ID: `"exit_code":7`} {
+			if read, err := client.ReadResource(r.Context(), &sdk.ReadResourceParams{URI: uri}); err != nil || !strings.Contains(read.Contents[0].Text, want) {
+				r.Errorf("%s: %v, %s", uri, err, encode(read))
+			}
+		}
+		if _, err := client.ReadResource(r.Context(), &sdk.ReadResourceParams{URI: "workspace:///" + strings.Repeat("%2E%2E/", 20) + "usr/"}); err == nil {
+			r.Error("a resource leads out of the workspace")
+		}
+		if prompt, err := client.GetPrompt(r.Context(), &sdk.GetPromptParams{Name: "inspect_workspace"}); err != nil || len(prompt.Messages) != 1 {
+			r.Errorf("the prompt: %v, %v", prompt, err)
+		}
+	})
+}
+
+func TestTheClientsOwnPrompt(t *testing.T) {
+	over(t, promptingLinks, policy.Confirm, func(r *rig, l link) {
+		client := r.connect(l, &sdk.ClientOptions{ElicitationHandler: func(_ context.Context, req *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+			answer := regexp.MustCompile(`touch (\w+)`).FindStringSubmatch(req.Params.Message)[1]
+			if answer == "decline" || answer == "cancel" {
+				return &sdk.ElicitResult{Action: answer}, nil
+			}
+			return &sdk.ElicitResult{Action: "accept", Content: map[string]any{approveField: answer == "yes"}}, nil
+		}})
+		for answer, want := range map[string]receipt.Status{"yes": receipt.Succeeded, "no": receipt.Denied, "decline": receipt.Denied, "cancel": receipt.AwaitingApproval} {
+			if got := r.call(client, "execute_command", `{"command": "touch `+answer+`"}`); got.Status != want || r.exists(answer) != (answer == "yes") {
+				r.Errorf("%s: got %+v", answer, got)
+			}
+		}
+	})
+}
+
+func TestProgressAndCancellation(t *testing.T) {
+	// On 2026-07-28 over HTTP this client only hangs up, which cancels nothing.
+	over(t, []link{{"stdio", "2025-11-25"}, {"stdio", "2026-07-28"}, {"mcp", "2025-11-25"}, {"sse", "2024-11-05"}}, policy.Trusted, func(r *rig, l link) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		client := r.connect(l, &sdk.ClientOptions{ProgressNotificationHandler: func(_ context.Context, n *sdk.ProgressNotificationClientRequest) {
+			if n.Params.Message == "latest" {
+				cancel()
+			}
+		}})
+		params := &sdk.CallToolParams{Name: "execute_command", Arguments: map[string]any{"command": "echo first; echo latest; sleep 300", "wait_seconds": 60}}
+		params.SetProgressToken("token")
+		if _, err := client.CallTool(ctx, params); err == nil {
+			r.Fatal("no progress came")
+		}
+		r.awaitReceipt(receipt.Cancelled)
+	})
+}
+
+func (r *rig) awaitReceipt(status receipt.Status) {
+	r.Helper()
+	targettest.Await(r, "a receipt that says "+string(status), func() bool {
+		found, err := r.Ledger.List(ledger.Filter{Status: status})
+		return err == nil && len(found) == 1
+	})
+}
+
+const modernMeta = `"_meta": {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"}, ` +
+	`"io.modelcontextprotocol/clientCapabilities": {"elicitation": {}}}`
+
+func toolCall(id int, command, more string) string {
+	return fmt.Sprintf(`{"jsonrpc": "2.0", "id": %d, "method": "tools/call", "params": {"name": "execute_command", "arguments": {"command": %q}%s}}`, id, command, more)
+}
+
+func cancellation(id int) string {
+	return fmt.Sprintf(`{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": %d}}`, id)
+}
+
+func TestAnAnswerNeedsItsQuestion(t *testing.T) {
+	t.Parallel()
+	w := newRig(t, policy.Confirm).wire()
+	const yes = `, "inputResponses": {"approve": {"action": "accept", "content": {"approve": true}}}, ` + modernMeta
+	w.send(toolCall(1, "touch forged", yes+`, "requestState": "guess"`))
+	w.expect("requestState is unknown")
+	w.send(toolCall(2, "touch shown", yes))
+	state := regexp.MustCompile(`"requestState":"\w+"`).FindString(w.expect("input_required"))
+	w.send(toolCall(3, "touch swapped", yes+", "+state))
+	w.expect("succeeded")
+	w.send(toolCall(4, "touch again", yes+", "+state))
+	if w.expect("requestState is unknown"); !w.exists("shown") || w.exists("forged") || w.exists("swapped") || w.exists("again") {
+		t.Error("something else ran than what was shown")
+	}
+}
+
+func TestStdioSurvivesBadLines(t *testing.T) {
+	t.Parallel()
+	w := newRig(t, policy.Trusted).wire()
+	w.send("\ufeff\r\n\nnot json")
+	w.expect("-32700", "not JSON")
+	w.send(`[{"jsonrpc": "2.0", "id": 1, "method": "ping"}]`)
+	w.expect("-32600", "batches")
+	w.send(`{"jsonrpc": "2.0", "id": "never asked", "error": {"code": 1, "message": "an answer gets no answer"}}`)
+	w.send(toolCall(2, "touch made #"+strings.Repeat("x", 3<<20), ""))
+	w.expect(`"id":2`, "over the limit")
+	w.send(toolCall(3, "echo alive", "") + "\r")
+	w.out.Close()
+	if w.expect(`"id":3`, `alive\n`); w.exists("made") {
+		t.Error("the oversized request ran")
+	}
+}
+
+func TestACancellationRightBehindItsCall(t *testing.T) {
+	t.Parallel()
+	w := newRig(t, policy.Trusted).wire()
+	w.send(toolCall(1, "sleep 300", "") + "\n" + cancellation(1))
+	w.awaitReceipt(receipt.Cancelled)
+	w.send(`{"jsonrpc": "2.0", "id": 2, "method": "ping"}`)
+	w.expect(`"id":2`)
+}
+
+type answer struct {
+	StatusCode int
+	Header     http.Header
+}
+
+func post(ctx context.Context, url, body string, headers ...string) (answer, error) {
+	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
+	req.Header.Set("Content-Type", "application/json")
+	for i := 0; i < len(headers); i += 2 {
+		req.Header.Set(headers[i], headers[i+1])
+	}
+	response, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return answer{}, err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	return answer{response.StatusCode, response.Header}, err
+}
+
+func TestStatelessCalls(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, policy.Trusted)
+	url := r.listen() + "/mcp"
+	// begin returns once the command runs, with a channel that says when its call is over.
+	begin := func(ctx context.Context, id int) chan struct{} {
+		over := make(chan struct{})
+		go func() {
+			defer close(over)
+			line := fmt.Sprintf("touch began%d; until [ -e go%[1]d ]; do sleep 0.02; done", id)
+			_, _ = post(ctx, url, toolCall(id, line, ", "+modernMeta), "MCP-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", "execute_command")
+		}()
+		targettest.Await(t, "the command to begin", func() bool { return r.exists(fmt.Sprint("began", id)) })
+		return over
+	}
+
+	ctx, hangUp := context.WithCancel(t.Context())
+	over := begin(ctx, 1)
+	_, err := post(ctx, url, cancellation(1), "Caller", "another")
+	must(t, err)
+	hangUp()
+	<-over
+	if listed := r.direct("list_targets", "").Text; !strings.Contains(listed, "running") {
+		t.Fatalf("neither another's cancellation nor a hang-up may end the run: %s", listed)
+	}
+	must(t, os.WriteFile(filepath.Join(r.Workspace, "go1"), nil, 0o600))
+	r.awaitReceipt(receipt.Succeeded)
+
+	over = begin(t.Context(), 2)
+	_, err = post(t.Context(), url, cancellation(2))
+	must(t, err)
+	<-over
+	r.awaitReceipt(receipt.Cancelled)
+}
+
+func TestATransportSessionIsItsCallers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, policy.Trusted)
+	url := r.listen()
+	hello, err := post(t.Context(), url+"/mcp", `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}}`)
+	must(t, err)
+	events, err := http.Get(url + "/sse")
+	must(t, err)
+	defer events.Body.Close()
+	var endpoint string
+	if _, err := fmt.Fscanf(events.Body, "event: endpoint\ndata: %s", &endpoint); err != nil || events.Header.Get("Access-Control-Allow-Origin") != "" {
+		t.Fatalf("%v, %v", err, events.Header)
+	}
+	for _, target := range []string{"/mcp", endpoint} {
+		for caller, accepted := range map[string]bool{"": true, "another": false} {
+			response, err := post(t.Context(), url+target, `{"jsonrpc": "2.0", "id": 2, "method": "ping"}`, "Mcp-Session-Id", hello.Header.Get("Mcp-Session-Id"), "Caller", caller)
+			if must(t, err); (response.StatusCode < 300) != accepted {
+				t.Errorf("%s as %q: %d", target, caller, response.StatusCode)
+			}
+		}
+	}
+}
+
+func TestArgumentsAsClientsSendThem(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, policy.Trusted)
+	for arguments, want := range map[string]string{
+		`{"command": "echo $A $B${C-}", "host": "", "session": null, "timeout_seconds": "30", "tty": "False", "env": {"A": 1.50, "B": true, "C": null}}`: "stdout:\n1.50 true\n",
+		`{"command": "echo $A", "env": "{\"A\": \"x\"}", "wait_seconds": "", "hosts": "[\"local\"]"}`:                                                    "== local, succeeded",
+		`{"command": "echo hi", "hosts": "local, LOCAL", "session": 7}`:                                                                                  "== local, succeeded",
+		`"{\"command\": \"echo wrapped\", \"hosts\": []}"`:                                                                                               "stdout:\nwrapped\n",
+	} {
+		if got := r.direct("execute_command", arguments); got.IsError || !strings.Contains(got.Text, want) {
+			t.Errorf("%s: got %+v", arguments, got)
+		}
+	}
+	for argument, named := range map[string]string{
+		`"hostname": "box"`: "hostname", `"Host": "box"`: "Host", `"host": ["box"]`: "host must", `"tty": "yes"`: "tty must",
+		`"wait_seconds": -1`: "wait_seconds must", `"timeout_seconds": "NaN"`: "timeout_seconds must", `"timeout_seconds": 1e30`: "timeout_seconds must",
+		`"env": ["A=1"]`: "env must", `"env": {"A": {}}`: `"A" must`, `"hosts": [1]`: "hosts must", `"hosts": [""]`: "empty entry",
+	} {
+		if got := r.direct("execute_command", `{"command": "touch made", `+argument+`}`); !got.IsError || !strings.Contains(got.Text, named) || r.exists("made") {
+			t.Errorf("%s: got %+v", argument, got)
+		}
+	}
+	for tool, arguments := range map[string]string{"write_file": `{"path": "made"}`, "read_file": `{"path": "x", "limit": 1.5}`, "execute_command": `[]`, "run_recipe": `{"name": "none"}`} {
+		if got := r.direct(tool, arguments); !got.IsError || got.Reason == "" {
+			t.Errorf("%s: got %+v", tool, got)
+		}
+	}
+}
+
+func TestEveryToolAnswers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, policy.Trusted)
+	called := map[string]bool{}
+	step := func(tool, arguments, want string) reply {
+		t.Helper()
+		got := r.direct(tool, arguments)
+		if called[tool] = true; got.IsError != (want == "cancelled") || !strings.Contains(got.Text, want) {
+			t.Errorf("%s: want %q in %+v", tool, want, got)
+		}
+		return got
+	}
+	step("write_file", `{"path": "d/a", "content": "one\ntwo\n"}`, "wrote 8 bytes")
+	step("write_file", `{"path": "d/a", "content": "2", "old_text": "two"}`, "wrote 6 bytes")
+	step("copy_file", `{"from": "d/a", "to": "d/b", "to_host": "local"}`, "d/b")
+	step("list_directory", `{"depth": "2"}`, "d/b\t6")
+	step("read_file", `{"path": "d/b", "offset": 2, "limit": 1}`, "stdout:\n2\n")
+	step("search_files", `{"pattern": "o.e", "glob": "b"}`, "stdout:\nd/b:1:one\n")
+	id := `{"id": "` + step("terminal_plan", `{"command": "cat d/a"}`, "allow, effects [read]").ID + `"`
+	step("terminal_execute", id+"}", "one")
+	step("read_terminal_output", id+`, "offset": 4}`, "next_offset 6\nstdout:\n2\n")
+	step("terminal_receipt", id+"}", `"command":"cat d/a"`)
+	id = `{"id": "` + step("execute_command", `{"command": "cat; sleep 300", "tty": true, "wait_seconds": 0}`, "running").ID + `"`
+	step("write_to_terminal", `{"text": "typed\n"}`, "running")
+	step("send_control_character", `{"letter": "d"}`, "running")
+	step("list_targets", "{}", "sleep 300")
+	step("terminal_control", id+`, "action": "Cancel"}`, "cancelled")
+	step("close_session", "null", "closed")
+	step("run_recipe", "{}", "read-only-boundary")
+	step("run_recipe", `{"name": "read-only-boundary"}`, "boundary, succeeded")
+	if len(called) != len(r.server.tools) {
+		t.Errorf("%d of %d tools were called", len(called), len(r.server.tools))
+	}
+	if _, err := r.server.Call(t.Context(), agent, "approve", json.RawMessage("{}")); err == nil {
+		t.Error("there is a tool that approves")
+	}
+}
