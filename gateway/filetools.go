@@ -31,7 +31,7 @@ type fileTool struct {
 	err        error
 	// prepare, if set, adds to a ruling that is not a denial.
 	prepare func(r *run, at site, ruled *ruling) error
-	work    func(ctx context.Context, r *run, fsys targets.Files, real string, facts policy.Facts) (files.Report, error)
+	work    func(ctx context.Context, r *run, fsys targets.Files, resolved string, facts policy.Facts) (files.Report, error)
 }
 
 func (t *fileTool) outline() outline {
@@ -59,25 +59,25 @@ func (r *run) judgePath(at site, access policy.Access, name string, earlier *rul
 	return ruling{Decision: decision, dir: facts.Dir, paths: []policy.Entry{entry}}, err
 }
 
-// openFiles returns a site's files, held to the workspace if real lies in it.
-func (r *run) openFiles(at site, real string) (targets.Files, error) {
+// openFiles returns a site's files, held to the workspace if resolved lies in it.
+func (r *run) openFiles(at site, resolved string) (targets.Files, error) {
 	root := at.session.shell.Workspace
-	if !within(real, root) {
+	if !within(resolved, root) {
 		root = ""
 	}
 	return at.session.connection.Target().Files(r.ctx, root)
 }
 
 func (t *fileTool) perform(r *run, at site) ending {
-	real := r.ruling.paths[0].Real
-	fsys, err := r.openFiles(at, real)
+	resolved := r.ruling.paths[0].Real
+	fsys, err := r.openFiles(at, resolved)
 	if err != nil {
 		return r.failure(err)
 	}
 	defer fsys.Close()
 	ctx, cancel := context.WithTimeoutCause(r.ctx, r.g.options.Limits.Timeout, errTimeout)
 	defer cancel()
-	report, err := t.work(ctx, r, fsys, real, r.facts(at, at.session.shell.State()))
+	report, err := t.work(ctx, r, fsys, resolved, r.facts(at, at.session.shell.State()))
 	_, _ = io.WriteString(&r.output.Stdout, report.Text) // a stream takes every write
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: list_directory shows what there is, and a relative path starts at %s", err, r.ruling.dir)
@@ -109,9 +109,9 @@ func (g *Gateway) List(ctx context.Context, caller Caller, dir File, depth int, 
 	if depth < 0 {
 		t.err = errors.New("depth must be 1 or more")
 	}
-	t.work = func(ctx context.Context, _ *run, fsys targets.Files, real string, facts policy.Facts) (files.Report, error) {
+	t.work = func(ctx context.Context, _ *run, fsys targets.Files, resolved string, facts policy.Facts) (files.Report, error) {
 		own := func(dir string) bool { return slices.Contains(facts.Protected, dir) }
-		return files.List(ctx, fsys, real, depth, g.reportBytes(), own)
+		return files.List(ctx, fsys, resolved, depth, g.reportBytes(), own)
 	}
 	dir.Path = cmp.Or(dir.Path, ".")
 	return g.runFileTool(ctx, caller, dir, t, wait)
@@ -124,8 +124,8 @@ func (g *Gateway) ReadFile(ctx context.Context, caller Caller, file File, offset
 	if offset < 0 || limit < 0 {
 		t.err = errors.New("offset and limit count lines, and cannot be negative: `tail` shows the end of a file")
 	}
-	t.work = func(ctx context.Context, r *run, fsys targets.Files, real string, _ policy.Facts) (files.Report, error) {
-		return files.Read(ctx, fsys, real, files.Page{First: offset, Lines: limit, Bytes: g.reportBytes()}, r.masker)
+	t.work = func(ctx context.Context, r *run, fsys targets.Files, resolved string, _ policy.Facts) (files.Report, error) {
+		return files.Read(ctx, fsys, resolved, files.Page{First: offset, Lines: limit, Bytes: g.reportBytes()}, r.masker)
 	}
 	return g.runFileTool(ctx, caller, file, t, wait)
 }
@@ -142,9 +142,9 @@ func (g *Gateway) Search(ctx context.Context, caller Caller, dir File, pattern, 
 		t.err = fmt.Errorf(`%w; pattern is an RE2 expression, in which \ makes the next character literal`, t.err)
 	}
 	t.err = cmp.Or(t.err, files.CheckGlob(glob))
-	t.work = func(ctx context.Context, r *run, fsys targets.Files, real string, facts policy.Facts) (files.Report, error) {
+	t.work = func(ctx context.Context, r *run, fsys targets.Files, resolved string, facts policy.Facts) (files.Report, error) {
 		skip := func(name string) bool { return policy.Private(name, facts) }
-		return files.Search(ctx, fsys, real, files.Query{Pattern: compiled, Glob: glob, Bytes: g.reportBytes(), Skip: skip, Mask: r.masker})
+		return files.Search(ctx, fsys, resolved, files.Query{Pattern: compiled, Glob: glob, Bytes: g.reportBytes(), Skip: skip, Mask: r.masker})
 	}
 	dir.Path = cmp.Or(dir.Path, ".")
 	return g.runFileTool(ctx, caller, dir, t, wait)
@@ -165,32 +165,32 @@ func (g *Gateway) WriteFile(ctx context.Context, caller Caller, file File, conte
 		if ruled.Verdict != policy.Ask {
 			return nil
 		}
-		real := ruled.paths[0].Real
-		fsys, err := r.openFiles(at, real)
+		resolved := ruled.paths[0].Real
+		fsys, err := r.openFiles(at, resolved)
 		if err != nil {
 			return err
 		}
 		defer fsys.Close()
-		change, err := files.Edit(fsys, real, content, oldText, limit)
+		change, err := files.Edit(fsys, resolved, content, oldText, limit)
 		// Until a person agrees, the agent may not learn what such a file holds, even
 		// from whether old_text is in it.
 		if err != nil && (slices.Contains(ruled.Effects, policy.Secret) || slices.Contains(ruled.Effects, policy.Outside)) {
 			ruled.diff, ruled.premise = "(no change can be made: "+err.Error()+")\n", err.Error()
 			return nil
 		}
-		ruled.diff, ruled.premise = change.Diff(real, r.masker), receipt.Hash([]byte(change.Old))
+		ruled.diff, ruled.premise = change.Diff(resolved, r.masker), receipt.Hash([]byte(change.Old))
 		return err
 	}
-	t.work = func(ctx context.Context, r *run, fsys targets.Files, real string, _ policy.Facts) (files.Report, error) {
+	t.work = func(ctx context.Context, r *run, fsys targets.Files, resolved string, _ policy.Facts) (files.Report, error) {
 		// Two edits of one file that arrive together must not undo each other.
 		r.site.session.connection.editing.Lock()
 		defer r.site.session.connection.editing.Unlock()
-		change, err := files.Edit(fsys, real, content, oldText, limit)
+		change, err := files.Edit(fsys, resolved, content, oldText, limit)
 		if err != nil {
 			return files.Report{}, err
 		}
-		stored, err := files.Write(ctx, fsys, real, strings.NewReader(change.New), 0o644)
-		return r.reportStored(real, stored, err)
+		stored, err := files.Write(ctx, fsys, resolved, strings.NewReader(change.New), 0o644)
+		return r.reportStored(resolved, stored, err)
 	}
 	return g.runFileTool(ctx, caller, file, t, wait)
 }
@@ -231,7 +231,7 @@ func (g *Gateway) CopyFile(ctx context.Context, caller Caller, from, to File, wa
 		ruled.text = fmt.Sprintf("copy_file %s:%s to %s", origin.name, read.paths[0].Real, ruled.paths[0].Real)
 		return nil
 	}
-	t.work = func(ctx context.Context, r *run, fsys targets.Files, real string, _ policy.Facts) (files.Report, error) {
+	t.work = func(ctx context.Context, r *run, fsys targets.Files, resolved string, _ policy.Facts) (files.Report, error) {
 		origin, err := r.enter(Place{Host: from.Host})
 		if err != nil {
 			return files.Report{}, err
@@ -242,8 +242,8 @@ func (g *Gateway) CopyFile(ctx context.Context, caller Caller, from, to File, wa
 			return files.Report{}, err
 		}
 		defer sourceFiles.Close()
-		stored, err := files.Copy(ctx, sourceFiles, source.paths[0].Real, fsys, real)
-		return r.reportStored(real, stored, err)
+		stored, err := files.Copy(ctx, sourceFiles, source.paths[0].Real, fsys, resolved)
+		return r.reportStored(resolved, stored, err)
 	}
 	return g.runFileTool(ctx, caller, to, t, wait)
 }

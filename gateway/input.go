@@ -131,7 +131,7 @@ func (in *input) judge(r *run, at site, _ *ruling) (ruling, error) {
 	facts := r.facts(at, state)
 	facts.Dir = dir
 	ruled := ruling{dir: dir, state: state, text: in.key}
-	if in.key != "" && strings.Contains("\x03\x04\x1a\x1c", in.text) {
+	if slices.Contains([]string{"Ctrl-C", "Ctrl-D", "Ctrl-Z", `Ctrl-\`}, in.key) {
 		ruled.Decision = policy.Decision{Verdict: policy.Allow, Effects: []policy.Effect{policy.Read}, Risk: "low", ReadOnly: true, Reason: "it only interrupts the program or ends its input"}
 		return ruled, nil
 	}

@@ -49,11 +49,11 @@ func TestAllOutputCanBePaged(t *testing.T) {
 func TestFollowingNeitherRepeatsNorDrops(t *testing.T) {
 	on(t, bothKinds, nil, func(w *world) {
 		r := w.send(gateway.Command{Line: `for i in $(seq 20); do printf "$i \342\202"; sleep 0.02; printf '\254\n'; done`}, hasty)
-		var want string
+		var want strings.Builder
 		for i := range 20 {
-			want += fmt.Sprint(i+1, " €\n")
+			fmt.Fprintln(&want, i+1, "€")
 		}
-		if got := r.Stdout + w.settle(r).Stdout; got != want {
+		if got := r.Stdout + w.settle(r).Stdout; got != want.String() {
 			w.Errorf("got %q", got)
 		}
 	})

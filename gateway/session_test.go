@@ -165,7 +165,7 @@ func TestSessions(t *testing.T) {
 		w.sub("closing ends its processes", func(w *world) {
 			w.run("sleep 300 & echo $! > job; " + targettest.Need(w, "nohup") + " sh -c 'echo $$ > kept; exec sleep 300' >/dev/null 2>&1 &")
 			job, kept := w.pid("job"), w.pid("kept")
-			defer syscall.Kill(kept, syscall.SIGKILL)
+			defer func() { _ = syscall.Kill(kept, syscall.SIGKILL) }()
 			r := w.start(gateway.Command{Line: "echo ready; sleep 300"}, "ready")
 			must(w, w.Gateway.CloseSession(w.Context(), agent, w.place))
 			w.refused(w.read(r.ID), receipt.Cancelled, "closed")

@@ -152,11 +152,11 @@ func (w *world) readUntil(r gateway.Result, wanted string) string {
 
 // settle follows a run to its end, and returns that with all further output.
 func (w *world) settle(r gateway.Result) gateway.Result {
-	var seen string
+	var seen strings.Builder
 	for r = w.read(r.ID); r.Status == receipt.Running; r = w.read(r.ID) {
-		seen += r.Stdout
+		seen.WriteString(r.Stdout)
 	}
-	r.Stdout = seen + r.Stdout
+	r.Stdout = seen.String() + r.Stdout
 	return r
 }
 

@@ -27,7 +27,7 @@ func walk(ctx context.Context, files targets.Files, root, dir string, depth int,
 	slices.SortFunc(entries, func(a, b targets.Info) int { return strings.Compare(a.Name(), b.Name()) })
 	for _, entry := range entries {
 		if ctx.Err() != nil {
-			break
+			return nil //nolint:nilerr // whoever ended the walk knows why
 		}
 		rel := path.Join(dir, entry.Name())
 		if visit(rel, entry, nil) && entry.IsDir() && depth > 1 && !slices.Contains(bulky, entry.Name()) {

@@ -44,7 +44,8 @@ func Read(ctx context.Context, files targets.Files, path string, page Page, m re
 	switch {
 	case size == len(data):
 	case count == 0:
-		for size = page.Bytes; size > page.Bytes-utf8.UTFMax && !utf8.RuneStart(data[size]); size-- {
+		for size = page.Bytes; size > page.Bytes-utf8.UTFMax && !utf8.RuneStart(data[size]); {
+			size--
 		}
 		more = fmt.Sprintf("line %d is cut after %d bytes: `sed -n %[1]dp FILE | cut -b %[3]d-` has its rest, and offset %d the next line", first, size, size+1, first+1)
 	default:

@@ -4,6 +4,7 @@ package files
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -87,7 +88,7 @@ func (w *window) masked(m redact.Masker, n int) string {
 func (w *window) binary() bool { return bytes.IndexByte(w.ahead(8<<10), 0) >= 0 }
 
 func (w *window) failure() error {
-	if w.err == io.EOF {
+	if errors.Is(w.err, io.EOF) {
 		return nil
 	}
 	return w.err

@@ -136,9 +136,9 @@ func (r *rig) decode(result []byte) reply {
 	return reply{wire.StructuredContent, wire.Content[0].Text, wire.IsError}
 }
 
-func (r *rig) call(client *sdk.ClientSession, tool, arguments string) reply {
+func (r *rig) execute(client *sdk.ClientSession, arguments string) reply {
 	r.Helper()
-	result, err := client.CallTool(r.Context(), &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
+	result, err := client.CallTool(r.Context(), &sdk.CallToolParams{Name: "execute_command", Arguments: json.RawMessage(arguments)})
 	must(r, err)
 	return r.decode(encode(result))
 }

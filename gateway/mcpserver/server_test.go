@@ -32,13 +32,13 @@ func TestTheOfficialClient(t *testing.T) {
 		if must(r, err); len(tools.Tools) != len(r.server.tools) {
 			r.Errorf("%d tools are listed", len(tools.Tools))
 		}
-		r.call(client, "execute_command", `{"command": "export A=kept; echo text > 'a b.txt'"}`)
-		got := r.call(client, "execute_command", `{"command": "echo $A; echo note >&2; (exit 7)"}`)
+		r.execute(client, `{"command": "export A=kept; echo text > 'a b.txt'"}`)
+		got := r.execute(client, `{"command": "echo $A; echo note >&2; (exit 7)"}`)
 		if got.Stdout != "kept\n" || got.Stderr != "note\n" || *got.ExitCode != 7 || got.IsError ||
 			!regexp.MustCompile(`^failed, exit 7, .*id `+got.ID+`.*\nstdout:\nkept\nstderr:\nnote\n$`).MatchString(got.Text) {
 			r.Errorf("got %+v", got)
 		}
-		if got := r.call(client, "execute_command", `{"command": "sudo true"}`); got.Status != receipt.AwaitingApproval || got.IsError {
+		if got := r.execute(client, `{"command": "sudo true"}`); got.Status != receipt.AwaitingApproval || got.IsError {
 			r.Errorf("a client without a prompt got %+v", got)
 		}
 
@@ -66,7 +66,7 @@ func TestTheClientsOwnPrompt(t *testing.T) {
 			return &sdk.ElicitResult{Action: "accept", Content: map[string]any{approveField: answer == "yes"}}, nil
 		}})
 		for answer, want := range map[string]receipt.Status{"yes": receipt.Succeeded, "no": receipt.Denied, "decline": receipt.Denied, "cancel": receipt.AwaitingApproval} {
-			if got := r.call(client, "execute_command", `{"command": "touch `+answer+`"}`); got.Status != want || r.exists(answer) != (answer == "yes") {
+			if got := r.execute(client, `{"command": "touch `+answer+`"}`); got.Status != want || r.exists(answer) != (answer == "yes") {
 				r.Errorf("%s: got %+v", answer, got)
 			}
 		}

@@ -81,7 +81,7 @@ func (l stdioLoop) read(ctx context.Context, in io.Reader) error {
 		} else if len(line) > 0 {
 			l.dispatch(ctx, line)
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err

@@ -16,7 +16,7 @@ var plain redact.Masker
 func write(s *Stream, data []byte, random *rand.Rand) {
 	for len(data) > 0 {
 		n := min(len(data), 1+random.IntN(70_000))
-		s.Write(data[:n])
+		_, _ = s.Write(data[:n])
 		data = data[n:]
 	}
 }
@@ -60,8 +60,8 @@ func TestTheSpoolIsBounded(t *testing.T) {
 	spool := NewSpool(t.TempDir(), 100_000, 80_000, 1000)
 	first, second := spool.New(), spool.New()
 	for _, o := range []*Output{first, second} {
-		o.Stdout.Write(bytes.Repeat([]byte("x\n"), 100_000))
-		o.Stderr.Write([]byte("the other stream still has room"))
+		_, _ = o.Stdout.Write(bytes.Repeat([]byte("x\n"), 100_000))
+		_, _ = o.Stderr.Write([]byte("the other stream still has room"))
 		o.Close()
 	}
 	if _, err := second.Stdout.Page(plain, 50_000, 10); err == nil || !spool.Crowded() || second.Stderr.Excerpt(plain, 0, 100).Cut() {
@@ -76,7 +76,7 @@ func TestTheSpoolIsBounded(t *testing.T) {
 
 func TestWithoutADiskTheEndsAreKept(t *testing.T) {
 	o := NewSpool("/dev/null/spool", 1<<20, 1<<20, 1000).New()
-	o.Stdout.Write([]byte("start\n" + strings.Repeat("x\n", 100_000) + "end\n"))
+	_, _ = o.Stdout.Write([]byte("start\n" + strings.Repeat("x\n", 100_000) + "end\n"))
 	o.Close()
 	if text := o.Stdout.Excerpt(plain, 0, 1000).Text; !strings.HasPrefix(text, "start\n") || !strings.HasSuffix(text, "end\n") {
 		t.Errorf("got %q", text)
@@ -90,7 +90,7 @@ func TestASecretIsMaskedAsItArrives(t *testing.T) {
 	var seen string
 	var from int64
 	for i := range len(text) {
-		o.Stdout.Write([]byte{text[i]})
+		_, _ = o.Stdout.Write([]byte{text[i]})
 		e := o.Stdout.Excerpt(masker, from, 1000)
 		seen, from = seen+e.Text, e.To
 	}

@@ -112,7 +112,7 @@ func (f fence) raise() error {
 		}
 	}
 	if f.ABI >= abiSignals {
-		return landlock.MustConfig(landlock.ScopedSet(ll.ScopeSignal)).RestrictScoped()
+		return landlock.Config{Scoped: ll.ScopeSignal}.RestrictScoped()
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ type exchange struct {
 	ended [2]bool // guarded by link.mu
 
 	// Set before began is closed.
-	opening []frame
+	marks   string // the text of the frame that began the output
 	beganAt time.Time
 	// Set before done is closed.
 	frames []frame
@@ -78,7 +78,7 @@ func (x *exchange) record(f frame) {
 	case f.kind == kindMore && len(x.frames) > 0:
 		x.frames[len(x.frames)-1].text += "\n" + f.text
 	case f.kind == kindBegin && !closed(x.began):
-		x.opening, x.frames, x.beganAt = append(x.frames, f), nil, time.Now()
+		x.marks, x.beganAt = f.text, time.Now()
 		close(x.began)
 	default:
 		x.frames = append(x.frames, f)

@@ -218,10 +218,9 @@ func (r *Run) tree(ctx context.Context) ([]process, error) {
 	if err != nil {
 		return nil, err
 	}
-	marks, _ := find(r.x.opening, kindBegin)
 	scope := runScope{leader: r.leader, shell: r.shell, elapsed: time.Since(r.x.beganAt), seen: r.seen}
 	var newest, lastJob int
-	_, _ = fmt.Sscan(marks, &newest, &lastJob) // zero stands for unknown
+	_, _ = fmt.Sscan(r.x.marks, &newest, &lastJob) // zero stands for unknown
 	if scope.newest = newest; newest == 0 {
 		scope.newest = lastJob
 	}

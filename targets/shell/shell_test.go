@@ -20,6 +20,13 @@ import (
 // Sessions are tested as callers use them, on every kind of target, in package
 // gateway. These are the parts that cannot be reached from there.
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func FuzzFraming(f *testing.F) {
 	for _, output := range []string{"", "plain\n", "\x1e", "\x1e\x1e\n", "a\x1eAAAAAAAAAAAAAAAAAAAA.0\nb", strings.Repeat("x\x1e", 5000)} {
 		f.Add(output, true)
@@ -78,10 +85,9 @@ func TestWhatCannotBeEndedIsNamed(t *testing.T) {
 	}
 	ready, output := io.Pipe()
 	run, err := s.Start(t.Context(), Command{Line: "sh -c 'echo $$ > pid; echo; exec sleep 300'", Dir: dir, Stdout: output, Stderr: io.Discard})
-	if err != nil {
-		t.Fatal(err)
-	}
-	ready.Read(make([]byte, 1))
+	must(t, err)
+	_, err = ready.Read(make([]byte, 1))
+	must(t, err)
 	ready.Close()
 	pid, _ := os.ReadFile(dir + "/pid")
 	named := "(pid " + strings.TrimSpace(string(pid)) + ")"
@@ -101,9 +107,7 @@ func openSession(t *testing.T) (*Session, string) {
 	host := NewHost(local.New(local.Options{Env: []string{"PATH=" + os.Getenv("PATH")}}), false)
 	t.Cleanup(func() { host.Close() })
 	s, err := host.Open(context.Background(), Options{Workspace: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(s.Close)
 	return s, s.Workspace
 }
@@ -111,11 +115,11 @@ func openSession(t *testing.T) (*Session, string) {
 func TestLook(t *testing.T) {
 	s, dir := openSession(t)
 	for _, name := range []string{"a/b/file", "a/b/*", "a/$(touch x) 'y'\nz"} {
-		os.MkdirAll(filepath.Dir(dir+"/"+name), 0o755)
-		os.WriteFile(dir+"/"+name, nil, 0o644)
+		must(t, os.MkdirAll(filepath.Dir(dir+"/"+name), 0o755))
+		must(t, os.WriteFile(dir+"/"+name, nil, 0o644))
 	}
 	for link, to := range map[string]string{"deep": "a/b", "abs": dir + "/deep/file", "dangling": "nowhere\n", "loop": "loop"} {
-		os.Symlink(to, dir+"/"+link)
+		must(t, os.Symlink(to, dir+"/"+link))
 	}
 	in := func(name string) string {
 		if name == "" {
@@ -144,7 +148,7 @@ func TestLook(t *testing.T) {
 		}
 	}
 	for i := range 20 {
-		os.Mkdir(in(strconv.Itoa(i)), 0o755)
+		must(t, os.Mkdir(in(strconv.Itoa(i)), 0o755))
 	}
 	// Followed to its end, this pattern has 20^10 matches.
 	if found, err := s.Look(t.Context(), Query{Globs: []string{in(strings.Repeat("*/../", 10) + "x"), in("a")}}, 100); err != nil || !found.TooMany || len(found.Globs) != 2 {
