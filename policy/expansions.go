@@ -118,22 +118,29 @@ func (a *analysis) modified(name string, v word.Value, e *syntax.Expansion) word
 }
 
 // operand walks the word within ${…}. Whether quotes count there depends on
-// the shell, the operator and the quotes outside, so they hide nothing.
+// the shell, the operator and the quotes outside, so they hide nothing: bash may
+// even drop them first, and find a substitution in "$""(id)".
 func (a *analysis) operand(w *syntax.Word) word.Value {
 	if w == nil {
 		return word.Text("")
 	}
+	var text strings.Builder
 	for _, part := range w.Parts {
-		var odd bool
 		switch part := part.(type) {
-		case *syntax.SglQuoted:
-			odd = strings.ContainsAny(part.Value, "$`\"}") || part.Dollar && !word.Like(`\n|\t|\r`, part.Value)
 		case *syntax.Lit:
-			odd = word.Like("*<(*|*>(*|*'*", part.Value)
+			text.WriteString(part.Value)
+		case *syntax.DblQuoted:
+			if text.WriteString(literalText(part.Parts)); part.Dollar {
+				text.WriteByte('$')
+			}
+		case *syntax.SglQuoted:
+			if text.WriteString(part.Value); strings.ContainsAny(part.Value, `"}`) || part.Dollar && !word.Like(`\n|\t|\r`, part.Value) {
+				text.WriteByte('$')
+			}
 		}
-		if odd {
-			a.doubt("has quoting that shells read differently:", a.spelling(w), "put the text in a variable first")
-		}
+	}
+	if word.Like("*$*|*`*|*'*|*<*(*|*>*(*", text.String()) {
+		a.doubt("has quoting that shells read differently:", a.spelling(w), "put the text in a variable first")
 	}
 	v := a.single(w)
 	v.Many = v.Many || strings.Contains(a.spelling(w), "@")

@@ -243,7 +243,7 @@ func (f *finder) hasActionAhead(v word.Value) bool {
 // or a backslash on it matches anything, which errs on the safe side.
 func ignoringCase(pattern string) string {
 	var out strings.Builder
-	for i := 0; i < len(pattern); i++ {
+	for i := range len(pattern) {
 		lower, upper := strings.ToLower(pattern[i:i+1]), strings.ToUpper(pattern[i:i+1])
 		switch c := pattern[i]; {
 		case c == '[' || c == '\\':

@@ -32,7 +32,10 @@ const (
 	tooMuchWork    limit = "The command expands to more than 4 MiB. Split it into simpler commands."
 )
 
-func (l limit) Error() string { return string(l) }
+// A limitError carries a limit out of the parser.
+type limitError struct{ limit }
+
+func (e limitError) Error() string { return string(e.limit) }
 
 func (l limit) decision() Decision {
 	return Decision{Verdict: Deny, Effects: []Effect{Execute}, Risk: "high", Reason: string(l), Reasons: []string{string(l)}}

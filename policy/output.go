@@ -57,10 +57,7 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 			each = when(len(c.Operands) == 1 && c.Operands[0].Is("HEAD") && c.Only("--short"), oneName)
 		}
 	case "git ls-files":
-		specs := joined(c.Operands)
-		if below := specs.Kind == word.Literal && !word.Like("*:*|*..*|/*|* /*", specs.Text); below && c.Only("-zcmo", "--cached", "--modified", "--others", "--exclude-standard") {
-			return pathsIn(&word.Tree{Roots: []word.Value{word.Text(".")}}, c.Has("-z"), true)
-		}
+		return trackedFiles(c)
 	case "grep", "egrep", "fgrep", "rg":
 		return searchOutput(c, in)
 	case "sort", "uniq", "head", "tail", "tac", "cat":
@@ -104,6 +101,27 @@ func pathsIn(tree *word.Tree, nul, mayLookLikeOption bool) stream {
 	return stream{word.Value{Kind: word.Found, Tree: &piped, Loose: !nul || mayLookLikeOption}, nul}
 }
 
+// trackedFiles is the output of git ls-files, if it stays below the directory.
+func trackedFiles(c *table.Call) stream {
+	tree := word.Tree{Roots: []word.Value{word.Text(".")}}
+	for _, spec := range c.Operands {
+		if spec.Kind != word.Literal || word.Like("*:*|*..*|/*", spec.Text) {
+			return stream{}
+		}
+		// A star in a pathspec matches slashes too, so only an ending says what the name is.
+		if ending, ok := strings.CutPrefix(spec.Text, "*"); ok && !strings.ContainsAny(ending, wildcards+`/\`) {
+			tree.Names = append(tree.Names, spec.Text)
+		}
+	}
+	if len(tree.Names) < len(c.Operands) {
+		tree.Names = nil
+	}
+	if !c.Only("-zcmo", "--cached", "--modified", "--others", "--exclude-standard") {
+		return stream{}
+	}
+	return pathsIn(&tree, c.Has("-z"), true)
+}
+
 func searchOutput(c *table.Call, in stream) stream {
 	tree := &word.Tree{Regular: true, Filtered: true}
 	for _, use := range c.Uses {
@@ -134,7 +152,7 @@ func dateOutput(c *table.Call) word.Value {
 	}
 	v := oneNumber
 	for field := range strings.SplitSeq(fields, "%") {
-		if field == "" || !strings.Contains("sYymdHMSjNFT", field[:1]) || strings.Trim(field[1:], "-_:T") != "" {
+		if field == "" || !strings.ContainsAny(field[:1], "sYymdHMSjNFT") || strings.Trim(field[1:], "-_:T") != "" {
 			return word.Value{}
 		}
 		if len(field) > 1 || field == "F" || field == "T" {

@@ -29,7 +29,7 @@ const returnStandIn = "\x01"
 
 func parse(source string, bash bool) (*parsed, error) {
 	if len(source) > maxLine {
-		return nil, tooLong
+		return nil, limitError{tooLong}
 	}
 	if strings.Contains(source, "\x00") {
 		return nil, errors.New("the command holds a NUL byte, which no shell can take; pass binary data in a file")
@@ -73,7 +73,7 @@ type shallowReader struct {
 func (r *shallowReader) Read(p []byte) (int, error) {
 	const maxFrames = 48 * maxDepth // a level of arithmetic takes about 25 frames
 	if r.started && r.rest != "" && runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
-		return 0, tooDeep
+		return 0, limitError{tooDeep}
 	}
 	n, err := strings.NewReader(r.rest).Read(p)
 	r.rest, r.started = r.rest[n:], true

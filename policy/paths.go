@@ -70,6 +70,9 @@ func asPattern(v word.Value) string {
 
 // usePath judges what a command does with a path.
 func (a *analysis) usePath(role table.Role, v word.Value) {
+	if !a.spend(1) {
+		return
+	}
 	if role == table.Maybe {
 		if _, value, ok := strings.Cut(v.Text, "="); ok && v.Kind == word.Literal {
 			v = word.Text(value)
@@ -118,11 +121,14 @@ func (a *analysis) isHarmlessDevice(role table.Role, name string) bool {
 	return word.Like("/dev/stdin|/dev/fd/0|/dev/zero|/dev/random|/dev/urandom", name)
 }
 
-// dependsOnProcess reports whether a path leads through the descriptors or the
+// dependsOnProcess reports whether a path may lead through the descriptors or the
 // directories of whichever process opens it.
 func dependsOnProcess(name string) bool {
 	if !strings.Contains(name, "proc") && !strings.Contains(name, "dev") {
 		return false
+	}
+	if strings.Count(name, "/") > maxDepth {
+		return true
 	}
 	// Each prefix counts, since a later ".." does not undo a link.
 	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
@@ -149,9 +155,7 @@ func (a *analysis) usePlace(role table.Role, place word.Value, shown string) {
 	// The spelling counts even for a glob: it says where a new file would be.
 	entry, known := a.target.path(place.Text)
 	if role == table.Search || role == table.Follow || removes(role) {
-		for _, own := range a.facts.Protected {
-			a.target.path(own) // for holdsOwnFiles
-		}
+		a.target.paths(a.facts.Protected) // for holdsOwnFiles
 	}
 	if known {
 		a.judgeEntry(role, entry, shown, false)

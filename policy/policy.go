@@ -26,7 +26,7 @@ import (
 // own; a line past a limit is denied.
 func Judge(c Command, f Facts, look Lookup) (Decision, error) {
 	s, err := parse(c.Line, f.Bash)
-	if past, ok := errors.AsType[limit](err); ok {
+	if past, ok := errors.AsType[limitError](err); ok {
 		return past.decision(), nil
 	} else if err != nil {
 		return Decision{}, err
@@ -90,7 +90,9 @@ const (
 // where the path leads.
 func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entry, error) {
 	target := &survey{}
-	target.path(path)
+	if target.path(path); access == Search {
+		target.paths(f.Protected)
+	}
 	if target.hasQuestions() {
 		if err := target.ask(look); err != nil {
 			return Decision{}, Entry{}, err

@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -57,11 +58,7 @@ func TestEffectsAndRisk(t *testing.T) {
 		"git push -f origin main": "high execute network destructive",
 	} {
 		d := judge(t, line, w.facts(policy.Confirm), w.lookup())
-		got := d.Risk
-		for _, effect := range d.Effects {
-			got += " " + string(effect)
-		}
-		if got != want {
+		if got := d.Risk + " " + strings.Trim(fmt.Sprint(d.Effects), "[]"); got != want {
 			t.Errorf("%q: got %q, want %q", line, got, want)
 		}
 	}
@@ -227,6 +224,18 @@ func TestJudgeFile(t *testing.T) {
 	}
 }
 
+func TestABinaryInTheWorkspaceBlocksNoSearch(t *testing.T) {
+	w := newWorld(t)
+	for own, want := range map[string]policy.Verdict{"/build/out": policy.Allow, "/logs": policy.Deny} {
+		f := w.facts(policy.Inspect)
+		f.Protected = []string{w.work + own}
+		tool, _, err := policy.JudgeFile(policy.Search, w.work, f, w.lookup())
+		if command := judge(t, "grep -r text .", f, w.lookup()); err != nil || tool.Verdict != want || command.Verdict != want {
+			t.Errorf("with %s protected: got %v, %v and %v, want %v", own, err, tool.Verdict, command.Verdict, want)
+		}
+	}
+}
+
 func TestJudgeInput(t *testing.T) {
 	w := newWorld(t)
 	for _, c := range []struct{ into, text, want string }{
@@ -285,7 +294,7 @@ func BenchmarkJudge(b *testing.B) {
 			answer, err = w.lookup()(q)
 			return answer, err
 		})
-		look := func(policy.Query) (policy.Found, error) { return answer, nil }
+		look := policy.Lookup(func(policy.Query) (policy.Found, error) { return answer, nil })
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

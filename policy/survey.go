@@ -60,6 +60,12 @@ func (s *survey) path(name string) (Entry, bool) {
 	return e, ok
 }
 
+func (s *survey) paths(names []string) {
+	for _, name := range names {
+		s.path(name)
+	}
+}
+
 func (s *survey) remember(match Entry) {
 	if s.matches == nil {
 		s.matches = map[string]Entry{}

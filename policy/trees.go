@@ -25,6 +25,9 @@ func (a *analysis) useFound(role table.Role, v word.Value) {
 		}
 	}
 	for _, root := range tree.Roots {
+		if !a.spend(1) {
+			return
+		}
 		if changes(role) {
 			a.note(Write, verb(role)+" files below", root.Text)
 		}

@@ -19,8 +19,8 @@ func (a *analysis) evaluate(code word.Value, bash bool) {
 		return
 	}
 	s, err := parse(code.Text, bash)
-	if past, ok := errors.AsType[limit](err); ok {
-		a.exceed(past)
+	if past, ok := errors.AsType[limitError](err); ok {
+		a.exceed(past.limit)
 		return
 	}
 	if err != nil {
@@ -53,7 +53,7 @@ func (a *analysis) shell(name string, args []word.Value, in stream) {
 	if !word.Like("sh|bash|dash|ash", name) {
 		a.doubt("runs a shell whose syntax the policy does not know", "", "use sh or bash")
 	}
-	letters := ""
+	var letters []byte
 	for len(args) > 0 && args[0].Kind == word.Literal && word.Like("-*|+*", args[0].Text) {
 		option := args[0].Text
 		if args = args[1:]; option == "--" || option == "-" {
@@ -64,7 +64,7 @@ func (a *analysis) shell(name string, args []word.Value, in stream) {
 		}
 		harmless := strings.Trim(option[1:], "ceuvxno") == "" && option[0] == '-'
 		if option[1:min(2, len(option))] != "-" {
-			letters += option
+			letters = append(letters, option...)
 			for range min(strings.Count(strings.ToLower(option), "o"), len(args)) {
 				harmless = harmless && args[0].Kind == word.Literal && word.Like("errexit|nounset|pipefail|xtrace", args[0].Text)
 				args = args[1:]
@@ -76,11 +76,11 @@ func (a *analysis) shell(name string, args []word.Value, in stream) {
 	}
 	bash := !word.Like("sh|dash|ash", name)
 	switch {
-	case strings.Contains(letters, "c") && len(args) > 0:
+	case slices.Contains(letters, 'c') && len(args) > 0:
 		a.childShell(args[0], bash, args[1:])
-	case strings.Contains(letters, "n") && len(args) == 1 && !args[0].MayHideOption():
+	case slices.Contains(letters, 'n') && len(args) == 1 && !args[0].MayHideOption():
 		a.usePath(table.Read, args[0]) // only checks the syntax
-	case len(args) > 0 && !strings.Contains(letters, "s"):
+	case len(args) > 0 && !slices.Contains(letters, 's'):
 		a.note(Execute, "runs the script", args[0].Text)
 		a.guessPaths(args)
 	default:
