@@ -13,6 +13,10 @@ import (
 // part of its expression.
 const likeOptions = "-*|;|{}|(|)|!|,"
 
+// unportableGlobs matches the brackets that the shell which answers a lookup may
+// read otherwise than the session's.
+const unportableGlobs = "*[^*|*[*[=*|*[*[.*.]*"
+
 // glob expands a pattern. Its matches stay one value, unless one of them could
 // be taken for something other than a file.
 func (a *analysis) glob(v word.Value) []word.Value {

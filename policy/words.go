@@ -260,9 +260,10 @@ func (b *builder) singleQuoted(q *syntax.SglQuoted) {
 		b.literal(q.Value)
 		return
 	}
-	// Format knows the escapes of printf, which differ from these in \c and NUL.
+	// Format knows the escapes of printf, which differ from these in \c, in NUL
+	// and in octal numbers past a byte.
 	text, _, err := expand.Format(nil, q.Value, nil)
-	if err != nil || strings.Contains(q.Value, `\c`) || strings.ContainsAny(text, "\x00\\"+returnStandIn) {
+	if err != nil || word.Like(`*\c*|*\4*|*\5*|*\6*|*\7*`, q.Value) || strings.ContainsAny(text, "\x00\\"+returnStandIn) {
 		b.add(word.Value{})
 		return
 	}
@@ -342,7 +343,7 @@ func (b *builder) flush() {
 		switch {
 		case !b.globbed || !hasWildcard(string(b.pattern)):
 			b.fields = append(b.fields, v)
-		case v.Kind == word.Unknown, v.Kind == word.Found:
+		case v.Kind == word.Unknown, v.Kind == word.Found, word.Like(unportableGlobs, string(b.pattern)):
 			b.fields = append(b.fields, word.Value{Many: true})
 		default:
 			v.Pattern = string(b.pattern)
