@@ -207,9 +207,11 @@ func showGroups(out, errs *stream, result gateway.Result) {
 		}
 		if group.Stdout != "" || exitWith(group.Result) == nil {
 			out.styledf(bold, "%s\n%s\n%s\n", rule, hosts, rule)
+			text := out.relay(redact.Visible)
 			for line := range strings.Lines(group.Stdout) {
-				out.printf("%s\n", strings.TrimSuffix(line, "\n"))
+				fmt.Fprintln(text, strings.TrimSuffix(line, "\n"))
 			}
+			text.Close()
 		}
 		for line := range strings.Lines(group.Stderr) {
 			errs.printf("%s: %s\n", hosts, strings.TrimSuffix(line, "\n"))

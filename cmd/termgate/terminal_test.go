@@ -60,6 +60,10 @@ func TestOnlyAPipeGetsACommandsEscapeCodes(t *testing.T) {
 	if err != nil || string(piped) != text+"\xff" {
 		t.Fatalf("a pipe got %q, %v", piped, err)
 	}
+	piped, err = a.command("run", "--on", "local,local", "--", line).Output()
+	if err != nil || !strings.Contains(string(piped), text) {
+		t.Errorf("from many hosts, a pipe got %q, %v", piped, err)
+	}
 	id := a.receipts()[0].ID
 	for _, args := range [][]string{
 		{"run", "--", line}, {"run", "--", line + " >&2"}, {"run", "--json", "--", line}, {"run", "--on", "local,local", "--", line},
