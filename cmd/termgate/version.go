@@ -1,9 +1,9 @@
 package main
 
 import (
-	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -11,17 +11,13 @@ import (
 // stampedVersion is set by the linker in a release.
 var stampedVersion string
 
-// version falls back on the commit that the go command recorded.
+// version falls back on what the go command recorded from version control.
 func version() string {
 	if stampedVersion != "" {
 		return stampedVersion
 	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				return fmt.Sprintf("devel-%.7s", setting.Value)
-			}
-		}
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version[1:]
 	}
 	return "devel"
 }
