@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -34,8 +33,9 @@ const (
 // An approval is a job's question to a person.
 type approval struct {
 	// Set before the job's judged is closed.
-	request *ledger.Request
-	runs    []*run
+	runs    []*run // none if the job needs no approval
+	digest  string
+	weight  int   // of the request
 	failure error // why it could not be asked
 
 	mu        sync.Mutex // orders the reading of the answer and its claim
@@ -53,6 +53,7 @@ type approval struct {
 func (j *job) ask(runs []*run) {
 	a, g := &j.approval, j.g
 	request := j.request(runs)
+	a.weight, runs[0].ruling.diff = j.weight+len(request.Diff), ""
 	drafts := convert(runs, (*run).draft)
 	if a.failure = g.admitQuestion(j); a.failure == nil {
 		a.failure = g.options.Ledger.Ask(request, drafts...)
@@ -66,12 +67,12 @@ func (j *job) ask(runs []*run) {
 	}
 	a.mu.Lock()
 	a.endMu.Lock()
-	a.request, a.runs, a.open = &request, runs, map[*run]bool{}
+	a.digest, a.runs, a.open = request.Digest, runs, map[*run]bool{}
 	a.over, a.end = context.WithCancel(g.ctx)
 	for _, r := range runs {
 		a.open[r] = true
 		r.update(func() {
-			r.record.Status, r.record.Reason = receipt.AwaitingApproval, r.masker.Command(r.ruling.Reason)
+			r.record.Status, r.record.Reason = receipt.AwaitingApproval, r.masker().Command(r.ruling.Reason)
 		})
 	}
 	a.endMu.Unlock()
@@ -88,10 +89,10 @@ func (j *job) request(runs []*run) ledger.Request {
 	o := first.action.outline()
 	request := ledger.Request{
 		ID: j.id, Caller: j.caller.Name, Action: o.kind, CreatedAt: now, ExpiresAt: now.Add(j.g.options.Limits.Approval),
-		Stdin: first.masker.Command(o.stdin), Diff: first.ruling.diff, Env: redact.Env(o.env),
+		Stdin: first.masker().Command(o.stdin), Diff: first.ruling.diff, Env: redact.Env(o.env),
 	}
 	for name, value := range request.Env {
-		request.Env[name] = first.masker.Command(value)
+		request.Env[name] = first.masker().Command(value)
 	}
 	digest := hmac.New(sha256.New, []byte(j.g.digestKey))
 	fmt.Fprintf(digest, "%q %q %q %q %q", j.id, o.kind, o.text, o.stdin, o.env)
@@ -100,7 +101,7 @@ func (j *job) request(runs []*run) ledger.Request {
 		target := ledger.Target{Host: d.Host, User: d.User, Session: d.Session, Cwd: d.Cwd}
 		request.Command, request.Targets = d.Command, append(request.Targets, target)
 		request.Risk, request.Effects = higherRisk(request.Risk, d.Risk), union(request.Effects, d.Effects)
-		request.Reasons = union(request.Reasons, convert(r.ruling.Reasons, r.masker.Command))
+		request.Reasons = union(request.Reasons, convert(r.ruling.Reasons, r.masker().Command))
 		fmt.Fprintf(digest, " %q %q", target, r.ruling.premise)
 	}
 	request.Digest = hex.EncodeToString(digest.Sum(nil))
@@ -110,10 +111,10 @@ func (j *job) request(runs []*run) ledger.Request {
 func (g *Gateway) admitQuestion(j *job) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	count, weight := 0, j.weight
+	count, weight := 0, j.approval.weight
 	for other := range g.asking {
 		if other.caller.Name == j.caller.Name {
-			count, weight = count+1, weight+other.weight
+			count, weight = count+1, weight+other.approval.weight
 		}
 	}
 	if count >= maxWaiting || count > 0 && weight > maxWaitingBytes {
@@ -129,20 +130,21 @@ func (g *Gateway) dropQuestion(j *job) {
 	delete(g.asking, j)
 }
 
-// runEnded withdraws the request once none of its runs is left.
-func (a *approval) runEnded(j *job, r *run) {
+// runEnded withdraws the request if r was the last of its runs.
+func (a *approval) runEnded(j *job, r *run) (last bool) {
 	a.endMu.Lock()
-	last := len(a.open) == 1 && a.open[r]
+	last = len(a.open) == 1 && a.open[r]
 	delete(a.open, r)
 	a.endMu.Unlock()
 	if !last {
-		return
+		return false
 	}
 	a.end()
 	j.g.dropQuestion(j)
 	if err := j.g.options.Ledger.Withdraw(j.id); err != nil {
 		j.g.options.Log.Warn("withdrawing a request for approval", "id", j.id, "error", err)
 	}
+	return true
 }
 
 // checkAnswer reads the answer, and ends the runs if it is no or came too late.
@@ -150,7 +152,7 @@ func (j *job) checkAnswer() ledger.State {
 	a := &j.approval
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.request == nil || a.claimed || a.over.Err() != nil {
+	if a.runs == nil || a.claimed || a.over.Err() != nil {
 		return a.state
 	}
 	state, by, err := j.g.options.Ledger.Answer(j.id)
@@ -191,7 +193,7 @@ func (j *job) checkAnswer() ledger.State {
 // It returns false if the call should not go on to wait for other runs.
 func (j *job) awaitApproval(ctx context.Context, wait Wait) bool {
 	a := &j.approval
-	if a.request == nil {
+	if a.runs == nil {
 		return true
 	}
 	var prompted <-chan error
@@ -244,7 +246,11 @@ func (j *job) prompt(ctx context.Context, prompt func(context.Context, ledger.Re
 	go func() {
 		defer cancel()
 		defer stop()
-		approved, err := prompt(ctx, *a.request)
+		var approved bool
+		request, err := j.g.options.Ledger.Request(j.id)
+		if err == nil {
+			approved, err = prompt(ctx, request)
+		}
 		if err == nil {
 			err = j.g.options.Ledger.Decide(j.id, approved, j.caller.Name+"'s client", elicitation)
 		}
@@ -273,29 +279,13 @@ func (j *job) claim() {
 		return
 	}
 	j.g.dropQuestion(j)
-	j.g.spawn(func() {
-		var admitting sync.WaitGroup
-		for i, r := range runs {
-			admitting.Go(func() {
-				if !r.readmit() {
-					runs[i] = nil
-				}
-			})
+	drafts := convert(runs, (*run).draft)
+	err := j.g.options.Ledger.Claim(j.id, a.digest, drafts...)
+	a.end()
+	for i, r := range runs {
+		if r.update(func() { r.record.Approval = drafts[i].Approval }); err != nil {
+			r.problem = fmt.Errorf("nothing was run, because the approval could not be used: %w", err)
 		}
-		admitting.Wait()
-		if runs = slices.DeleteFunc(runs, func(r *run) bool { return r == nil }); len(runs) == 0 {
-			return
-		}
-		drafts := convert(runs, (*run).draft)
-		err := j.g.options.Ledger.Claim(j.id, a.request.Digest, drafts...)
-		for i, r := range runs {
-			if err != nil {
-				r.finish(r.failure(fmt.Errorf("nothing was run, because the approval could not be used: %w", err)))
-				continue
-			}
-			r.update(func() { r.record.Approval = drafts[i].Approval })
-			j.g.spawn(r.perform)
-		}
-		a.end()
-	})
+		r.resume(r.perform)
+	}
 }

@@ -78,12 +78,23 @@ func TestApproval(t *testing.T) {
 			w.send(gateway.Command{Line: "export NAME=two"}, answering(true, nil))
 			w.refused(w.approve(r, patient), receipt.Error, "plan it again")
 
+			w.want(w.send(gateway.Command{Line: "unexported=one"}, answering(true, nil)), receipt.Succeeded)
+			r = w.run(`touch "./two$unexported"`)
+			w.send(gateway.Command{Line: "exit"}, answering(true, nil))
+			w.refused(w.approve(r, patient), receipt.Error, "plan it again")
+
 			w.write("inside/file", "")
 			must(w, os.Symlink("inside", w.path("link")))
 			r = w.run("touch link/made")
 			must(w, errors.Join(os.Remove(w.path("link")), os.Symlink(w.State, w.path("link"))))
 			w.want(w.approve(r, patient), receipt.Denied)
 			w.absent("one", "two", "link/made")
+		})
+		w.sub("outlasts a busy session", func(w *world) {
+			r := w.do(touch)
+			ahead := w.start(gateway.Command{Line: "echo ready; sleep 300"}, "ready")
+			w.refused(w.approve(r, patient), receipt.Error, ahead.ID, "kept")
+			w.contains(w.read(r.ID).Notice, "terminal_execute with this id runs it")
 		})
 		w.sub("by the client's prompt", func(w *world) {
 			w.refused(w.send(touch, answering(false, nil)), receipt.Denied, "elicitation: false")
@@ -107,7 +118,7 @@ func TestApproval(t *testing.T) {
 			w.contains(shown, "./deploy "+redact.Mark, "the input", "prod", w.dir)
 			w.notStored("v4lue-of-the-token")
 			hiding := gateway.Command{Line: "./deploy now; touch hidden", Env: map[string]string{"API_TOKEN": "now; touch hidden"}}
-			w.refused(w.do(hiding), receipt.Error, "$NAME")
+			w.contains(w.request(w.do(hiding)).Command, "./deploy "+redact.Mark+"; "+redact.Mark)
 		})
 	})
 }
@@ -130,6 +141,7 @@ func TestAPlanRunsNothingUntilExecuted(t *testing.T) {
 			w.Errorf("got %+v", plan)
 		}
 		w.absent("log")
+		w.refused(w.read(plan.ID), receipt.Error, "terminal_execute")
 		for range 2 {
 			w.want(w.Gateway.Execute(w.Context(), agent, plan.ID, patient), receipt.Succeeded)
 		}
@@ -151,5 +163,15 @@ func TestNothingRunsUnrecorded(t *testing.T) {
 		if err := w.Gateway.Close(); err == nil || !strings.Contains(err.Error(), "not stored") {
 			w.Errorf("closing with a receipt unstored: %v", err)
 		}
+	})
+}
+
+func TestAPlanThatIsHandedBackHoldsItsSession(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		plan, err := w.Gateway.Plan(w.Context(), agent, gateway.Command{Line: "echo $$ > began; sleep 300"})
+		must(w, err)
+		w.want(w.Gateway.Execute(w.Context(), agent, plan.ID, hasty), receipt.Running)
+		w.pid("began")
+		w.refused(w.run("true"), receipt.Error, plan.ID)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path"
 	"slices"
@@ -57,7 +58,7 @@ func (c Command) check(limits Limits) error {
 	case strings.ContainsRune(c.Line+c.Dir, 0):
 		return errors.New("the command or cwd holds a NUL byte, which a shell cannot take: write it as printf '\\0', or pass it as stdin")
 	case c.Timeout < 0 || c.Timeout > limits.MaxTimeout:
-		return fmt.Errorf("timeout_seconds must be between 1 and %.0f", limits.MaxTimeout.Seconds())
+		return fmt.Errorf("timeout_seconds must be above 0 and at most %.0f", limits.MaxTimeout.Seconds())
 	case len(c.Hosts) > 0 && c.Host != "":
 		return errors.New("both host and hosts are given: use one of them")
 	}
@@ -102,19 +103,8 @@ func (c *command) judge(r *run, at site, earlier *ruling) (ruling, error) {
 	case c.Narrow.NoWrites && !onlyReads(decision):
 		decision.Verdict, decision.Reason = policy.Deny, "it does more than read, which the recipe's permissions do not allow"
 	}
-	return ruling{Decision: decision, dir: facts.Dir, state: state}, nil
-}
-
-// absolute takes a path from the session's directory, or with ~ from its home.
-// It leaves .. for the target to resolve.
-func absolute(name string, facts policy.Facts) string {
-	switch {
-	case name == "~" || strings.HasPrefix(name, "~/"):
-		return cmp.Or(facts.Home+name[1:], "/")
-	case path.IsAbs(name):
-		return name
-	}
-	return strings.TrimSuffix(facts.Dir, "/") + "/" + name
+	// What the line means rests on variables and functions that no one can list.
+	return ruling{Decision: decision, dir: facts.Dir, premise: fmt.Sprint(at.session.id, state.Version)}, nil
 }
 
 // narrowWorkspace returns where a recipe's workspace really is.
@@ -132,12 +122,6 @@ func narrowWorkspace(name string, facts policy.Facts, look policy.Lookup) (strin
 	default:
 		return dir.Real, nil
 	}
-}
-
-// within reports whether a real path is dir or lies below it. Every path lies
-// below the empty dir.
-func within(name, dir string) bool {
-	return strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
 // onlyReads is true of what reads, be it over the network.
@@ -180,4 +164,55 @@ func (c *command) perform(r *run, at site) ending {
 	end := r.supervise(process, s, c.Timeout)
 	r.explain(end, process.Confinement != "")
 	return end
+}
+
+// sinks returns where a command's output goes: to the run, and to any writers
+// that the caller gave. flush passes on what masking has held back.
+func (r *run) sinks(stdout, stderr io.Writer) (out, errOut io.Writer, flush func()) {
+	var masked []io.Closer
+	sink := func(stream, also io.Writer) io.Writer {
+		if also == nil {
+			return stream
+		}
+		w := r.masker().Writer(cancelOnFailure{also, r})
+		masked = append(masked, w)
+		return io.MultiWriter(stream, w)
+	}
+	return sink(&r.output.Stdout, stdout), sink(&r.output.Stderr, stderr), func() {
+		for _, w := range masked {
+			_ = w.Close() // the writer behind it has dealt with any failure
+		}
+	}
+}
+
+// cancelOnFailure ends a command whose reader has gone, as SIGPIPE would.
+type cancelOnFailure struct {
+	io.Writer
+	run *run
+}
+
+func (w cancelOnFailure) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	if err != nil {
+		w.run.cancel(fmt.Errorf("its output could not be passed on: %w", err))
+	}
+	return n, err
+}
+
+// explain adds what a command's own complaint cannot say: that it met something
+// of termgate's doing.
+func (r *run) explain(end ending, confined bool) {
+	if end.code == nil {
+		return
+	}
+	complaint := strings.ToLower(r.output.Stderr.Last(r.masker(), 0, 1<<10).Text)
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(complaint, phrase) })
+	}
+	switch {
+	case confined && says("permission denied", "not permitted", "no new privileges"):
+		r.notify("in inspect mode the kernel blocks writes and reads of the home directory, and set-id programs such as sudo and crontab lose their privilege")
+	case says("a terminal is required", "a password is required", "not a tty", "not a terminal"):
+		r.notify("it wants a terminal or a password, and commands have a terminal only with tty: true")
+	}
 }

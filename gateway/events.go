@@ -116,9 +116,7 @@ func (r *run) publishOutput(sent *[2]int64) {
 	if !r.g.events.watched() {
 		return
 	}
-	r.mu.Lock()
-	masker := r.masker.With(r.typed.hidden...)
-	r.mu.Unlock()
+	masker := r.recordMasker()
 	for i, stream := range r.output.Streams() {
 		if piece := stream.Last(masker, sent[i], eventBytes); piece.Text != "" {
 			e := r.event(EventOutput)

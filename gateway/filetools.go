@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,7 +40,7 @@ func (t *fileTool) outline() outline {
 func (t *fileTool) judge(r *run, at site, earlier *ruling) (ruling, error) {
 	ruled, err := r.judgePath(at, t.access, t.path, earlier)
 	if err == nil && ruled.Verdict != policy.Deny && t.prepare != nil {
-		err = t.prepare(r, at, &ruled)
+		err = explainMissing(t.prepare(r, at, &ruled), ruled)
 	}
 	return ruled, err
 }
@@ -79,16 +78,22 @@ func (t *fileTool) perform(r *run, at site) ending {
 	defer cancel()
 	report, err := t.work(ctx, r, fsys, resolved, r.facts(at, at.session.shell.State()))
 	_, _ = io.WriteString(&r.output.Stdout, report.Text) // a stream takes every write
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w: list_directory shows what there is, and a relative path starts at %s", err, r.ruling.dir)
-	}
 	if err != nil {
-		return r.failure(err)
+		return r.failure(explainMissing(err, r.ruling))
 	}
 	if report.More != "" {
 		r.notify(report.More)
 	}
 	return ending{status: receipt.Succeeded}
+}
+
+// explainMissing says what is missing in place of which system call failed. That
+// is the last of a tool's paths: its only one, or the source of a copy.
+func explainMissing(err error, ruled ruling) error {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return fmt.Errorf("%s does not exist: list_directory shows what does", ruled.paths[len(ruled.paths)-1].Real)
 }
 
 func (g *Gateway) runFileTool(ctx context.Context, caller Caller, file File, t *fileTool, wait Wait) Result {
@@ -125,7 +130,7 @@ func (g *Gateway) ReadFile(ctx context.Context, caller Caller, file File, offset
 		t.err = errors.New("offset and limit count lines, and cannot be negative: `tail` shows the end of a file")
 	}
 	t.work = func(ctx context.Context, r *run, fsys targets.Files, resolved string, _ policy.Facts) (files.Report, error) {
-		return files.Read(ctx, fsys, resolved, files.Page{First: offset, Lines: limit, Bytes: g.reportBytes()}, r.masker)
+		return files.Read(ctx, fsys, resolved, files.Page{First: offset, Lines: limit, Bytes: g.reportBytes()}, r.masker())
 	}
 	return g.runFileTool(ctx, caller, file, t, wait)
 }
@@ -144,116 +149,8 @@ func (g *Gateway) Search(ctx context.Context, caller Caller, dir File, pattern, 
 	t.err = cmp.Or(t.err, files.CheckGlob(glob))
 	t.work = func(ctx context.Context, r *run, fsys targets.Files, resolved string, facts policy.Facts) (files.Report, error) {
 		skip := func(name string) bool { return policy.Private(name, facts) }
-		return files.Search(ctx, fsys, resolved, files.Query{Pattern: compiled, Glob: glob, Bytes: g.reportBytes(), Skip: skip, Mask: r.masker})
+		return files.Search(ctx, fsys, resolved, files.Query{Pattern: compiled, Glob: glob, Bytes: g.reportBytes(), Skip: skip, Mask: r.masker()})
 	}
 	dir.Path = cmp.Or(dir.Path, ".")
 	return g.runFileTool(ctx, caller, dir, t, wait)
-}
-
-// WriteFile stores content as a file or, with oldText, in place of the one
-// occurrence of that in the file.
-func (g *Gateway) WriteFile(ctx context.Context, caller Caller, file File, content string, oldText *string, wait Wait) Result {
-	limit := g.options.Limits.InputBytes
-	t := &fileTool{kind: "write", text: "write_file", access: policy.WriteFile, weight: len(content), err: checkUnmasked(content)}
-	if len(content) > limit {
-		t.err = fmt.Errorf("content has %d bytes, and the limit is %d: copy_file moves files of any size", len(content), limit)
-	}
-	if oldText != nil {
-		t.err = cmp.Or(t.err, checkUnmasked(*oldText))
-	}
-	t.prepare = func(r *run, at site, ruled *ruling) error {
-		if ruled.Verdict != policy.Ask {
-			return nil
-		}
-		resolved := ruled.paths[0].Real
-		fsys, err := r.openFiles(at, resolved)
-		if err != nil {
-			return err
-		}
-		defer fsys.Close()
-		change, err := files.Edit(fsys, resolved, content, oldText, limit)
-		// Until a person agrees, the agent may not learn what such a file holds, even
-		// from whether old_text is in it.
-		if err != nil && (slices.Contains(ruled.Effects, policy.Secret) || slices.Contains(ruled.Effects, policy.Outside)) {
-			ruled.diff, ruled.premise = "(no change can be made: "+err.Error()+")\n", err.Error()
-			return nil
-		}
-		ruled.diff, ruled.premise = change.Diff(resolved, r.masker), receipt.Hash([]byte(change.Old))
-		return err
-	}
-	t.work = func(ctx context.Context, r *run, fsys targets.Files, resolved string, _ policy.Facts) (files.Report, error) {
-		// Two edits of one file that arrive together must not undo each other.
-		r.site.session.connection.editing.Lock()
-		defer r.site.session.connection.editing.Unlock()
-		change, err := files.Edit(fsys, resolved, content, oldText, limit)
-		if err != nil {
-			return files.Report{}, err
-		}
-		stored, err := files.Write(ctx, fsys, resolved, strings.NewReader(change.New), 0o644)
-		return r.reportStored(resolved, stored, err)
-	}
-	return g.runFileTool(ctx, caller, file, t, wait)
-}
-
-func (r *run) reportStored(name string, stored files.Stored, err error) (files.Report, error) {
-	if err != nil {
-		return files.Report{}, err
-	}
-	r.update(func() { r.record.ContentSHA256 = stored.SHA256 })
-	return files.Report{Text: fmt.Sprintf("wrote %d bytes to %s, sha256 %s\n", stored.Bytes, name, stored.SHA256)}, nil
-}
-
-// CopyFile copies a file, on one target or between two. If to is a directory,
-// the file goes into it. The run belongs to the target that is written.
-func (g *Gateway) CopyFile(ctx context.Context, caller Caller, from, to File, wait Wait) Result {
-	fromHost := cmp.Or(from.Host, LocalHost)
-	t := &fileTool{kind: "copy", text: "copy_file " + fromHost + ":" + from.Path + " to", access: policy.WriteFile}
-	if from.Path == "" {
-		t.err = errors.New("from is empty: name a file")
-	}
-	var source *ruling
-	t.prepare = func(r *run, at site, ruled *ruling) (err error) {
-		if ruled.paths[0].Dir {
-			if *ruled, err = r.judgePath(at, policy.WriteFile, to.Path+"/"+path.Base(from.Path), ruled); err != nil {
-				return err
-			}
-		}
-		origin, err := r.enter(Place{Host: from.Host})
-		if err != nil {
-			return err
-		}
-		defer g.release(origin.session, r)
-		read, err := r.judgePath(origin, policy.ReadFile, from.Path, source)
-		if err != nil {
-			return err
-		}
-		source, ruled.paths, ruled.Decision = &read, append(ruled.paths, read.paths...), stricter(ruled.Decision, read.Decision)
-		ruled.text = fmt.Sprintf("copy_file %s:%s to %s", origin.name, read.paths[0].Real, ruled.paths[0].Real)
-		return nil
-	}
-	t.work = func(ctx context.Context, r *run, fsys targets.Files, resolved string, _ policy.Facts) (files.Report, error) {
-		origin, err := r.enter(Place{Host: from.Host})
-		if err != nil {
-			return files.Report{}, err
-		}
-		defer g.release(origin.session, r)
-		sourceFiles, err := r.openFiles(origin, source.paths[0].Real)
-		if err != nil {
-			return files.Report{}, err
-		}
-		defer sourceFiles.Close()
-		stored, err := files.Copy(ctx, sourceFiles, source.paths[0].Real, fsys, resolved)
-		return r.reportStored(resolved, stored, err)
-	}
-	return g.runFileTool(ctx, caller, to, t, wait)
-}
-
-// stricter is the decision on doing both.
-func stricter(a, b policy.Decision) policy.Decision {
-	if b.Verdict < a.Verdict {
-		a, b = b, a
-	}
-	a.Effects, a.Reasons = union(slices.Clone(a.Effects), b.Effects), union(slices.Clone(a.Reasons), b.Reasons)
-	a.Risk, a.ReadOnly = higherRisk(a.Risk, b.Risk), a.ReadOnly && b.ReadOnly
-	return a
 }

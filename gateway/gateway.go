@@ -16,7 +16,6 @@ import (
 
 	"termgate/gateway/output"
 	"termgate/receipt"
-	"termgate/receipt/redact"
 	"termgate/targets"
 	"termgate/targets/shell"
 )
@@ -35,7 +34,6 @@ var (
 // A Gateway runs the actions of all callers. It is safe for concurrent use.
 type Gateway struct {
 	options   Options
-	masker    redact.Masker
 	digestKey string // keeps a plan's digest from confirming a guess at its secrets
 	spool     *output.Spool
 	events    broker
@@ -48,6 +46,7 @@ type Gateway struct {
 	closing sync.Once
 
 	mu          sync.Mutex
+	secrets     map[string]*secrets // by caller
 	connections map[targets.Address]*connection
 	sessions    map[sessionKey]*session
 	farewells   map[sessionKey]farewell
@@ -66,7 +65,7 @@ func New(options Options) (*Gateway, error) {
 	}
 	g := &Gateway{
 		options:     options,
-		masker:      redact.Masker{}.With(options.Secrets...),
+		secrets:     map[string]*secrets{},
 		digestKey:   rand.Text(),
 		spool:       output.NewSpool(options.SpoolDir, limits.SpoolBytes, limits.KeptBytes, max(limits.ReplyBytes, eventBytes)),
 		local:       &connection{Host: shell.NewHost(options.Local, false), user: options.Local.User(), refs: 1},
@@ -162,12 +161,3 @@ func (g *Gateway) shutDown() error {
 }
 
 func (c Caller) owns(name string) bool { return c.Operator || c.Name == name }
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}

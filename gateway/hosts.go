@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"path"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"termgate/policy"
 	"termgate/targets"
-	"termgate/targets/shell"
 )
 
 // A refusal is an error that is the policy's no, and not a failure.
@@ -60,6 +58,7 @@ func isLocal(host string) bool { return host == "" || strings.EqualFold(host, Lo
 
 // destination finds the target that a caller means, if the caller may reach it.
 func (g *Gateway) destination(caller Caller, host, user string) (destination, error) {
+	host, user = strings.TrimSpace(host), strings.TrimSpace(user)
 	d := destination{name: LocalHost, mode: g.options.Mode, network: g.options.AllowNetwork}
 	switch {
 	case !isLocal(host):
@@ -196,60 +195,4 @@ func (g *Gateway) expand(caller Caller, names []string) ([]string, error) {
 		}
 	}
 	return hosts, nil
-}
-
-// A connection is a target, for as long as it has sessions.
-type connection struct {
-	*shell.Host
-	address targets.Address
-	user    string
-	editing sync.Mutex // held while a file is read, changed and written
-	refs    int        // guarded by Gateway.mu
-}
-
-// connect returns the connection to a destination, to be given to disconnect.
-// It dials nothing.
-func (g *Gateway) connect(ctx context.Context, d destination) (*connection, error) {
-	g.mu.Lock()
-	c := g.connections[d.address]
-	if d.local() {
-		c = g.local
-	}
-	if c != nil {
-		c.refs++
-	}
-	g.mu.Unlock()
-	if c != nil {
-		return c, nil
-	}
-
-	target, err := g.options.Dialer.Target(ctx, d.address)
-	if err != nil {
-		return nil, err
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if c = g.connections[d.address]; c == nil {
-		c = &connection{Host: shell.NewHost(target, true), address: d.address, user: target.User()}
-		g.connections[d.address] = c
-	} else {
-		_ = target.Close() // another call was first, and this one has not dialled
-	}
-	c.refs++
-	return c, nil
-}
-
-func (g *Gateway) disconnect(c *connection) {
-	g.mu.Lock()
-	c.refs--
-	last := c.refs == 0
-	if last {
-		delete(g.connections, c.address)
-	}
-	g.mu.Unlock()
-	if last {
-		if err := c.Close(); err != nil {
-			g.options.Log.Warn("closing a connection", "host", c.address.Host, "error", err)
-		}
-	}
 }

@@ -64,10 +64,10 @@ func (g *Gateway) Key(ctx context.Context, caller Caller, place Place, letter st
 		return errorResult(fmt.Errorf(`letter %q makes no control character: use a to z, such as c for Ctrl-C, or one of @ [ \ ] ^ _`, abridge(letter)))
 	}
 	target, err := g.latest(ctx, caller, place)
-	if err == nil && target == nil {
+	if err == nil && (target == nil || isClosed(target.done)) {
 		err = errors.New("nothing is running in that session: list_targets shows what runs where")
 	}
-	if err == nil && name == "C" && !isClosed(target.done) && target.keyboard(ctx) == nil {
+	if err == nil && name == "C" && target.keyboard(ctx) == nil {
 		return g.Control(ctx, caller, target.id, Cancel)
 	}
 	a := &input{target: target, text: string(rune(name[0] - '@')), key: "Ctrl-" + name, err: err}
@@ -125,12 +125,11 @@ func (in *input) judge(r *run, at site, _ *ruling) (ruling, error) {
 		return ruling{}, err
 	}
 	var typed typing
-	var dir string
-	in.target.update(func() { typed, dir = in.target.typed, in.target.record.Cwd })
-	state := at.session.shell.State()
-	facts := r.facts(at, state)
+	var dir, program string
+	in.target.update(func() { typed, dir, program = in.target.typed, in.target.record.Cwd, in.target.record.Command })
+	facts := r.facts(at, at.session.shell.State())
 	facts.Dir = dir
-	ruled := ruling{dir: dir, state: state, text: in.key}
+	ruled := ruling{dir: dir, text: in.key}
 	if slices.Contains([]string{"Ctrl-C", "Ctrl-D", "Ctrl-Z", `Ctrl-\`}, in.key) {
 		ruled.Decision = policy.Decision{Verdict: policy.Allow, Effects: []policy.Effect{policy.Read}, Risk: "low", ReadOnly: true, Reason: "it only interrupts the program or ends its input"}
 		return ruled, nil
@@ -148,9 +147,10 @@ func (in *input) judge(r *run, at site, _ *ruling) (ruling, error) {
 	// then its input is kept only if a person has to see it.
 	if in.echo == shell.EchoOff || in.echo == shell.EchoByProgram && ruled.Verdict != policy.Ask {
 		ruled.text = hiddenInput
-		ruled.Reason = fmt.Sprintf("input for run %s, which does not echo it, has the effects %v, and %s mode does not simply allow them", in.target.id, ruled.Effects, at.mode)
+		ruled.Reason = fmt.Sprintf("The input is not shown, since the terminal's echo is off. It could have the program do anything %v, so in %s mode the decision is: %v. terminal_control can cancel the run.", ruled.Effects, at.mode, ruled.Verdict)
 		ruled.Reasons = []string{ruled.Reason}
 	}
+	ruled.Reasons = append(ruled.Reasons, fmt.Sprintf("It is typed into `%s`, whose line reads %q", abridge(program), abridge(in.target.recordMasker().String(terminal.Line()))))
 	return ruled, nil
 }
 
@@ -178,7 +178,7 @@ func (in *input) perform(r *run, _ site) ending {
 	r.update(func() { r.then = target })
 	if in.echo == shell.EchoByProgram {
 		target.unread(false)
-		shown := target.output.Stdout.Last(r.masker, before, r.g.options.Limits.ReplyBytes).Text
+		shown := target.output.Stdout.Last(r.masker(), before, r.g.options.Limits.ReplyBytes).Text
 		unseen := func(word string) bool { return !strings.Contains(shown, word) }
 		if !slices.ContainsFunc(strings.Fields(in.text), unseen) {
 			r.update(func() { r.noteCommand(in.text) })
@@ -199,4 +199,23 @@ func settle(ctx context.Context, target *run, terminal *shell.Terminal) {
 		}
 		seen = now
 	}
+}
+
+var prompt = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[>:?$#\])] $`) })
+
+// awaitEnd reports whether the run ended in time. With orPrompt it also gives
+// up when the run's terminal has stood for a second at what looks like a prompt.
+func (r *run) awaitEnd(ctx context.Context, orPrompt bool) bool {
+	for seen := int64(-1); sleep(ctx, r.done, time.Second); {
+		var terminal *shell.Terminal
+		if r.update(func() { terminal = r.terminal }); terminal == nil || !orPrompt {
+			continue
+		}
+		received := terminal.Received()
+		if received == seen && prompt().MatchString(terminal.Line()) {
+			break
+		}
+		seen = received
+	}
+	return isClosed(r.done)
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,17 +18,19 @@ type job struct {
 	g       *Gateway
 	id      string // the run's, unless there are many hosts
 	caller  Caller
+	secrets *secrets
 	narrow  Narrowing
 	runs    []*run
 	created time.Time
 	weight  int
 	preview bool // nothing is asked, kept or published
 
+	sessions sync.Map // the run for each sessionKey
 	unjudged atomic.Int32
 	judged   chan struct{}
 	plan     Plan   // set before judged is closed
 	held     []*run // judged but not started, and in no need of approval; likewise
-	released sync.Once
+	executed atomic.Bool
 	approval approval
 
 	unfinished atomic.Int32
@@ -44,6 +47,9 @@ type task struct {
 // newJob makes a job of one task, or with many a job that has an id of its own.
 func (g *Gateway) newJob(caller Caller, narrow Narrowing, many bool, tasks ...task) *job {
 	j := &job{g: g, caller: caller, narrow: narrow, created: time.Now(), judged: make(chan struct{}), done: make(chan struct{})}
+	asked := tasks[0].action.outline()
+	j.secrets, j.weight = g.secretsOf(caller), asked.weight
+	j.secrets.learn(asked.env)
 	for _, t := range tasks {
 		r := &run{
 			g: g, job: j, id: receipt.NewID(), place: t.place, action: t.action, output: g.spool.New(),
@@ -57,7 +63,6 @@ func (g *Gateway) newJob(caller Caller, narrow Narrowing, many bool, tasks ...ta
 	if j.id = j.runs[0].id; many {
 		j.id = receipt.NewID()
 	}
-	j.weight = tasks[0].action.outline().weight
 	j.unjudged.Store(int32(len(tasks)))
 	j.unfinished.Store(int32(len(tasks)))
 	return j
@@ -73,9 +78,13 @@ func (j *job) submit(start bool) {
 	}
 	plans := make([]Plan, len(j.runs))
 	waits := make([]bool, len(j.runs))
+	var stragglers straggling
 	for i, r := range j.runs {
 		j.g.spawn(func() {
 			problem := r.admit(start, nil)
+			if j.many() {
+				stragglers.note(j, r, problem == nil && r.ruling.Verdict == policy.Ask)
+			}
 			r.problem, plans[i] = problem, r.plan(problem)
 			r.publish(EventPlan)
 			wait := !start || problem == nil && r.ruling.Verdict == policy.Ask
@@ -125,38 +134,35 @@ func (j *job) conclude(plans []Plan, waits []bool, started bool) {
 
 // execute starts the held runs of a judged job, once.
 func (j *job) execute() {
-	j.released.Do(func() {
-		if len(j.held) > 0 {
-			j.g.unshelve(j)
+	if j.executed.Swap(true) || len(j.held) == 0 {
+		return
+	}
+	j.g.unshelve(j)
+	for _, r := range j.held {
+		if !r.take() {
+			continue
 		}
-		for _, r := range j.held {
-			if !r.take() {
-				continue
-			}
-			j.g.spawn(func() {
-				if r.problem == nil && time.Since(j.created) > j.g.options.Limits.Approval {
-					r.problem = errLapsed
-				}
-				if r.readmit() {
-					r.start()
-				}
-			})
+		if r.problem == nil && time.Since(j.created) > j.g.options.Limits.Approval {
+			r.problem = errLapsed
 		}
-	})
+		r.resume(r.start)
+	}
 }
 
-// readmit judges a planned run again as it is about to start, and ends it if
-// its plan no longer holds.
-func (r *run) readmit() bool {
+// resume judges a planned run again, in a goroutine of its own, and goes on to
+// start unless its plan no longer holds.
+func (r *run) resume(start func()) {
 	r.handedBack.Store(false)
-	if earlier := r.ruling; r.problem == nil {
-		r.problem = r.admit(true, &earlier)
-	}
-	if r.problem != nil {
-		r.finish(r.failure(r.problem))
-		return false
-	}
-	return true
+	r.g.spawn(func() {
+		if earlier := r.ruling; r.problem == nil {
+			r.problem = r.admit(true, &earlier)
+		}
+		if r.problem != nil {
+			r.finish(r.failure(r.problem))
+			return
+		}
+		start()
+	})
 }
 
 func (j *job) abort(cause error) {
@@ -166,10 +172,13 @@ func (j *job) abort(cause error) {
 }
 
 func (j *job) runEnded(r *run) {
-	j.approval.runEnded(j, r)
-	if j.unfinished.Add(-1) == 0 {
+	answered := j.approval.runEnded(j, r)
+	switch {
+	case j.unfinished.Add(-1) == 0:
 		j.g.shelve(j)
 		close(j.done)
+	case answered && len(j.held) > 0 && !j.executed.Load():
+		j.g.shelve(j) // what is left is a plan like any other
 	}
 }
 
@@ -199,27 +208,19 @@ func (j *job) follow(ctx context.Context, wait Wait) {
 		if r.status() == receipt.AwaitingApproval {
 			continue
 		}
-		select {
-		case <-r.done:
-		case <-waiting.Done():
+		if !r.awaitEnd(waiting, !j.many()) {
 			return
 		}
 	}
 }
 
-func (r *run) status() receipt.Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.record.Status
-}
-
-// answer follows a job, and replies for some of its runs with all of their output.
-func (j *job) answer(ctx context.Context, caller Caller, runs []*run, wait Wait) Result {
+// answer follows a job, and replies with all of its output.
+func (j *job) answer(ctx context.Context, caller Caller, wait Wait) Result {
 	j.follow(ctx, wait)
 	if ctx.Err() != nil {
 		caller = Caller{} // no one will see this reply, so it must not count as one
 	}
-	return j.reply(caller, runs, false)
+	return j.reply(caller, j.runs, false)
 }
 
 // perform plans a job and executes it.
@@ -228,7 +229,7 @@ func (j *job) perform(ctx context.Context, wait Wait) Result {
 		j.abort(context.Cause(ctx))
 	}
 	j.submit(true)
-	return j.answer(ctx, j.caller, j.runs, wait)
+	return j.answer(ctx, j.caller, wait)
 }
 
 // Execute runs a plan, once, and waits for its approval if it needs one. Called
@@ -238,9 +239,15 @@ func (g *Gateway) Execute(ctx context.Context, caller Caller, id string, wait Wa
 	switch {
 	case j == nil:
 		return g.recall(caller, id, true)
-	case id != j.id && !isClosed(runs[0].done) && !runs[0].taken.Load():
+	case id != j.id && !runs[0].taken.Load():
 		return errorResult(errors.New("this is one host's part of the plan " + j.id + ": execute that"))
+	case id != j.id:
+		sleep(ctx, runs[0].done, wait.For)
+		return j.reply(caller, runs, false)
+	}
+	if holder := g.holderAhead(runs[0]); holder != nil && !j.many() {
+		return errorResult(fmt.Errorf("%w; this plan is kept, and can be executed afterwards", busy(holder)))
 	}
 	wait.ForApproval = true
-	return j.answer(ctx, caller, runs, wait)
+	return j.answer(ctx, caller, wait)
 }

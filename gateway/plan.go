@@ -56,12 +56,12 @@ func (r *run) plan(problem error) Plan {
 	defer r.mu.Unlock()
 	p := Plan{
 		SchemaVersion: planVersion, ID: r.id, Decision: r.ruling.Verdict, Effects: append([]policy.Effect{}, r.ruling.Effects...),
-		Risk: cmp.Or(r.ruling.Risk, "high"), Reason: r.masker.Command(r.ruling.Reason), Reasons: convert(r.ruling.Reasons, r.masker.Command),
+		Risk: cmp.Or(r.ruling.Risk, "high"), Reason: r.masker().Command(r.ruling.Reason), Reasons: convert(r.ruling.Reasons, r.masker().Command),
 		Command: abridge(r.record.Command), Host: r.record.Host, Session: r.record.Session, Cwd: r.record.Cwd,
 		Mode: policy.Mode(r.record.Mode), Notice: strings.Join(r.notices, "; "),
 	}
 	if problem != nil {
-		p.Decision, p.Reason, p.failed = policy.Deny, r.masker.Command(problem.Error()), !errors.As(problem, new(refusal))
+		p.Decision, p.Reason, p.failed = policy.Deny, r.masker().Command(problem.Error()), !errors.As(problem, new(refusal))
 	}
 	return p
 }
@@ -87,14 +87,4 @@ func mergePlans(id string, plans []Plan) Plan {
 	merged.Risk = cmp.Or(merged.Risk, "high")
 	merged.Reason = fmt.Sprintf("of %d hosts, %d allow it, %d need approval and %d will not run it", len(plans), count[policy.Allow], count[policy.Ask], count[policy.Deny])
 	return merged
-}
-
-// union appends to list what it lacks of more.
-func union[T comparable](list, more []T) []T {
-	for _, item := range more {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
 }

@@ -110,6 +110,7 @@ func TestSecretsAreMaskedEverywhere(t *testing.T) {
 		defer w.Gateway.Subscribe(agent, func(e gateway.Event) { events <- e })()
 		w.write("notes", "DB_PASSWORD="+password+"\n")
 		w.do(gateway.Command{Line: "echo $API_TOKEN > saved", Env: map[string]string{"API_TOKEN": value}})
+		w.place.Session = "another"
 		r := w.prints("cat saved notes", redact.Mark+"\nDB_PASSWORD="+redact.Mark+"\n")
 		for offset := range r.StdoutBytes {
 			page := w.Gateway.Read(w.Context(), agent, gateway.Read{ID: r.ID, Offset: &offset}, hasty)

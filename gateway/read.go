@@ -39,8 +39,13 @@ func (g *Gateway) Read(ctx context.Context, caller Caller, read Read, wait Wait)
 	switch {
 	case j == nil:
 		return g.recall(caller, read.ID, read.Offset != nil && *read.Offset == 0)
+	case !slices.ContainsFunc(runs, func(r *run) bool { return r.taken.Load() || r.status() != receipt.Running }):
+		return errorResult(errors.New("this plan has not been executed, so it has no output: terminal_execute runs it"))
 	case read.Offset != nil && len(runs) > 1:
 		return errorResult(errors.New("an offset is into one host's output: use the id of that host's result"))
+	}
+	if isClosed(j.judged) {
+		j.checkAnswer()
 	}
 	defer g.touch(runs)
 	defer j.reportProgress(wait.Progress)()
@@ -67,7 +72,7 @@ func (r *run) hasNews(caller Caller, stream int, offset *int64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if offset != nil {
-		page, err := r.output.Streams()[stream].Page(r.masker, *offset, utf8.UTFMax)
+		page, err := r.output.Streams()[stream].Page(r.masker(), *offset, utf8.UTFMax)
 		return err != nil || page.Text != ""
 	}
 	if caller.Name != r.job.caller.Name || isClosed(r.done) && !r.endReported.Load() {
@@ -75,7 +80,7 @@ func (r *run) hasNews(caller Caller, stream int, offset *int64) bool {
 	}
 	for i, s := range r.output.Streams() {
 		// What masking holds back for now is no news.
-		if unread[i] > redact.Context || unread[i] > 0 && s.Last(r.masker, r.cursor[i], redact.Context).Text != "" {
+		if unread[i] > redact.Context || unread[i] > 0 && s.Last(r.masker(), r.cursor[i], redact.Context).Text != "" {
 			return true
 		}
 	}
@@ -85,7 +90,7 @@ func (r *run) hasNews(caller Caller, stream int, offset *int64) bool {
 func (r *run) page(caller Caller, stream int, offset int64) Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	page, err := r.output.Streams()[stream].Page(r.masker, offset, r.g.options.Limits.ReplyBytes)
+	page, err := r.output.Streams()[stream].Page(r.masker(), offset, r.g.options.Limits.ReplyBytes)
 	if err != nil {
 		return errorResult(err)
 	}
@@ -114,9 +119,7 @@ func (g *Gateway) latest(ctx context.Context, caller Caller, place Place) (*run,
 // touch keeps the sessions of runs that are being read from counting as idle.
 func (g *Gateway) touch(runs []*run) {
 	for _, r := range runs {
-		r.mu.Lock()
-		key := sessionKey{r.record.Caller, r.record.Host, r.record.User, r.record.Session}
-		r.mu.Unlock()
+		key := r.sessionKey()
 		g.mu.Lock()
 		if s := g.sessions[key]; s != nil {
 			s.lastUsed = time.Now()
@@ -153,12 +156,12 @@ func (j *job) progress() string {
 	defer r.mu.Unlock()
 	var line string
 	if r.terminal != nil {
-		line = r.masker.String(strings.TrimSpace(r.terminal.Line()))
+		line = r.masker().String(strings.TrimSpace(r.terminal.Line()))
 	}
 	for i, stream := range r.output.Streams() {
 		// Of two streams, the one that has grown since the last report is the later.
 		if size := stream.Size(); line == "" && size > r.progressed[i] {
-			text := strings.TrimSpace(stream.Last(r.masker, 0, 1<<10).Text)
+			text := strings.TrimSpace(stream.Last(r.masker(), 0, 1<<10).Text)
 			line, r.progressed[i] = text[strings.LastIndexAny(text, "\r\n")+1:], size
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"termgate/policy"
@@ -23,24 +22,14 @@ const (
 	maxBacklog = 4096
 )
 
-// abridge shortens text that is only there to be recognised.
-func abridge(text string) string { return clip(text, 500) }
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
-
 // openRecord notes what is asked. Nothing in it has been checked yet.
 func (r *run) openRecord() {
 	o := r.action.outline()
-	r.kind, r.masker = o.kind, r.g.masker.With(secretValues(o.env)...)
+	r.kind = o.kind
 	r.record = receipt.Receipt{
 		ID: r.id, Action: o.kind, Caller: r.job.caller.Name, Status: receipt.Running, StartedAt: time.Now(),
-		Host:     abridge(r.masker.String(cmp.Or(r.place.Host, LocalHost))),
-		Session:  abridge(r.masker.String(cmp.Or(r.place.Session, defaultSession))),
+		Host:     abridge(r.masker().String(cmp.Or(r.place.Host, LocalHost))),
+		Session:  abridge(r.masker().String(cmp.Or(r.place.Session, defaultSession))),
 		Decision: policy.Deny.String(),
 	}
 	r.noteCommand(o.text)
@@ -52,14 +41,14 @@ func (r *run) openRecord() {
 // noteCommand sets the record's command; r.mu is held, or r is not shared yet.
 func (r *run) noteCommand(text string) {
 	limit := r.g.options.Limits.CommandBytes
-	r.record.Command = clip(r.masker.Command(clip(text, limit+redact.Context)), limit)
+	r.record.Command = clip(r.masker().Command(clip(text, limit+redact.Context)), limit)
 	r.record.CommandSHA256 = receipt.Hash([]byte(text))
 }
 
 func (r *run) noteRuling(o outline) {
 	r.update(func() {
 		r.noteCommand(cmp.Or(r.ruling.text, o.text))
-		r.record.Cwd, r.record.Decision, r.record.Risk = r.masker.String(r.ruling.dir), r.ruling.Verdict.String(), r.ruling.Risk
+		r.record.Cwd, r.record.Decision, r.record.Risk = r.masker().String(r.ruling.dir), r.ruling.Verdict.String(), r.ruling.Risk
 		r.record.Effects = convert(r.ruling.Effects, func(e policy.Effect) string { return string(e) })
 	})
 }
@@ -78,8 +67,9 @@ func (r *run) draft() *receipt.Receipt {
 
 // seal returns the receipt of a run that has ended, ready to be signed.
 func (r *run) seal(end ending) *receipt.Receipt {
+	masker := r.recordMasker()
 	r.mu.Lock()
-	final, masker := r.record, r.masker.With(r.typed.hidden...)
+	final := r.record
 	r.mu.Unlock()
 	final.Status, final.ExitCode, final.Signal, final.Reason = end.status, end.code, end.signal, clip(masker.String(end.reason), receiptBytes)
 	final.FinishedAt = time.Now()
@@ -144,7 +134,7 @@ func (g *Gateway) Receipt(caller Caller, id string) (receipt.Signed, error) {
 	case runs[0].id != id:
 		return receipt.Signed{}, fmt.Errorf("receipt %w: %s is a call on many hosts, and each of its results has a receipt under its own id", ErrNotFound, id)
 	}
-	return receipt.Signed{}, fmt.Errorf("receipt %w: run %s is not over, and gets one when it is", ErrNotFound, id)
+	return receipt.Signed{}, fmt.Errorf("receipt %w: %s has not been executed, or is not over, and gets one when it ends", ErrNotFound, id)
 }
 
 // Receipts lists the receipts that a caller may see, newest first.

@@ -72,7 +72,7 @@ func (r *run) standing(own bool) Result {
 		ID: r.id, Status: rec.Status, ExitCode: rec.ExitCode, Signal: rec.Signal, Reason: rec.Reason,
 		Host: rec.Host, Session: rec.Session, Cwd: cmp.Or(r.endDir, rec.Cwd), DurationMS: rec.DurationMS,
 		StdoutBytes: r.output.Stdout.Size(), StderrBytes: r.output.Stderr.Size(),
-		Notice: r.masker.String(strings.Join(r.notices, "; ")), outcome: rec.StdoutSHA256 + rec.StderrSHA256,
+		Notice: r.masker().String(strings.Join(r.notices, "; ")), outcome: rec.StdoutSHA256 + rec.StderrSHA256,
 	}
 	if own {
 		r.notices = nil
@@ -110,7 +110,7 @@ func (r *run) nextCall() string {
 	return followNotice
 }
 
-const followNotice = "read_terminal_output with this id follows it, and terminal_control cancels it"
+const followNotice = "with this id, read_terminal_output follows it, terminal_execute waits for its end, and terminal_control cancels it"
 
 func awaitingNotice(id string) string {
 	return "a person must approve it, in termgate's console or with `termgate approve " + id + "`; terminal_execute with this id waits for that, and runs it"
@@ -133,7 +133,7 @@ func (r *run) reply(caller Caller, share int, onlyNew bool) Result {
 		if onlyNew && own {
 			from = r.cursor[i]
 		}
-		excerpt := stream.Excerpt(r.masker, from, share)
+		excerpt := stream.Excerpt(r.masker(), from, share)
 		if *texts[i] = excerpt.Text; own {
 			r.cursor[i] = max(r.cursor[i], excerpt.To)
 		}

@@ -67,7 +67,7 @@ func (r Result) IsError() bool {
 
 // A Group is a set of hosts on which a command ended alike.
 type Group struct {
-	Hosts []string
+	Hosts, IDs []string
 	Result
 }
 
@@ -91,7 +91,7 @@ func (r Result) Groups() []Group {
 			i, index[key] = len(groups), len(groups)
 			groups = append(groups, Group{Result: each})
 		}
-		groups[i].Hosts = append(groups[i].Hosts, each.Host)
+		groups[i].Hosts, groups[i].IDs = append(groups[i].Hosts, each.Host), append(groups[i].IDs, each.ID)
 	}
 	return groups
 }

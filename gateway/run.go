@@ -4,17 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"termgate/gateway/output"
 	"termgate/policy"
 	"termgate/receipt"
-	"termgate/receipt/redact"
 	"termgate/targets/shell"
 )
 
@@ -44,27 +40,6 @@ type site struct {
 	session *session
 }
 
-// A ruling is the policy's decision, and all that it rests on.
-type ruling struct {
-	policy.Decision
-	dir     string
-	state   shell.State
-	paths   []policy.Entry // where the paths of a file tool lead
-	diff    string
-	text    string // replaces the outline's, if set
-	premise string // whatever else must not change before the run
-}
-
-// covers reports whether agreeing to r is agreeing to a later ruling.
-func (r ruling) covers(later ruling) bool {
-	if later.Verdict == policy.Allow && later.ReadOnly {
-		return true
-	}
-	return later.Verdict >= r.Verdict && later.premise == r.premise && slices.Equal(later.paths, r.paths) &&
-		maps.Equal(later.state.Vars, r.state.Vars) && slices.Equal(later.state.Functions, r.state.Functions) &&
-		!slices.ContainsFunc(later.Effects, func(e policy.Effect) bool { return !slices.Contains(r.Effects, e) })
-}
-
 // An ending is how a run came out.
 type ending struct {
 	status receipt.Status
@@ -83,7 +58,7 @@ func (r *run) failure(err error) ending {
 		return ending{status: receipt.Denied, reason: err.Error()}
 	case errors.Is(err, errTimeout):
 		return ending{status: receipt.TimedOut, reason: err.Error()}
-	case cause != nil && (errors.Is(err, cause) || errors.Is(err, context.Canceled)):
+	case cause != nil && !errors.Is(cause, errStraggler) && (errors.Is(err, cause) || errors.Is(err, context.Canceled)):
 		return ending{status: receipt.Cancelled, reason: cause.Error()}
 	}
 	return ending{status: receipt.Error, reason: err.Error()}
@@ -119,7 +94,6 @@ type run struct {
 	site      site            // zero while the run is not in its session
 	left      chan struct{}   // closed when it leaves the session
 	sessionID string
-	masker    redact.Masker
 	typed     typing
 	terminal  *shell.Terminal
 	then      *run // the run whose reply stands for this one's, once it has succeeded
@@ -130,6 +104,18 @@ type run struct {
 	// What the last progress report was made of.
 	progressed [2]int64
 	lastLine   string
+}
+
+func (r *run) sessionKey() sessionKey {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return sessionKey{r.record.Caller, r.record.Host, r.record.User, r.record.Session}
+}
+
+func (r *run) status() receipt.Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.record.Status
 }
 
 func (r *run) take() bool { return r.taken.CompareAndSwap(false, true) }
@@ -170,7 +156,10 @@ func (r *run) admit(starting bool, earlier *ruling) error {
 		return err
 	}
 	s := at.session
-	s.secrets.learn(o.env)
+	if other, twice := r.job.sessions.LoadOrStore(s.sessionKey, r); twice && other != r {
+		r.g.release(s, r)
+		return errors.New("hosts names this host and user twice, and the command runs once: see the other result")
+	}
 	r.update(func() {
 		r.site, r.sessionID = at, s.id
 		r.record.Host, r.record.User, r.record.Session, r.record.Mode = s.host, s.user, s.name, string(at.mode)
@@ -180,20 +169,12 @@ func (r *run) admit(starting bool, earlier *ruling) error {
 			return err
 		}
 	}
-	masker := r.g.masker.With(s.secrets.list()...)
-	r.update(func() { r.masker = masker })
-
 	ruled, err := r.action.judge(r, at, earlier)
 	if err != nil {
 		return err
 	}
 	if earlier != nil && ruled.Verdict != policy.Deny && !earlier.covers(ruled) {
-		return errors.New("the session or the files have changed since this was planned, so it was not run: plan it again")
-	}
-	if ruled.Verdict == policy.Ask {
-		if err := checkShowable(s.secrets.list(), o.text, o.stdin); err != nil {
-			return err
-		}
+		return errors.New("the session's shell or the files have changed since this was planned, so it was not run: plan it again")
 	}
 	r.ruling = ruled
 	r.noteRuling(o)
@@ -234,7 +215,7 @@ func (r *run) greet(s *session, starting bool) error {
 	}
 	s.greeted.Do(func() {
 		if withheld := r.g.options.Withheld; s.host == LocalHost && len(withheld) > 0 {
-			r.notify("commands do not inherit " + strings.Join(withheld, ", ") + "; the operator can list those that they need under pass_env")
+			r.notify("commands do not inherit " + strings.Join(withheld, ", ") + "; the operator can list any but termgate's own under pass_env")
 		}
 	})
 	return nil
@@ -292,54 +273,9 @@ func (r *run) finish(end ending) {
 	}
 	r.leave()
 	r.update(func() { r.record, r.terminal = *final, nil })
-	r.action, r.ruling.state, r.ruling.diff = nil, shell.State{}, ""
+	r.action, r.ruling = nil, ruling{}
 	r.publish(EventFinish)
 	r.cancel(nil)
 	r.job.runEnded(r)
 	close(r.done)
-}
-
-// facts gathers what the policy needs to know of a site.
-func (r *run) facts(at site, state shell.State) policy.Facts {
-	sh := at.session.shell
-	return policy.Facts{
-		Mode: at.mode, AllowNetwork: at.network, Rules: at.rules, Local: at.local(), Protected: r.g.options.Protected,
-		Workspace: sh.Workspace, Home: sh.Home, TempDirs: sh.TempDirs, Bash: sh.Bash,
-		Dir: state.Dir, Vars: state.Vars, Functions: state.Functions,
-	}
-}
-
-// lookup answers the policy's questions about paths on a site.
-func (r *run) lookup(at site) policy.Lookup {
-	return func(q policy.Query) (policy.Found, error) {
-		found, err := at.session.shell.Look(r.ctx, shell.Query(q), policy.MaxMatches)
-		entries := func(list []shell.Entry) []policy.Entry {
-			return convert(list, func(e shell.Entry) policy.Entry { return policy.Entry(e) })
-		}
-		return policy.Found{
-			Paths: entries(found.Paths), Globs: convert(found.Globs, entries), TooMany: found.TooMany,
-			Repos: convert(found.Repos, func(repo shell.Repo) policy.Repo { return policy.Repo(repo) }),
-		}, err
-	}
-}
-
-func convert[From, To any](list []From, f func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = f(item)
-	}
-	return converted
-}
-
-// sleep waits for d, and reports whether it got to the end of it.
-func sleep(ctx context.Context, done <-chan struct{}, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-done:
-	case <-ctx.Done():
-	}
-	return false
 }

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -9,38 +8,65 @@ import (
 	"termgate/receipt/redact"
 )
 
-// secrets are the values of the secret-looking variables that a session has
-// been given. They stay masked after their run, since a file may hold them.
+// secrets are the values of the secret-looking variables that a caller has passed
+// or exported. They stay masked after their run and outside their session, since
+// a file may hold them.
 type secrets struct {
 	mu     sync.Mutex
+	fixed  redact.Masker // termgate's own
 	values []string
+	all    redact.Masker
+}
+
+// maxSecrets bounds the values of one caller; the oldest make way.
+const maxSecrets = 256
+
+func (g *Gateway) secretsOf(caller Caller) *secrets {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.secrets[caller.Name] == nil {
+		own := redact.Masker{}.With(g.options.Secrets...)
+		g.secrets[caller.Name] = &secrets{fixed: own, all: own}
+	}
+	return g.secrets[caller.Name]
 }
 
 func (s *secrets) learn(env map[string]string) {
-	const most = 256
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, value := range secretValues(env) {
-		if !slices.Contains(s.values, value) {
-			s.values = append(slices.Clip(s.values[max(0, len(s.values)-most):]), value)
-		}
-	}
-}
-
-func (s *secrets) list() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.values
-}
-
-func secretValues(env map[string]string) []string {
-	var values []string
+	changed := false
 	for name, value := range env {
-		if redact.SecretName(name) {
-			values = append(values, value)
+		if !redact.SecretName(name) {
+			continue
 		}
+		// A longer one is masked by its lines, as far as the context reaches.
+		value = strings.Clone(value[:min(len(value), redact.Context)])
+		i := slices.Index(s.values, value)
+		if i >= 0 {
+			s.values = slices.Delete(s.values, i, i+1)
+		}
+		s.values, changed = append(s.values, value), changed || i < 0
 	}
-	return values
+	if changed {
+		s.values = slices.Delete(s.values, 0, max(0, len(s.values)-maxSecrets))
+		s.all = s.fixed.With(s.values...)
+	}
+}
+
+// masker returns what masks a run's replies.
+func (r *run) masker() redact.Masker {
+	s := r.job.secrets
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.all
+}
+
+// recordMasker returns what masks a run's receipt and events: also what was
+// typed into it unseen.
+func (r *run) recordMasker() redact.Masker {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.masker().With(r.typed.hidden...)
 }
 
 // checkUnmasked refuses text that would store a mask over the real thing.
@@ -48,18 +74,6 @@ func checkUnmasked(texts ...string) error {
 	if slices.ContainsFunc(texts, redact.HasMark) {
 		return refuse("the text holds %s, which stands for a secret that was not shown, and would replace it: "+
 			"change only the other parts, as write_file does with old_text", redact.Mark)
-	}
-	return nil
-}
-
-// checkShowable refuses text in which a mask could hide shell code from the
-// person who approves it. The agent chooses both the text and the values.
-func checkShowable(values []string, texts ...string) error {
-	for _, value := range values {
-		hides := strings.ContainsAny(value, " \t\n;&|<>()`$'\"") && redact.Masker{}.With(value).String(value) != value
-		if hides && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, value) }) {
-			return errors.New("the command spells out the value of a secret variable, so it cannot be shown for approval: write \"$NAME\" in its place")
-		}
 	}
 	return nil
 }

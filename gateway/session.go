@@ -40,7 +40,6 @@ type session struct {
 	err   error
 
 	turn    turn
-	secrets secrets
 	greeted sync.Once
 
 	// Guarded by Gateway.mu.
@@ -143,7 +142,7 @@ func (g *Gateway) open(s *session, d destination) {
 
 	listed := false
 	if s.err == nil {
-		s.secrets.learn(s.shell.State().Vars)
+		g.secretsOf(Caller{Name: s.caller}).learn(s.shell.State().Vars)
 	} else {
 		g.mu.Lock()
 		if listed = g.sessions[s.sessionKey] == s; listed {

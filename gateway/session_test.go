@@ -2,7 +2,9 @@ package gateway_test
 
 import (
 	"fmt"
+	"io"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -59,6 +61,7 @@ func TestNothingSpoilsTheNextCall(t *testing.T) {
 			"set -e; false; echo spoilt", "set -eu", "set -o pipefail", "set -u; echo $NOPE", "echo ${NOPE?}", "echo $((1/0))", "set -xv", "set -a", "set -f",
 			"IFS=:", "unset IFS", "exec >/dev/null 2>&1", "exec >&- 2>&- <&-", "exec 7>/dev/null 9>/dev/null", "exec <../script", ". ../script",
 			"printf() { :; }; cd() { :; }; read() { :; }", "unset -f __tg_end __tg_settle", "set | cat >&2", "trap 'echo bye' EXIT; exit", "PWD=nowhere",
+			"command() { :; }", "readonly IFS; export MORE=1", "trap '' HUP",
 		} {
 			if r := w.run(line); !r.Over() || r.Status == receipt.Lost || strings.Contains(r.Stdout, "spoilt") {
 				w.Errorf("%s: %+v", line, r)
@@ -71,6 +74,12 @@ func TestNothingSpoilsTheNextCall(t *testing.T) {
 		}
 		if r := w.run("set -x; printf abc"); r.Stdout != "abc" || strings.Contains(r.Stderr, "__tg") {
 			w.Errorf("our framing is traced: %+v", r)
+		}
+		w.run("umask 027")
+		w.run("exit 5")
+		w.prints("echo $?; umask", "5\n0027\n")
+		if r := w.run("true\nno-such-program"); w.bash && !strings.Contains(r.Stderr, "line 2:") {
+			w.Errorf("lines are not counted from the command's first: %q", r.Stderr)
 		}
 		w.run("PATH=/nowhere")
 		w.prints("echo still", "still\n")
@@ -163,7 +172,7 @@ func TestSessions(t *testing.T) {
 			w.absent("queued")
 		})
 		w.sub("closing ends its processes", func(w *world) {
-			w.run("sleep 300 & echo $! > job; " + targettest.Need(w, "nohup") + " sh -c 'echo $$ > kept; exec sleep 300' >/dev/null 2>&1 &")
+			w.run("(trap '' HUP TERM; exec sleep 300) & echo $! > job; " + targettest.Need(w, "nohup") + " sh -c 'echo $$ > kept; exec sleep 300' >/dev/null 2>&1 &")
 			job, kept := w.pid("job"), w.pid("kept")
 			defer func() { _ = syscall.Kill(kept, syscall.SIGKILL) }()
 			r := w.start(gateway.Command{Line: "echo ready; sleep 300"}, "ready")
@@ -333,5 +342,34 @@ func TestShutdownCancelsAndRecords(t *testing.T) {
 		}
 		w.want(w.run("touch late"), receipt.Cancelled)
 		w.absent("late")
+	})
+}
+
+func TestNohupHoldsForAProgramThatUndoesIt(t *testing.T) {
+	targettest.Need(t, "python3")
+	if runtime.GOOS != "linux" {
+		t.Skip("the mark is read from /proc")
+	}
+	on(t, bothKinds, nil, func(w *world) {
+		w.run(`nohup python3 -c 'import os, signal, time; signal.signal(1, signal.SIG_DFL); print(os.getpid(), flush=True); time.sleep(300)' > pid 2>&1 &`)
+		pid := w.pid("pid")
+		defer func() { _ = syscall.Kill(pid, syscall.SIGKILL) }()
+		if must(w, w.Gateway.Close()); state(pid) == "" {
+			w.Error("it was ended")
+		}
+	})
+}
+
+func TestAReaderThatStalls(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		reader, writer := io.Pipe()
+		r := w.send(gateway.Command{Line: "echo $PPID > leader; exec yes", Stdout: writer}, hasty)
+		_, err := reader.Read(make([]byte, 1))
+		must(w, err)
+		ended := make(chan gateway.Result)
+		go func() { ended <- w.control(r, gateway.Cancel) }()
+		w.awaitEnd(w.pid("leader")) // the session is given up
+		reader.Close()
+		w.want(<-ended, receipt.Cancelled)
 	})
 }

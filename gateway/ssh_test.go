@@ -168,6 +168,20 @@ func TestManyHostsInOneCall(t *testing.T) {
 		}
 	}
 
+	r = w.do(gateway.Command{Line: "echo x >> once", Hosts: []string{"h0", w.user.Name + "@h0"}})
+	if w.content("once") != "x\n" {
+		t.Errorf("a host that is named twice: %+v", r)
+	}
+
+	plan, err := w.Gateway.Plan(t.Context(), agent, gateway.Command{Line: "touch made", Hosts: []string{"h0", "h5"}})
+	must(t, err)
+	part := w.Gateway.Control(t.Context(), agent, plan.Plans[0].ID, gateway.Cancel)
+	w.want(w.Gateway.Execute(t.Context(), agent, part.ID, patient), receipt.Cancelled)
+	w.refused(w.read(plan.Plans[1].ID), receipt.Error, "not been executed")
+
+	r = w.do(gateway.Command{Line: "touch made", Hosts: []string{"h2", "silent"}})
+	w.refused(w.want(r, receipt.AwaitingApproval).Results[1], receipt.Error, "had not answered")
+
 	total := 0
 	for _, each := range w.do(gateway.Command{Line: "seq 100000", Hosts: []string{"h0", "h1", "h2"}}).Results {
 		total += len(each.Stdout)

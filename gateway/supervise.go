@@ -4,10 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"termgate/receipt"
@@ -16,11 +12,6 @@ import (
 
 // eventPace is how often a run's new output is published.
 const eventPace = 100 * time.Millisecond
-
-type control struct {
-	action Control
-	result chan error
-}
 
 // supervise watches over a command until it is over. All that is done to its
 // processes is done here, one thing at a time.
@@ -50,10 +41,9 @@ func (r *run) supervise(process *shell.Run, s *session, timeout time.Duration) e
 	outcome := process.Finish()
 	state := s.shell.State()
 	if !r.ruling.Inert {
-		s.secrets.learn(state.Vars)
+		r.job.secrets.learn(state.Vars)
 	}
-	masker := r.g.masker.With(s.secrets.list()...)
-	r.update(func() { r.masker, r.endDir = masker, masker.String(state.Dir) })
+	r.update(func() { r.endDir = r.masker().String(state.Dir) })
 	r.output.Close()
 	r.publishOutput(&published)
 	if outcome.NewShell {
@@ -144,105 +134,5 @@ func (c *runClock) resume() {
 	if c.since.IsZero() {
 		c.timer.Reset(c.left)
 		c.since = time.Now()
-	}
-}
-
-// Control pauses, resumes or cancels a run, or all the runs of a call on many
-// hosts. It answers once that has taken effect.
-func (g *Gateway) Control(ctx context.Context, caller Caller, id string, action Control) Result {
-	if action != Pause && action != Resume && action != Cancel {
-		return errorResult(fmt.Errorf("action %q is not known: use pause, resume or cancel", abridge(string(action))))
-	}
-	j, runs := g.find(caller, id)
-	if j == nil {
-		return g.recall(caller, id, false)
-	}
-	failures := make([]error, len(runs))
-	var all sync.WaitGroup
-	for i, r := range runs {
-		all.Go(func() { failures[i] = r.control(ctx, caller, action) })
-	}
-	all.Wait()
-	if len(runs) == 1 && failures[0] != nil {
-		return errorResult(fmt.Errorf("run %s is %s, and %s failed: %w", id, runs[0].status(), action, failures[0]))
-	}
-	for i, err := range failures {
-		if err != nil {
-			runs[i].notify(fmt.Sprintf("%s failed: %v", action, err))
-		}
-	}
-	return j.reply(caller, runs, true)
-}
-
-func (r *run) control(ctx context.Context, caller Caller, action Control) error {
-	if isClosed(r.done) {
-		r.notify("it had ended already")
-		return nil
-	}
-	var controls chan<- control
-	if action == Cancel {
-		r.abort(fmt.Errorf("%s cancelled it", caller.Name))
-	} else if controls = r.controls; !r.taken.Load() || r.kind != commandKind {
-		return errors.New("only a command that has started can be paused or resumed")
-	}
-	c := control{action, make(chan error, 1)}
-	select {
-	case controls <- c:
-		return <-c.result
-	case <-r.done:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// sinks returns where a command's output goes: to the run, and to any writers
-// that the caller gave. flush passes on what masking has held back.
-func (r *run) sinks(stdout, stderr io.Writer) (out, errOut io.Writer, flush func()) {
-	var masked []io.Closer
-	sink := func(stream, also io.Writer) io.Writer {
-		if also == nil {
-			return stream
-		}
-		w := r.masker.Writer(cancelOnFailure{also, r})
-		masked = append(masked, w)
-		return io.MultiWriter(stream, w)
-	}
-	return sink(&r.output.Stdout, stdout), sink(&r.output.Stderr, stderr), func() {
-		for _, w := range masked {
-			_ = w.Close() // the writer behind it has dealt with any failure
-		}
-	}
-}
-
-// cancelOnFailure ends a command whose reader has gone, as SIGPIPE would.
-type cancelOnFailure struct {
-	io.Writer
-	run *run
-}
-
-func (w cancelOnFailure) Write(p []byte) (int, error) {
-	n, err := w.Writer.Write(p)
-	if err != nil {
-		w.run.cancel(fmt.Errorf("its output could not be passed on: %w", err))
-	}
-	return n, err
-}
-
-// explain adds what a command's own complaint cannot say: that it met something
-// of termgate's doing.
-func (r *run) explain(end ending, confined bool) {
-	if end.code == nil {
-		return
-	}
-	complaint := strings.ToLower(r.output.Stderr.Last(r.masker, 0, 1<<10).Text)
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(complaint, phrase) })
-	}
-	switch {
-	case confined && says("permission denied", "not permitted", "no new privileges"):
-		r.notify("in inspect mode the kernel blocks writes and reads of the home directory, and set-id programs such as sudo and crontab lose their privilege")
-	case says("a terminal is required", "a password is required", "not a tty", "not a terminal"):
-		r.notify("it wants a terminal or a password, and commands have a terminal only with tty: true")
 	}
 }

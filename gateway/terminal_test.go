@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"termgate/gateway"
 	"termgate/policy"
@@ -83,7 +84,8 @@ func TestTerminals(t *testing.T) {
 func TestRealPrograms(t *testing.T) {
 	on(t, bothKinds, nil, func(w *world) {
 		w.sub("a REPL", func(w *world) {
-			r := w.tty(targettest.Need(w, "python3")+" -q", ">>>")
+			r := w.send(gateway.Command{Line: targettest.Need(w, "python3") + " -q", TTY: true}, gateway.Wait{For: time.Hour})
+			w.contains(w.want(r, receipt.Running).Stdout, ">>> ")
 			w.readUntil(w.typeIn("print(6 * 7)\n"), "42")
 			w.press("d")
 			w.want(w.settle(r), receipt.Succeeded)
@@ -114,6 +116,7 @@ func TestTypedInputIsJudged(t *testing.T) {
 		r := w.approve(w.do(gateway.Command{Line: "echo ready; sh", TTY: true}), hasty)
 		w.readUntil(r, "ready")
 		typed := w.want(w.typeIn("touch made; echo do''ne\n"), receipt.AwaitingApproval)
+		w.contains(w.request(typed).Describe(), "touch made", "echo ready; sh")
 		w.absent("made")
 		w.readUntil(w.approve(typed, patient), "done")
 		if got := w.receipt(typed.ID); got.Action != "input" || !strings.Contains(got.Command, "touch made") || got.Approval == nil {

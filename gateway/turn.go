@@ -79,3 +79,21 @@ func (t *turn) stopWaiting(r *run) (turnedAway bool) {
 	})
 	return turnedAway
 }
+
+// holderAhead returns the run that would have a planned command turned away, if
+// it were executed now.
+func (g *Gateway) holderAhead(planned *run) *run {
+	key := planned.sessionKey()
+	g.mu.Lock()
+	s := g.sessions[key]
+	g.mu.Unlock()
+	if s == nil || planned.kind != commandKind || planned.taken.Load() {
+		return nil
+	}
+	s.turn.mu.Lock()
+	defer s.turn.mu.Unlock()
+	if holder := s.turn.holder; holder != nil && holder != planned && holder.handedBack.Load() {
+		return holder
+	}
+	return nil
+}

@@ -82,7 +82,7 @@ func lineEnds(file string) func(text string) string {
 // Diff shows the change to a person. Both sides are masked first, since a hunk
 // may hold too little of a key to know it by.
 func (c Change) Diff(name string, m redact.Masker) string {
-	old := m.String(c.Old)
+	old := m.Script(c.Old)
 	if strings.ContainsRune(old, 0) {
 		old = fmt.Sprintf("(a binary file of %d bytes)\n", len(c.Old))
 	}
@@ -90,7 +90,7 @@ func (c Change) Diff(name string, m redact.Masker) string {
 	if c.Creates {
 		from = "/dev/null"
 	}
-	diff := udiff.Unified(from, name, old, m.String(c.New))
+	diff := udiff.Unified(from, name, old, m.Script(c.New))
 	if diff == "" && c.Old != c.New {
 		return "(only masked secrets change)\n"
 	}

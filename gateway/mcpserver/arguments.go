@@ -106,6 +106,11 @@ func (t tool) parse(raw json.RawMessage, into *arguments) error {
 			return fmt.Errorf("%s needs the argument %s", t.name, p.name)
 		}
 	}
+	// Some clients send every argument, empty. Otherwise this is a list of hosts
+	// that came out empty, and its command is not meant for this machine.
+	if _, hasHost := given["host"]; into.hosts != nil && len(into.hosts) == 0 && !hasHost {
+		return errors.New("hosts is empty: name some, or leave it out to run on this machine")
+	}
 	return nil
 }
 

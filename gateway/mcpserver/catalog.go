@@ -176,7 +176,7 @@ func (s *Server) sessionTools() []tool {
 	}, {
 		name:        "write_to_terminal",
 		description: "Type into the session's running tty command, and return what it prints. With nothing running, text is run as a command.",
-		parameters:  []parameter{param("text", `Typed exactly; end it with \n to press Enter`, func(a *arguments) any { return &a.text }).needed(), host, username, session},
+		parameters:  []parameter{param("text", `Typed exactly; end it with \n to press Enter`, func(a *arguments) any { return &a.text }).needed(), host, username, session, wait},
 		run: answering(func(ctx context.Context, c call) gateway.Result {
 			return g.Type(ctx, c.caller, c.Place, c.text, c.wait)
 		}),

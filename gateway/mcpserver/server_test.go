@@ -238,7 +238,7 @@ func TestArgumentsAsClientsSendThem(t *testing.T) {
 		`{"command": "echo $A $B${C-}", "host": "", "session": null, "timeout_seconds": "30", "tty": "False", "env": {"A": 1.50, "B": true, "C": null}}`: "stdout:\n1.50 true\n",
 		`{"command": "echo $A", "env": "{\"A\": \"x\"}", "wait_seconds": "", "hosts": "[\"local\"]"}`:                                                    "== local, succeeded",
 		`{"command": "echo hi", "hosts": "local, LOCAL", "session": 7}`:                                                                                  "== local, succeeded",
-		`"{\"command\": \"echo wrapped\", \"hosts\": []}"`:                                                                                               "stdout:\nwrapped\n",
+		`"{\"command\": \"echo wrapped\", \"host\": \"\", \"hosts\": []}"`:                                                                               "stdout:\nwrapped\n",
 	} {
 		if got := r.direct("execute_command", arguments); got.IsError || !strings.Contains(got.Text, want) {
 			t.Errorf("%s: got %+v", arguments, got)
@@ -247,7 +247,7 @@ func TestArgumentsAsClientsSendThem(t *testing.T) {
 	for argument, named := range map[string]string{
 		`"hostname": "box"`: "hostname", `"Host": "box"`: "Host", `"host": ["box"]`: "host must", `"tty": "yes"`: "tty must",
 		`"wait_seconds": -1`: "wait_seconds must", `"timeout_seconds": "NaN"`: "timeout_seconds must", `"timeout_seconds": 1e30`: "timeout_seconds must",
-		`"env": ["A=1"]`: "env must", `"env": {"A": {}}`: `"A" must`, `"hosts": [1]`: "hosts must", `"hosts": [""]`: "empty entry",
+		`"env": ["A=1"]`: "env must", `"env": {"A": {}}`: `"A" must`, `"hosts": [1]`: "hosts must", `"hosts": [""]`: "empty entry", `"hosts": []`: "hosts is empty",
 	} {
 		if got := r.direct("execute_command", `{"command": "touch made", `+argument+`}`); !got.IsError || !strings.Contains(got.Text, named) || r.exists("made") {
 			t.Errorf("%s: got %+v", argument, got)

@@ -76,7 +76,7 @@ func (t *text) run(r gateway.Result) {
 		"host ", r.Host, "session ", r.Session, "cwd ", r.Cwd, "next_offset ", number(r.NextOffset))
 	t.body(r)
 	for _, group := range r.Groups() {
-		t.line("== ", strings.Join(group.Hosts, " "), "", string(group.Status), "exit ", number(group.ExitCode), "first id ", group.ID)
+		t.line("== ", strings.Join(group.Hosts, " "), "", string(group.Status), "exit ", number(group.ExitCode), "id ", strings.Join(group.IDs, " "))
 		t.body(group.Result)
 	}
 }

@@ -153,6 +153,17 @@ func (s *Stream) piece(m redact.Masker, from, to int64) Piece {
 	return Piece{m.Window(data, i, j), start + int64(i), start + int64(j)}
 }
 
+// shrink asks for a piece of limit bytes, and for less while its text is longer
+// than that: masks and U+FFFD take more room than what they stand for.
+func shrink(limit int, piece func(n int64) Piece) Piece {
+	const least = 64
+	for n := int64(limit); ; n = n * 2 / 3 {
+		if p := piece(n); len(p.Text) <= limit || len(p.Text) <= int(p.To-p.From) || n < least {
+			return p
+		}
+	}
+}
+
 // boundary moves i back to the start of the character that it is in.
 func boundary(data []byte, i int) int {
 	for back := i - 1; i < len(data) && back >= max(0, i-utf8.UTFMax+1); back-- {
@@ -170,7 +181,7 @@ func (s *Stream) Page(m redact.Masker, offset int64, limit int) (Piece, error) {
 	if offset < 0 || offset > s.size {
 		return Piece{}, fmt.Errorf("offset %d is outside the output, which has %d bytes: use 0 to %[2]d", offset, s.size)
 	}
-	p := s.piece(m, offset, min(s.size, offset+int64(limit)))
+	p := shrink(limit, func(n int64) Piece { return s.piece(m, offset, min(s.size, offset+n)) })
 	resumes := s.size - int64(max(0, len(s.tail)-redact.Context))
 	switch {
 	case p.To > offset || offset == s.size || s.kept == s.size || offset >= resumes:
@@ -208,16 +219,19 @@ func (s *Stream) Excerpt(m redact.Masker, from int64, limit int) Excerpt {
 	s.output.mu.Lock()
 	defer s.output.mu.Unlock()
 	if s.size-from <= int64(limit) {
-		if p := s.piece(m, from, s.size); p.To == s.size || !s.output.closed {
+		if p := s.piece(m, from, s.size); len(p.Text) <= limit && (p.To == s.size || !s.output.closed) {
 			return Excerpt{Text: p.Text, To: p.To}
 		}
 	}
-	const gapNote = 40 // about the length of the line that stands for the gap
-	half := int64(max(0, limit-gapNote) / 2)
-	head := s.piece(m, from, min(s.size, from+half))
-	tail := s.piece(m, max(head.To, s.size-half), s.size)
+	const gapNote = 48 // about the length of the line that stands for the gap
+	half := max(0, limit-gapNote) / 2
+	head := shrink(half, func(n int64) Piece { return s.piece(m, from, min(s.size, from+n)) })
+	tail := shrink(half, func(n int64) Piece { return s.piece(m, max(head.To, s.size-n), s.size) })
 	if tail.To == tail.From && s.output.closed {
 		tail = Piece{"", s.size, s.size}
+	}
+	if tail.From == head.To {
+		return Excerpt{Text: head.Text + tail.Text, To: tail.To}
 	}
 	return Excerpt{
 		Text: fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", head.Text, tail.From-head.To, tail.Text),

@@ -106,3 +106,15 @@ func TestShare(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplyKeepsToItsLimitWhateverTheBytes(t *testing.T) {
+	for _, size := range []int{300, 900, 5000} {
+		o := NewSpool(t.TempDir(), 1<<20, 1<<20, 1000).New()
+		_, _ = o.Stdout.Write(bytes.Repeat([]byte{0xff}, size))
+		o.Close()
+		page, err := o.Stdout.Page(plain, 0, 1000)
+		if e := o.Stdout.Excerpt(plain, 0, 1000); err != nil || len(page.Text) > 1000 || len(e.Text) > 1000 || e.Cut() != (size > 333) {
+			t.Errorf("%d bytes: a page of %d, an excerpt of %d, %v", size, len(page.Text), len(e.Text), err)
+		}
+	}
+}

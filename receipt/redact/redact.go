@@ -71,7 +71,8 @@ const shellSyntax = ";&|<>()`'\""
 
 // Command is String for a command line that a person must judge. A mask ends
 // where the shell could start doing something else, so that TOKEN=x;reboot
-// cannot hide its second half. Values given to With are masked whole.
+// cannot hide its second half. Values given to With are masked as by
+// [Masker.Script], since whoever wrote the line may have chosen them too.
 func (m Masker) Command(s string) string {
 	sc := scanner{data: []byte(s), open: len(s), shell: true}
 	sc.findForms()
@@ -81,9 +82,37 @@ func (m Masker) Command(s string) string {
 			sc.spans[i].to = sp.from + len(bytes.TrimSuffix(secret[:n], []byte("$")))
 		}
 	}
+	forms := sc.spans
+	sc.spans = nil
 	sc.findLiterals(m.literals)
+	sc.spans = append(forms, wordByWord(sc.data, sc.spans)...)
 	sc.merge()
 	return string(appendMasked(nil, sc.data, sc.spans, 0, len(s)))
+}
+
+// Script is String for a file that a person must judge. Each word of a secret
+// has a mask of its own, and the blanks and shell syntax between them show, so
+// that no code can pass for part of a secret.
+func (m Masker) Script(s string) string {
+	data := []byte(s)
+	return string(appendMasked(nil, data, wordByWord(data, m.scan(data).spans), 0, len(s)))
+}
+
+func wordByWord(data []byte, spans []span) []span {
+	var words []span
+	for _, sp := range spans {
+		for from := sp.from; from < sp.to; {
+			n := bytes.IndexAny(data[from:sp.to], shellSyntax+" \t\n")
+			if n < 0 {
+				n = sp.to - from
+			}
+			if n > 0 {
+				words = append(words, span{from: from, to: from + n})
+			}
+			from += n + 1
+		}
+	}
+	return words
 }
 
 // Window returns data[from:to], masked as it is within all of data, so that no

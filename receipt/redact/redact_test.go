@@ -283,7 +283,7 @@ func TestCommandHidesNoSyntax(t *testing.T) {
 		`PASSWORD="«x»$(make)"`,
 		`echo "PASSWORD='"; make; echo "'"`,
 		"echo a://b:«c»;make;d@e",
-		`PASSWORD='«two words»' make «a;b|c;d»`,
+		`PASSWORD='«two words»' make «a»;«b»|«c»;«d»`,
 	} {
 		plain, want := versions(text)
 		if got := (Masker{}).With("a;b|c;d").Command(plain); got != want {
@@ -397,5 +397,12 @@ func BenchmarkWriter(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func TestScriptShowsTheShapeOfWhatItMasks(t *testing.T) {
+	plain, want := versions("API_TOKEN=\"«a1$»(«touch» «x»)\"\n«make» «it»\n")
+	if got := (Masker{}).With("make it").Script(plain); got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

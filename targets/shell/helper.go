@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"termgate/targets"
@@ -17,7 +18,11 @@ import (
 type helper struct {
 	target targets.Target
 	script func() string
-	turn   chan struct{}
+	keeper *helper // ends its processes; nil for the keeper itself
+
+	turn      chan struct{}
+	busySince atomic.Pointer[time.Time]
+	watch     *watch // guarded by turn
 
 	mu      sync.Mutex
 	link    *link
@@ -42,7 +47,8 @@ func (h *helper) current() *link {
 func (h *helper) ask(ctx context.Context, script string) ([]byte, *link, error) {
 	select {
 	case h.turn <- struct{}{}:
-		defer func() { <-h.turn }()
+		h.busySince.Store(new(time.Now()))
+		defer func() { h.busySince.Store(nil); <-h.turn }()
 	case <-ctx.Done():
 		return nil, nil, context.Cause(ctx)
 	}
@@ -62,6 +68,9 @@ func (h *helper) ask(ctx context.Context, script string) ([]byte, *link, error) 
 	x := newExchange(&out, io.Discard)
 	script = fmt.Sprintf("%sprintf '\\036%sB\\n'\n%s\nprintf '\\036%s.\\n' >&7; printf '\\036%[4]s.\\n'\n", setup, x.begin, script, x.end)
 	if err := l.call(ctx, x, script); err != nil {
+		if h.watch != nil {
+			h.watch.release()
+		}
 		return nil, nil, err
 	}
 	return out.Bytes(), l, nil
@@ -74,12 +83,22 @@ func (h *helper) start(ctx context.Context) (*link, error) {
 	if stopped {
 		return nil, errors.New("termgate is shutting down")
 	}
+	if h.watch != nil {
+		h.watch.release()
+	}
 	if old != nil {
 		old.close()
 	}
-	l, _, _, err := lead(ctx, h.target, nil, false)
+	l, leader, _, err := lead(ctx, h.target, nil, false)
 	if err != nil {
 		return nil, err
+	}
+	if h.keeper != nil {
+		h.watch = &watch{keeper: h.keeper, leader: leader}
+		if err := h.watch.renew(ctx); err != nil {
+			l.close()
+			return nil, err
+		}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -108,22 +127,22 @@ func (h *helper) stop() {
 
 // A watch is the keeper's promise to end one process session.
 type watch struct {
-	host   *Host
+	keeper *helper
 	leader int
 
-	mu     sync.Mutex
-	keeper *link // the one that made the promise
+	mu       sync.Mutex
+	promised *link // the keeper's shell that made the promise
 }
 
 // renew makes sure that a live keeper knows the session.
 func (w *watch) renew(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.keeper != nil && w.keeper == w.host.keeper.current() {
+	if w.promised != nil && w.promised == w.keeper.current() {
 		return nil
 	}
-	_, keeper, err := w.host.keeper.ask(ctx, fmt.Sprint("watch ", w.leader))
-	w.keeper = keeper
+	_, keeper, err := w.keeper.ask(ctx, fmt.Sprint("watch ", w.leader))
+	w.promised = keeper
 	return err
 }
 
@@ -132,8 +151,8 @@ func (w *watch) renew(ctx context.Context) error {
 func (w *watch) release() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.keeper != nil && w.keeper == w.host.keeper.current() {
-		_, _, _ = w.host.keeper.ask(context.Background(), fmt.Sprint("release ", w.leader)) // nothing more can be done
+	if w.promised != nil && w.promised == w.keeper.current() {
+		_, _, _ = w.keeper.ask(context.Background(), fmt.Sprint("release ", w.leader)) // nothing more can be done
 	}
-	w.keeper = nil
+	w.promised = nil
 }

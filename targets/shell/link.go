@@ -27,7 +27,7 @@ const (
 	kindBegin     = 'B' // output starts; the newest process ids
 	kindNoDir     = 'N' // the directory cannot be entered
 	kindDir       = 'D'
-	kindExports   = 'E' // the variables that follow replace all others
+	kindExports   = 'E' // the umask; the variables that follow replace all others
 	kindVariable  = 'V'
 	kindFunctions = 'F'
 	kindHome      = 'H'
@@ -217,10 +217,9 @@ func (l *link) expectExit(ctx context.Context) {
 	l.mu.Lock()
 	x := l.current
 	l.mu.Unlock()
-	if x != nil {
-		_ = l.await(ctx, x)
+	if x == nil || l.await(ctx, x) == nil {
+		_ = l.call(ctx, newExchange(nil, nil), "") // only an exit can end it
 	}
-	_ = l.call(ctx, newExchange(nil, nil), "") // only an exit can end it
 }
 
 func (l *link) close() { l.process.Close() }

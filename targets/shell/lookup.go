@@ -64,7 +64,7 @@ func (s *Session) Look(ctx context.Context, q Query, maxMatches int) (Found, err
 	for _, pattern := range q.Globs {
 		script.WriteString("glob " + globSteps(pattern) + " &&\n")
 	}
-	out, _, err := s.host.scout.ask(ctx, script.String()+":")
+	out, _, err := s.host.scout().ask(ctx, script.String()+":")
 	if err != nil {
 		return Found{}, fmt.Errorf("resolving paths: %w", err)
 	}

@@ -55,11 +55,6 @@ func assignments(vars map[string]string, before, after string) string {
 	return b.String()
 }
 
-// exports returns the lines that make vars the shell's only exported variables.
-func exports(vars map[string]string) string {
-	return "__tg_forget\n" + assignments(vars, "command export ", "\n")
-}
-
 var variableName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`) })
 
 // CheckEnv reports a name or value that a shell cannot take as a variable.

@@ -60,14 +60,14 @@ func (w *lastWords) Write(p []byte) (int, error) {
 }
 
 // lead starts a leader, and returns once its shell can be sent commands. With
-// login, the frames hold the variables of a login.
+// login, the frames hold the variables and the umask of a login.
 func lead(ctx context.Context, target targets.Target, confine *targets.Confinement, login bool) (l *link, pid int, frames []frame, err error) {
 	l, frames, err = greet(ctx, target, func(tag, exitTag string) (targets.Launch, string, error) {
 		// The last line is read whole before any of it runs, so nothing that is meant
 		// for the living shell can end up in the leader's buffer.
 		last := "__tg_lead " + tag + " " + exitTag + "\n"
 		if login {
-			last = "__tg_login " + quote(framesScript()+`__tg_each_export "$(export -p)" __tg_variable `+tag) + "; " + last
+			last = "__tg_login " + quote(framesScript()+`__tg_each_export "$(export -p)" __tg_variable `+tag+`; __tg_emit `+tag+` E "$(umask)"`) + "; " + last
 		}
 		return targets.Launch{Confine: confine}, framesScript() + leaderScript() + last, nil
 	})

@@ -42,16 +42,17 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 		confine = nil
 	}
 	x := newExchange(nil, nil)
-	vars := maps.Clone(s.State().Vars)
-	vars["TERM"] = targets.TerminalType
-	maps.Copy(vars, c.Env)
+	state := s.State()
+	state.Vars = maps.Clone(state.Vars)
+	state.Vars["TERM"] = targets.TerminalType
+	maps.Copy(state.Vars, c.Env)
 	ctx, cancel := context.WithTimeoutCause(ctx, 3*patience, errImpatient)
 	defer cancel()
 	l, frames, err := greet(ctx, s.host.target, func(tag, _ string) (targets.Launch, string, error) {
 		// The shell waits for a line before it begins, so that the keeper can be told
 		// of it first. That line is echoed outside the frames.
-		file, err := s.host.upload(ctx, confine, terminalScript()+framesScript()+sessionScript()+exports(vars)+fmt.Sprintf(
-			"command export PWD; __tg_emit %s P \"$(command -p tty)\"; __tg_emit %[1]s . $$; read -r __tg_go || exit\n"+
+		file, err := s.host.upload(ctx, confine, terminalScript()+framesScript()+sessionScript()+state.restore()+fmt.Sprintf(
+			"__tg_emit %s P \"$(command -p tty)\"; __tg_emit %[1]s . $$; read -r __tg_go || exit\n"+
 				"__tg_begin %s %s 2>/dev/null && (exec 7>&-; eval %s)\n__tg_end $? %s\n",
 			tag, x.begin, quote(c.Dir), quote(c.Line), x.end))
 		return targets.Launch{Script: file, Terminal: &terminalSize, Confine: confine}, "", err
@@ -62,7 +63,7 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 	process := l.process
 	pid, _ := find(frames, kindEnd)
 	device, _ := find(frames, kindTerminal)
-	w := &watch{host: s.host}
+	w := &watch{keeper: &s.host.keeper}
 	if w.leader, err = parsePID(strings.TrimSpace(pid)); err == nil {
 		err = w.renew(ctx)
 	}

@@ -58,14 +58,14 @@ func (m *machine) ssh(options ...string) func(command string) {
 	return func(command string) { must(m.B, exec.Command("ssh", append(slices.Clip(argv), command)...).Run()) }
 }
 
-// warmSSH is ssh over a ControlMaster connection that is open already.
-func (m *machine) warmSSH(host string) func(command string) {
+// warmSSH is ssh to the host box, over a ControlMaster connection that is open already.
+func (m *machine) warmSSH() func(command string) {
 	socket := m.user.Path("master")
-	master := exec.Command("ssh", "-F", m.user.Path("config"), "-o", "IdentityAgent=none", "-S", socket, "-MN", host)
+	master := exec.Command("ssh", "-F", m.user.Path("config"), "-o", "IdentityAgent=none", "-S", socket, "-MN", "box")
 	must(m.B, master.Start())
 	m.Cleanup(func() { _ = master.Process.Kill(); _ = master.Wait() })
 	targettest.Await(m, "the master connection", func() bool { _, err := os.Stat(socket); return err == nil })
-	return m.ssh("-S", socket, host)
+	return m.ssh("-S", socket, "box")
 }
 
 // receipts verifies the ledger, and returns how many receipts it has.

@@ -10,7 +10,7 @@ func BenchmarkWarmCall(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			m := newMachine(b)
 			m.user.OpenSSH(b, "box")
-			c, ssh := m.client(), m.warmSSH("box")
+			c, ssh := m.client(), m.warmSSH()
 			c.run("echo ok", where)
 			our := race(b, 100, func() { c.run("echo ok", where) }, func() { ssh("echo ok") })
 			b.ReportMetric(our.ms(0.99), "p99-ms")
@@ -24,7 +24,7 @@ func BenchmarkDelayedLink(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			m := newMachine(b)
 			m.user.Relay(b, "box", m.user.OpenSSH(b, "direct")).SetDelay(roundTrip)
-			c, ssh := m.client(), m.warmSSH("box")
+			c, ssh := m.client(), m.warmSSH()
 			c.run(command, onBox)
 			our := race(b, 2, func() { c.run(command, onBox) }, func() { ssh(command) })
 			b.ReportMetric(our.ms(0.5)/float64(roundTrip.Milliseconds()), "round-trips")
@@ -57,7 +57,7 @@ func BenchmarkGigabyte(b *testing.B) {
 	const command = "yes 'a line of a build log, as long as most are' | head -c 1000000000"
 	m := newMachine(b)
 	m.user.OpenSSH(b, "box")
-	c, ssh := m.client(), m.warmSSH("box")
+	c, ssh := m.client(), m.warmSSH()
 	c.run("true", onBox)
 	race(b, 1, func() {
 		if r := c.run(command, onBox); r.StdoutBytes != 1e9 {
@@ -87,7 +87,7 @@ func BenchmarkTwoHundredHosts(b *testing.B) {
 	for i := range 200 {
 		m.configure("- {name: h%d, address: 127.0.0.1, port: %d, groups: [all]}\n", i, server.Port)
 	}
-	c, ssh := m.client(), m.warmSSH("box")
+	c, ssh := m.client(), m.warmSSH()
 	run := func() { c.run("echo ok", `,"hosts":["@all"]`) }
 	run()
 	race(b, 1, run, func() { ssh("echo ok") })

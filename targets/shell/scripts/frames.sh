@@ -23,10 +23,11 @@ __tg_emit() {
 # is the output of `export -p`. Only names are taken from it, since every shell
 # quotes the values in its own way.
 __tg_each_export() {
-	__tg_lines=$1 __tg_ifs=$IFS IFS=$__tg_newline
+	__tg_lines=$1$__tg_newline
 	shift
-	set -f
-	for __tg_name in $__tg_lines; do
+	while [ -n "$__tg_lines" ]; do
+		__tg_name=${__tg_lines%%"$__tg_newline"*}
+		__tg_lines=${__tg_lines#*"$__tg_newline"}
 		case $__tg_name in
 		'export '* | 'declare -'*) ;;
 		*) continue ;;
@@ -38,8 +39,6 @@ __tg_each_export() {
 		*) "$@" "$__tg_name" ;;
 		esac
 	done
-	set +f
-	IFS=$__tg_ifs
 }
 
 # __tg_variable TAG NAME

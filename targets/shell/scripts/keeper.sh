@@ -37,13 +37,17 @@ send() {
 	for pid; do kill -s "$signal" "$pid" || echo "$pid"; done
 }
 
-# members LEADERS prints the live processes of the sessions LEADERS ("1|2"),
-# but not those that ignore SIGHUP, as under nohup.
+# members LEADERS prints the live processes of the sessions LEADERS ("1|2"), but
+# not those under nohup: they have its mark, or ignore SIGHUP and not SIGTERM.
 members() {
-	grep -ahE "\) [^Z] [0-9]+ [0-9]+ ($1) " /proc/[0-9]*/stat | while read -r line; do
+	files=$(grep -ahE "\) [^Z] [0-9]+ [0-9]+ ($1) " /proc/[0-9]*/stat | while read -r line; do
 		# shellcheck disable=SC2086 # split into the fields of proc_pid_stat(5)
 		set -- ${line##*) }
-		case ${31} in *[02468]) echo "${line%% *}" ;; esac
+		[ $((${31} & 0x4001)) = 1 ] || echo "/proc/${line%% *}/environ"
+	done)
+	# shellcheck disable=SC2086 # a list of plain paths
+	[ -z "$files" ] || grep -ac TERMGATE_NOHUP=1 /dev/null $files | while IFS=/ read -r _ _ pid count; do
+		[ "$count" != environ:0 ] || echo "$pid"
 	done
 }
 

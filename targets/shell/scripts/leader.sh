@@ -4,10 +4,12 @@
 # and a new shell can take its place on the same streams.
 
 # __tg_login SCRIPT runs SCRIPT in the environment of a login. The profile gets
-# no input, and what it prints is outside every frame.
+# no input, and what it prints is outside every frame. csh cannot be asked so.
 __tg_login() {
-	# shellcheck disable=SC2016 # the login shell expands it, even fish
-	__tg_script=$1 "${SHELL:-/bin/sh}" -l -c 'exec /bin/sh -c "$__tg_script"' </dev/null 2>/dev/null
+	for __tg_shell in "${SHELL-}" /bin/sh; do
+		# shellcheck disable=SC2016 # the login shell expands it, even fish
+		__tg_script=$1 "$__tg_shell" -l -c 'exec /bin/sh -c "$__tg_script"' </dev/null 2>/dev/null && break
+	done
 }
 
 # __tg_lead TAG EXIT_TAG

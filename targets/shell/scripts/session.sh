@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC3013,SC3040,SC3044
+# shellcheck shell=sh disable=SC2016,SC2154,SC3013,SC3040,SC3044
 # What a living shell does before and after each command. It must work whatever
 # the command did to PATH, IFS and the options, and it forks only after a
 # command that may have changed variables.
@@ -19,6 +19,9 @@ __tg_begin() {
 	command printf '\036%sB%s %s\n' "$1" "${__tg_last:-0}" "${!:-0}"
 }
 
+# __tg_status STATUS sets $? as the last command left it.
+__tg_status() { return "$1"; }
+
 # __tg_end STATUS TAG closes the output.
 __tg_end() {
 	[ "${PWD-}" = "$__tg_dir" ] || __tg_emit "$2" D "${PWD-}"
@@ -30,16 +33,21 @@ __tg_end() {
 # and functions if they changed, and closes the output.
 __tg_settle() {
 	set +aefuvx
+	unset -f command
 	command set +o pipefail
 	command unalias -a
-	IFS=$__tg_default_ifs
-	__tg_now=$(export -p)
+	# Some programs, such as node, undo nohup. The keeper knows them by this mark.
+	command alias nohup='TERMGATE_NOHUP=1 nohup'
+	trap - HUP # or all later jobs would pass for ones under nohup
+	command eval 'IFS=$__tg_default_ifs'
+	__tg_now=$(export -p && command umask)
 	if [ "$__tg_now" != "$__tg_exports" ]; then
 		__tg_exports=$__tg_now
-		__tg_emit "$2" E ''
+		__tg_emit "$2" E "${__tg_now##*"$__tg_newline"}"
 		__tg_each_export "$__tg_now" __tg_variable "$2"
 	fi
 	if [ -n "${BASH_VERSION-}" ]; then
+		command shopt -s expand_aliases
 		__tg_now=$(command compgen -A function)
 		[ "$__tg_now" = "$__tg_functions" ] || __tg_emit "$2" F "$__tg_now"
 		__tg_functions=$__tg_now

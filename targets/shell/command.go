@@ -1,0 +1,132 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// A Command is a command line and how to run it.
+type Command struct {
+	Line  string
+	Dir   string            // absolute; the session moves there first
+	Env   map[string]string // for this run alone; see [CheckEnv]
+	Stdin string
+
+	// Inert promises that Line changes no variable, function or option.
+	Inert bool
+	// Defines names the functions that Line defines, since only bash can list them.
+	Defines []string
+	// Terminal runs Line on a pty, in a shell of its own that has the session's
+	// directory and exported variables. Stdout gets what a person would see.
+	Terminal bool
+	// Unconfined runs Line in such a shell of its own if the session is confined.
+	Unconfined bool
+
+	Stdout, Stderr io.Writer
+}
+
+// Start sends a command to the shell. After an error, nothing has run.
+func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
+	switch {
+	case closed(s.link.gone):
+		return nil, ErrLost
+	case c.Terminal:
+		return s.startTerminal(ctx, c)
+	case c.Unconfined && s.Confinement != "":
+		return s.startApart(ctx, c)
+	}
+	if s.link.hasExited() {
+		if err := s.revive(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.watch.renew(ctx); err != nil {
+		return nil, err
+	}
+
+	x := newExchange(c.Stdout, c.Stderr)
+	line := s.evalLine(c, x.begin)
+	if c.Stdin == "" {
+		line = "{ " + line + "; } </dev/null"
+	} else {
+		file, err := s.host.upload(ctx, s.confine, c.Stdin)
+		if err != nil {
+			return nil, err
+		}
+		line = fmt.Sprintf("{ command -p rm -f -- %s; %s; } <%[1]s", quote(file), line)
+	}
+	end := "__tg_settle"
+	if c.Inert {
+		end = "__tg_end"
+	}
+	// The end has its own line, because some errors make bash drop the rest of one.
+	if err := s.link.send(x, line+"\n"+end+" $? "+x.end+" || exit\n"); err != nil {
+		return nil, err
+	}
+	return &Run{
+		Confinement: s.Confinement, host: s.host, link: s.link, x: x, leader: s.watch.leader, shell: s.shell,
+		finish: func(outcome *Outcome) { s.absorb(c, x, outcome) },
+	}, nil
+}
+
+// evalLine returns the shell code that opens a run's output and runs its command.
+func (s *Session) evalLine(c Command, begin string) string {
+	// `command` keeps a syntax error from being fatal.
+	eval := assignments(c.Env, "", " ") + "command eval "
+	if s.Bash {
+		eval += "${-:0:LINENO=1,0} " // expands to nothing, and has errors count lines from 1
+	}
+	// Redirecting the streams makes the shell put them back, whatever `exec` did.
+	eval += quote(c.Line) + " 2>&7 7>&1 >&7 7>&-"
+	if code := s.State().code; code != 0 {
+		eval = fmt.Sprintf("{ __tg_status %d && :; %s; }", code, eval)
+	}
+	return "__tg_begin " + begin + " " + quote(c.Dir) + " && " + eval
+}
+
+// absorb takes over the state that a run left.
+func (s *Session) absorb(c Command, x *exchange, outcome *Outcome) {
+	_, outcome.NewShell = find(x.frames, kindExit)
+	if outcome.Err != nil {
+		return
+	}
+	s.update(func(state *State) {
+		if state.Dir, state.code = c.Dir, outcome.Code; !c.Inert || outcome.NewShell {
+			state.Version++
+		}
+		if outcome.NewShell {
+			state.Functions = nil
+			return
+		}
+		state.apply(x.frames)
+		if !s.Bash && len(c.Defines) > 0 {
+			state.Functions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(state.Functions, c.Defines))))
+		}
+	})
+}
+
+// moved notes that a run in a shell of its own got as far as its directory.
+func (s *Session) moved(dir string, outcome *Outcome) {
+	if outcome.Err == nil {
+		s.update(func(state *State) { state.Dir = dir })
+	}
+}
+
+func (s *Session) startApart(ctx context.Context, c Command) (*Run, error) {
+	apart, err := s.host.open(ctx, Options{}, new(s.State()))
+	if err != nil {
+		return nil, err
+	}
+	run, err := apart.Start(ctx, c)
+	if err != nil {
+		apart.Close()
+		return nil, err
+	}
+	run.finish = func(outcome *Outcome) {
+		apart.Close()
+		s.moved(c.Dir, outcome)
+	}
+	return run, nil
+}
