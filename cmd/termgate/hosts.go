@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"termgate/configs"
 	"termgate/gateway"
 	"termgate/targets"
 	"termgate/targets/remote"
@@ -60,17 +61,33 @@ func newTrustCommand(ui *ui) *cobra.Command {
 	return cmd
 }
 
+// trust goes through the unknown jump hosts on the way, and then the host itself.
 func trust(ctx context.Context, ui *ui, a *app, name, fingerprint string) error {
 	address, err := a.addressToTrust(name)
 	if err != nil {
 		return err
 	}
-	ui.progress("Fetching the keys of " + name)
-	host, err := a.dialer.Scan(ctx, address)
-	ui.endProgress()
-	if err != nil {
-		return err
+	for {
+		ui.progress("Fetching the keys of " + name)
+		host, err := a.dialer.Scan(ctx, address)
+		ui.endProgress()
+		if err != nil {
+			return err
+		}
+		if host.Jump {
+			ui.out.printf("%s lies behind a jump host that is not trusted yet.\n", name)
+		}
+		if err := trustKey(ctx, ui, a, host, fingerprint); err != nil || !host.Jump {
+			return err
+		}
+		if fingerprint != "" {
+			ui.out.printf("That was the jump host. Run this again, with the fingerprint of the next host on the way to %s.\n", name)
+			return nil
+		}
 	}
+}
+
+func trustKey(ctx context.Context, ui *ui, a *app, host *remote.HostKey, fingerprint string) error {
 	ui.out.printf("%s (%s) shows:\n", host.Host, host.Name)
 	for _, key := range host.Keys {
 		ui.out.printf("  %s  %s\n", key.Fingerprint, key.Type)
@@ -92,16 +109,21 @@ func trust(ctx context.Context, ui *ui, a *app, name, fingerprint string) error 
 	return nil
 }
 
-// addressToTrust takes more than a call could name: the refusal of an unknown
-// key gives a listed host by its address, and a jump host need not be listed.
+// listedName returns the name under which a host is listed with its address.
+// The bare address would be looked up in the ssh config, and may lead elsewhere.
+func listedName(listed []configs.Host, a targets.Address) string {
+	for _, host := range gatewayHosts(listed) {
+		if a.Direct && host.Address == a.Host && host.Port == a.Port {
+			return host.Name
+		}
+	}
+	return a.String()
+}
+
+// addressToTrust takes more than a call could name: a jump host need not be listed.
 func (a *app) addressToTrust(name string) (targets.Address, error) {
 	if address, err := a.gateway.Address(name); err == nil {
 		return address, nil
-	}
-	for _, host := range a.config.Hosts {
-		if address, err := a.gateway.Address(host.Name); err == nil && address.String() == name {
-			return address, nil
-		}
 	}
 	if strings.EqualFold(name, gateway.LocalHost) {
 		return targets.Address{}, usagef("%s is this machine, which has no host key to trust", name)

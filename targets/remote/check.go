@@ -15,10 +15,10 @@ import (
 
 // A Finding is the outcome of one check of the user's SSH set-up.
 type Finding struct {
-	Name   string `json:"name"`
-	OK     bool   `json:"ok"`
-	Detail string `json:"detail"`
-	Fix    string `json:"fix,omitempty"`
+	Name   string
+	OK     bool
+	Detail string
+	Fix    string
 }
 
 // Check examines the ssh config, the agent, the key files and known_hosts. It
@@ -62,7 +62,9 @@ func (d *Dialer) checkConfig(ctx context.Context) (Finding, []*route) {
 	aliases := d.Aliases()
 	for _, alias := range append(aliases, other.Host) {
 		r, err := d.resolver.resolve(ctx, targets.Address{Host: alias})
-		if err != nil {
+		if noSSH, ok := errors.AsType[noSSHError](err); ok {
+			return Finding{"ssh program", false, noSSH.cause(), noSSH.fix()}, routes
+		} else if err != nil {
 			return Finding{name, false, err.Error(), "correct " + d.options.ConfigFile}, routes
 		}
 		routes = append(routes, r)

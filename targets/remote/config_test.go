@@ -147,7 +147,7 @@ func TestEachHopsKeyIsChecked(t *testing.T) {
 	c.fails("inner", "termgate hosts trust inner")
 	c.write("known_hosts", "")
 	c.Know(t, inner.Port, inner.HostKey)
-	c.fails("inner", "termgate hosts trust jump")
+	c.fails("inner", "jump (", "has no host key", "termgate hosts trust inner")
 	c.Know(t, jump.Port, inner.HostKey)
 	c.fails("inner", "host key of jump", "changed")
 	wantLogins(t, jump, 0)

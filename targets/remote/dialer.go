@@ -8,6 +8,7 @@ package remote
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 	"time"
 
@@ -22,6 +23,9 @@ type Options struct {
 	ConfigFile string
 	// AgentSocket is the value of SSH_AUTH_SOCK, if any.
 	AgentSocket string
+	// NameOf returns the name that `termgate hosts trust` knows an address by. By
+	// default that is the address itself.
+	NameOf func(targets.Address) string
 	// ConnectTimeout bounds a connection's dial and handshake, by default 10 s.
 	ConnectTimeout time.Duration
 	// DeadLinkTimeout is the time within which a connection that has fallen
@@ -45,6 +49,9 @@ func NewDialer(o Options) *Dialer {
 		o.Home = cmp.Or(account().HomeDir, "/")
 	}
 	o.ConfigFile = expandHome(cmp.Or(o.ConfigFile, "~/.ssh/config"), o.Home)
+	if o.NameOf == nil {
+		o.NameOf = targets.Address.String
+	}
 	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, 10*time.Second)
 	o.DeadLinkTimeout = cmp.Or(o.DeadLinkTimeout, 45*time.Second)
 	return &Dialer{options: o, resolver: newResolver(o)}
@@ -56,6 +63,9 @@ func (d *Dialer) Target(ctx context.Context, a targets.Address) (targets.Target,
 	first, err := d.resolver.resolve(ctx, a)
 	if err != nil {
 		return nil, err
+	}
+	if first.user == "" {
+		return nil, fmt.Errorf("this account has no name to log in to %s with; give a user", first)
 	}
 	// Callers have been told the user's name, so no later edit may change it.
 	dial := func(ctx context.Context) (*link, error) {
@@ -69,7 +79,7 @@ func (d *Dialer) Target(ctx context.Context, a targets.Address) (targets.Target,
 		if err != nil {
 			d.resolver.forget(a) // "Match exec" may answer otherwise on another network
 		}
-		return l, err
+		return l, d.adviseTrust(err, a)
 	}
 	return newTarget(first, newPool(first.name, d.options.ConnectTimeout, dial)), nil
 }

@@ -171,8 +171,7 @@ func (e unknownHostError) Error() string {
 	if e.skipped != "" {
 		place += " (" + e.skipped + " is malformed, and was skipped)"
 	}
-	return fmt.Sprintf("%s has no host key in %s; if the name is right, a person can check and add the key with `termgate hosts trust %s`",
-		e.route, place, e.route.trustName)
+	return fmt.Sprintf("%s has no host key in %s", e.route, place)
 }
 
 type changedKeyError struct {
@@ -183,8 +182,8 @@ type changedKeyError struct {
 
 func (e changedKeyError) Error() string {
 	return fmt.Sprintf("the host key of %s has changed: it shows %s, not the key in %s:%d. Someone may be intercepting the connection. "+
-		"If the host was reinstalled, a person can run `ssh-keygen -R '%s' -f '%s'` and then `termgate hosts trust %s`",
-		e.route, ssh.FingerprintSHA256(e.shown), e.known.file, e.known.line, e.route.keyName(), e.known.file, e.route.trustName)
+		"If the host was reinstalled, a person can run `ssh-keygen -R '%s' -f '%s'`",
+		e.route, ssh.FingerprintSHA256(e.shown), e.known.file, e.known.line, e.route.keyName(), e.known.file)
 }
 
 // plainKey returns the key that a certificate is about, and any other key as it is.

@@ -175,20 +175,23 @@ func TestTrustMakesAPrivateHashedFile(t *testing.T) {
 
 func TestTrustWalksAJumpList(t *testing.T) {
 	c := newClient(t)
-	first, _, inner := c.OpenSSH(t, "first"), c.OpenSSH(t, "second"), c.OpenSSH(t, "box")
-	c.Alias(t, "inner", inner.Port, "ProxyJump first,second")
-	c.write("known_hosts", "")
-	_, err := c.Scan(t.Context(), targets.Address{Host: "inner"})
-	wantError(t, err, "hosts trust first")
-	c.Know(t, first.Port, first.HostKey)
-	c.Know(t, inner.Port, inner.HostKey)
-	c.fails("inner", "second", "hosts trust inner")
-	h := c.scan("inner")
-	if h.Host != "second" {
-		t.Fatalf("scanned %s, want second", h.Host)
+	hops := []string{"first", "second", "third"}
+	for _, name := range hops {
+		c.OpenSSH(t, name)
 	}
-	must(t, c.Trust(t.Context(), h, ""))
+	inner := c.OpenSSHWithShell(t, "box", "sh")
+	c.Alias(t, "inner", inner.Port, "ProxyJump "+strings.Join(hops, ","))
+	c.write("known_hosts", "")
+	for _, want := range append(hops, "inner") {
+		c.fails("inner", "`termgate hosts trust inner`")
+		h := c.scan("inner")
+		if h.Host != want || h.Jump != (want != "inner") {
+			t.Fatalf("scanned %+v, want %s", h, want)
+		}
+		must(t, c.Trust(t.Context(), h, ""))
+	}
 	c.reaches("inner", inner)
+	c.fails("[::1]:2222", "`termgate hosts trust '[::1]:2222'`")
 }
 
 func TestCheck(t *testing.T) {

@@ -46,11 +46,7 @@ func (v *resolver) resolve(ctx context.Context, a targets.Address) (*route, erro
 		return nil, err
 	}
 	if a.Direct {
-		r := newRoute(a, defaultSettings(a), v.options)
-		if r.user == "" {
-			return nil, fmt.Errorf("this account has no name to log in to %s with; give a user", r)
-		}
-		return r, nil
+		return newRoute(a, defaultSettings(a), v.options), nil
 	}
 
 	v.mu.Lock()
@@ -120,7 +116,7 @@ func (v *resolver) build(a targets.Address, s settings, hopsLeft int) (*route, e
 		}
 		// As in ssh, the list overrides a later hop's own way of being reached.
 		next := newRoute(hop, hopSettings, v.options)
-		next.jump, next.proxyCommand, next.gate, next.trustName = r.jump, "", next.endpoint(), r.name
+		next.jump, next.proxyCommand, next.gate = r.jump, "", next.endpoint()
 		r.jump = next
 	}
 	return r, nil
@@ -156,21 +152,41 @@ func (v *resolver) ask(a targets.Address) (settings, error) {
 	ssh := helperCommand(ctx, v.options, "ssh", append(args, "--", a.Host)...)
 	output, err := ssh.Output()
 
-	var exit *exec.ExitError
+	var complaint string
+	exit, rejected := errors.AsType[*exec.ExitError](err)
+	if rejected {
+		complaint = string(exit.Stderr)
+	}
+	missing, nameless := errors.Is(err, exec.ErrNotFound), strings.HasPrefix(complaint, "No user exists for uid")
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return parseSettings(string(output)), nil
-	case errors.Is(err, exec.ErrNotFound) && absent:
+	case absent && (missing || nameless):
 		return defaultSettings(a), nil
-	case errors.Is(err, exec.ErrNotFound):
-		return nil, fmt.Errorf("reading %s takes the ssh program, which is not on PATH; install OpenSSH's client, or give the host an address in termgate's configuration", file)
+	case missing:
+		return nil, noSSHError{file, "is not on PATH", "install OpenSSH's client"}
+	case nameless:
+		return nil, noSSHError{file, fmt.Sprintf("does not run for uid %d, since it has no passwd entry", os.Getuid()), "add that entry"}
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("ssh took over %v to read %s; check its Match exec lines", v.options.ConnectTimeout.Round(time.Millisecond), file)
-	case errors.As(err, &exit):
-		return nil, fmt.Errorf("ssh rejects its config: %s; correct it until `ssh -G %s` works", oneLine(string(exit.Stderr)), a.Host)
+	case rejected:
+		return nil, fmt.Errorf("ssh rejects its config: %s; correct it until `ssh -G %s` works", oneLine(complaint), a.Host)
 	}
 	return nil, fmt.Errorf("running ssh to read %s: %w", file, err)
 }
+
+// A noSSHError means that ssh cannot be asked, which is no fault of its config.
+type noSSHError struct{ file, why, remedy string }
+
+func (e noSSHError) cause() string {
+	return fmt.Sprintf("reading %s takes the ssh program, which %s", e.file, e.why)
+}
+
+func (e noSSHError) fix() string {
+	return e.remedy + ", or give each host an address and a user in termgate's configuration"
+}
+
+func (e noSSHError) Error() string { return e.cause() + "; " + e.fix() }
 
 // memo returns the function that table holds for key, after storing one that
 // calls compute once. The caller guards table.

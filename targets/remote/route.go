@@ -25,9 +25,6 @@ type route struct {
 	// gate is the same for routes whose handshakes may meet at one server.
 	gate string
 
-	// trustName is what `termgate hosts trust` must be given to reach this
-	// host. For a later hop of a ProxyJump list, that is the list's destination.
-	trustName       string
 	hostKeyAlias    string
 	knownHostsFiles []string // new keys go to the first
 	hashKnownHosts  bool
@@ -54,7 +51,7 @@ func newRoute(a targets.Address, s settings, o Options) *route {
 		return expanded
 	}
 	r := &route{
-		name: a.String(), trustName: a.String(),
+		name: a.String(),
 		host: s.get("hostname"), port: s.get("port"), user: s.get("user"),
 		proxyCommand:     tokens.Replace(s.optional("proxycommand")),
 		network:          cmp.Or(map[string]string{"inet": "tcp4", "inet6": "tcp6"}[s.get("addressfamily")], "tcp"),
@@ -124,6 +121,6 @@ func (r *route) identity() string {
 		return ""
 	}
 	flat := *r
-	flat.jump, flat.trustName = nil, ""
+	flat.jump = nil
 	return fmt.Sprintf("%#v", flat) + r.jump.identity()
 }

@@ -70,6 +70,9 @@ func (s *stream) follow(source io.Reader) io.Reader {
 // Write returns when p has been sent, or the stream is closed. Its only error
 // is [io.ErrClosedPipe]: package sftp would take the channel's io.EOF for the
 // end of a file.
+//
+// A send that is under way when the stream closes counts as written, as bytes
+// left in a pipe do. It may be what ended the process, and so caused the close.
 func (s *stream) Write(p []byte) (written int, err error) {
 	for written < len(p) {
 		if isClosed(s.inputClosed) {
@@ -89,12 +92,11 @@ func (s *stream) Write(p []byte) (written int, err error) {
 			sent <- err
 		}()
 		select {
-		case err = <-sent:
+		case err := <-sent:
+			if err != nil {
+				return written, io.ErrClosedPipe
+			}
 		case <-s.inputClosed:
-			err = io.ErrClosedPipe
-		}
-		if err != nil {
-			return written, io.ErrClosedPipe
 		}
 		written += len(chunk)
 	}

@@ -17,29 +17,50 @@ import (
 
 // A HostKey is what [Dialer.Scan] has seen of a host.
 type HostKey struct {
-	// Host is the host that showed the keys. If a ProxyJump list has an unknown
-	// host after its first, that one comes first, since it can be reached only
-	// by way of the list.
-	Host string `json:"host"`
+	// Host is the host that showed the keys.
+	Host string
+	// Jump means that Host is not the host that was asked for, but an unknown
+	// jump host on the way. Once it is trusted, the next scan gets further.
+	Jump bool
 	// Name and File say how and where known_hosts records it.
-	Name string `json:"name"`
-	File string `json:"file"`
+	Name, File string
 	// Keys has one key of each type, Ed25519 first.
-	Keys []Key `json:"keys"`
+	Keys []Key
 	// Known means that connections accept the host already.
-	Known bool `json:"known"`
+	Known bool
 	// Changed means that known_hosts has other keys for the host.
-	Changed bool `json:"changed"`
+	Changed bool
 
+	asked targets.Address
 	route *route
 }
 
 // A Key is one public key of a host.
 type Key struct {
-	Type        string `json:"type"`
-	Fingerprint string `json:"fingerprint"` // as `ssh-keygen -l` prints it
+	Type        string
+	Fingerprint string // as `ssh-keygen -l` prints it
 
 	public ssh.PublicKey
+}
+
+// adviseTrust adds the way out to an error about a host key. It names the
+// destination even if the key is a jump host's, whose name may mean another
+// host, or another way to it, when it stands alone.
+func (d *Dialer) adviseTrust(err error, destination targets.Address) error {
+	var lead string
+	switch {
+	case errors.As(err, new(unknownHostError)):
+		lead = "; if the name is right, a person can check and add the key with"
+	case errors.As(err, new(changedKeyError)):
+		lead = " and then"
+	default:
+		return err
+	}
+	name := d.options.NameOf(destination)
+	if strings.ContainsAny(name, `[\`) { // all that a valid name can hold of a shell's syntax
+		name = "'" + name + "'"
+	}
+	return fmt.Errorf("%w%s `termgate hosts trust %s`", err, lead, name)
 }
 
 var errScanned = errors.New("the host key has been seen")
@@ -51,12 +72,18 @@ func (d *Dialer) Scan(ctx context.Context, a targets.Address) (*HostKey, error) 
 	if err != nil {
 		return nil, err
 	}
-	h, err := d.scan(ctx, r)
-	var unknown unknownHostError
-	if errors.As(err, &unknown) && unknown.route.trustName == r.name {
-		return d.scan(ctx, unknown.route)
+	for hop := r; ; {
+		h, err := d.scan(ctx, hop)
+		if unknown, ok := errors.AsType[unknownHostError](err); ok {
+			hop = unknown.route // always nearer than the last
+			continue
+		}
+		if err != nil {
+			return nil, d.adviseTrust(err, a)
+		}
+		h.asked, h.Jump = a, hop != r
+		return h, nil
 	}
-	return h, err
 }
 
 func (d *Dialer) scan(ctx context.Context, r *route) (*HostKey, error) {
@@ -115,7 +142,7 @@ func (d *Dialer) Trust(ctx context.Context, h *HostKey, fingerprint string) erro
 		return err
 	}
 	if err := expected.verify(ctx, key); !errors.As(err, new(unknownHostError)) {
-		return err
+		return d.adviseTrust(err, h.asked)
 	}
 	name := h.Name
 	if h.route.hashKnownHosts {
