@@ -1,6 +1,9 @@
 package redact
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 const (
 	// maxName bounds the look back from a separator, and maxJudged the look
@@ -18,7 +21,7 @@ type binding struct {
 	colon      bool // as in YAML or a header; otherwise an equals sign
 	tight      bool // name=value, as in a shell, a .env file or a URL
 	doubtful   bool // a name like CONTEXT_KEY outside a shell: the value must look random
-	codeOnly   bool // := or =>, after which only a string can be a secret
+	codeOnly   bool // a statement, such as one with := or =>, in which only a string can be a secret
 }
 
 // assignment masks the value after the : or = at sep, if the name before it
@@ -75,10 +78,42 @@ func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
 	b.value = blank.skip(data, after)
 	b.tight = !b.colon && end == sep
 	b.doubtful = kind == possibly && (!b.tight || string(b.name) == "auth")
+	b.codeOnly = b.codeOnly || s.isStatement(b)
+	if b.colon && end < sep && blank.has(data[sep-1]) && bytes.Contains(s.lineBefore(b.start), []byte(" ? ")) {
+		return b, false // proxy ? "Proxy-Authorization" : "Authorization"
+	}
 	if b.tight && b.value > after && !b.codeOnly && openingQuote(data[b.value:]) == nil {
 		return b, false // TOKEN= command
 	}
 	return b, true
+}
+
+// isStatement reports whether the name is written as only source code writes
+// one: as a field, with a sigil, or after a declaring word.
+func (s *scanner) isStatement(b binding) bool {
+	if hasPrefix(b.name, "self.") || hasPrefix(b.name, "this.") {
+		return true
+	}
+	before := s.data[:b.start]
+	if b.tight {
+		return false
+	}
+	if oneOf(at(before, len(before)-1), "$@") || b.name[0] == '.' || hasSuffix(before, "->") {
+		return true
+	}
+	switch string(s.wordBefore(b.start)) {
+	case "var", "let", "const", "val":
+		return true
+	}
+	return false
+}
+
+// wordBefore returns the word that one space sets apart from i, if any.
+func (s *scanner) wordBefore(i int) []byte {
+	if at(s.data, i-1) != ' ' {
+		return nil
+	}
+	return s.data[letter.skipBack(s.data, i-1, i-maxName) : i-1]
 }
 
 // namesSecret is stricter than SecretName, since text is full of names like key
@@ -95,7 +130,7 @@ func namesSecret(name []byte, kind secrecy) bool {
 }
 
 func looksRandom(value []byte) bool {
-	return len(value) >= 8 && digit.any(value) && letter.any(value) && !blank.any(value)
+	return len(value) >= 8 && digit.any(value) && letter.any(value) && !bytes.ContainsAny(value, " \t[{\"")
 }
 
 // namesVariable reports whether value is a name such as "API_TOKEN".
@@ -133,10 +168,30 @@ func (s *scanner) quotedValue(b binding, quote []byte) span {
 		s.hold(from)
 	}
 	from = skipScheme(b, data[:to], from)
-	if value := data[from:to]; isPlaceholder(value) || isKeyword(value) || !b.tight && (len(value) < 3 || namesVariable(value)) {
+	if value := data[from:to]; isPlaceholder(value) || isKeyword(value) || !b.tight && isLabel(b.name, value) {
 		return span{}
 	}
 	return span{from, to}
+}
+
+// isLabel reports whether a string in source code only names something: a
+// variable, the constant that holds it, or a lexer's kind of token.
+func isLabel(name, value []byte) bool {
+	if len(value) < 3 || namesVariable(value) || sameLetters(name[bytes.LastIndexByte(name, '.')+1:], value) {
+		return true
+	}
+	if !bytes.EqualFold(name[max(0, len(name)-len("token")):], []byte("token")) {
+		return false
+	}
+	return len(value) < 16 && !alnum.has(value[0]) || blank.any(value) && !digit.any(value)
+}
+
+// sameLetters reports whether two names differ only in style: API_KEY and apiKey.
+func sameLetters(a, b []byte) bool {
+	bare := func(name []byte) []byte {
+		return slices.DeleteFunc(slices.Clone(name), (underscore | dash).has)
+	}
+	return len(b) <= maxName && bytes.EqualFold(bare(a), bare(b))
 }
 
 // insideQuotes reports whether the line so far has left quote open.
@@ -176,7 +231,11 @@ func (s *scanner) bareValue(b binding) span {
 	if isPlaceholder(word) || isPlaceholder(value) || isKeyword(value) || isExpression(word) {
 		return span{}
 	}
-	if certain := from > b.value || b.tight && isVariable(b.name); !certain && s.isCodeOrProse(b, value, to) {
+	if isConstant(value) && (!b.tight && !b.colon || hasPrefix(word[len(value):], ",")) {
+		return span{}
+	}
+	isOption := hasPrefix(s.data[b.start:], "--") && len(value) >= 4 && classifyName(value) == harmless
+	if certain := from > b.value || b.tight && (isVariable(b.name) || isOption); !certain && s.isCodeOrProse(b, value, to) {
 		return span{}
 	}
 	if to == limit {
@@ -236,11 +295,44 @@ func (s *scanner) isCodeOrProse(b binding, value []byte, end int) bool {
 		return true
 	case b.colon:
 		// "unexpected token: identifier" is a message, "token: AuthToken" a type.
-		return refers && upper.has(words[0]) || hasSuffix(line, " ") && letter.has(at(line, len(line)-2)) && string(b.name) == "token"
+		before := s.wordBefore(b.start)
+		return refers && upper.has(words[0]) || len(before) > 0 && string(b.name) == "token" || lower.all(words) && complains(before)
 	default:
 		// Statements are indented or declared; the lines of an INI file are not.
-		return refers && !isVariable(b.name) || blank.any(line)
+		return (refers || isUsualName(words)) && !isVariable(b.name) || blank.any(line)
 	}
+}
+
+// complains reports whether word, before "password:", makes the rest a cause.
+func complains(word []byte) bool {
+	var buf [32]byte
+	switch word = lowered(&buf, word); string(word) {
+	case "invalid", "wrong", "bad", "incorrect", "empty", "expired", "unknown", "unexpected", "malformed", "weak",
+		"read", "get", "parse", "check", "verify", "validate", "hash", "decode", "decrypt", "refresh", "change", "update",
+		"missing", "reading", "getting", "parsing", "checking", "verifying", "validating", "hashing", "decoding", "decrypting":
+		return true
+	}
+	return false
+}
+
+// isUsualName reports whether word is what a variable with a secret is called.
+func isUsualName(word []byte) bool {
+	switch string(word) {
+	case "password", "passwd", "passphrase", "apikey", "credentials":
+		return true
+	}
+	return false
+}
+
+// isConstant reports whether value is a number as a table of constants has them.
+func isConstant(value []byte) bool {
+	value = bytes.TrimPrefix(value, []byte("-"))
+	if digits, isHex := bytes.CutPrefix(value, []byte("0x")); isHex {
+		return len(digits) <= 8 && len(bytes.Trim(digits, "0123456789abcdefABCDEF")) == 0
+	}
+	end := digit.skip(value, 0)
+	rest := value[end:]
+	return 0 < end && end <= 3 && (len(rest) == 0 || hasPrefix(rest, "<<")) || hasPrefix(value, "1*") && !digit.any(rest) // ABNF
 }
 
 // opensBrackets reports whether the name at i is followed by a bracket that is
@@ -283,7 +375,7 @@ func isPlaceholder(value []byte) bool {
 	case '<':
 		return last == '>' || at(rest, 0) == '%'
 	case '%':
-		return len(rest) <= 3 || last == '%' || oneOf(rest[0], "({")
+		return len(rest) <= 3 || oneOf(rest[0], "svqT") && !alnum.has(rest[1]) || last == '%' || oneOf(rest[0], "({")
 	case '#':
 		return at(rest, 0) == '{'
 	case '>':
@@ -298,7 +390,7 @@ func isKeyword(value []byte) bool {
 	var buf [32]byte
 	switch string(lowered(&buf, value)) {
 	case "true", "false", "yes", "no", "on", "off", "0", "1", "null", "nil", "none", "undefined", "required", "optional",
-		"string", "str", "bytes", "boolean", "number", "object", "unknown", "await", "bearer", "basic", "read", "write":
+		"string", "str", "bytes", "boolean", "number", "object", "unknown", "await", "bearer", "basic", "read", "write", "compat":
 		return true
 	}
 	return false

@@ -49,6 +49,10 @@ var triggers = sync.OnceValue(func() *[1 << 16]bool {
 	for before := range 128 {
 		pairs[before<<8|'='], pairs[before<<8|':'] = true, true
 	}
+	for c := byte('a'); c <= 'z'; c++ {
+		pairs[int(c)<<8|'>'], pairs[int(c-'a'+'A')<<8|'>'] = true, true
+	}
+	pairs[' '<<8|'-'] = true
 	for _, form := range tokenForms {
 		end := form.prefix[len(form.prefix)-2:]
 		pairs[int(end[0])<<8|int(end[1])] = true
@@ -58,6 +62,7 @@ var triggers = sync.OnceValue(func() *[1 << 16]bool {
 
 func (s *scanner) findForms() {
 	s.findKeys()
+	s.findDirectives()
 	var resume tokenResume
 	for i := nextTrigger(s.data, 1); i < len(s.data); i = nextTrigger(s.data, i+1) {
 		switch c := s.data[i]; {
@@ -65,6 +70,10 @@ func (s *scanner) findForms() {
 			s.urlPassword(i + len("://"))
 		case c == ':' || c == '=':
 			i = max(i, s.assignment(i)-1)
+		case c == '>':
+			s.element(i)
+		case c == '-' && s.data[i-1] == ' ':
+			s.option(i)
 		default:
 			s.token(i+1, &resume)
 		}
