@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,7 +15,12 @@ import (
 	"github.com/subosito/gotenv"
 )
 
-const variablePrefix = "TERMGATE_"
+const (
+	variablePrefix = "TERMGATE_"
+	// nohupVariable is no setting: sessions mark their nohup jobs with it, and
+	// termgate may be started as one.
+	nohupVariable = "TERMGATE_NOHUP"
+)
 
 // A setting is a key that a variable can set: any but the lists of entries.
 type setting struct {
@@ -33,12 +39,16 @@ func settingsOf(kind reflect.Type, section string) []setting {
 		switch {
 		case field.Type.Kind() == reflect.Struct:
 			all = append(all, settingsOf(field.Type, key)...)
-		case field.Type.Kind() != reflect.Slice || field.Type.Elem().Kind() != reflect.Struct:
+		case !isEntryList(field.Type):
 			regular := variablePrefix + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
 			all = append(all, setting{key, field.Type, append(strings.Fields(field.Tag.Get("env")), regular)})
 		}
 	}
 	return all
+}
+
+func isEntryList(kind reflect.Type) bool {
+	return kind.Kind() == reflect.Slice && kind.Elem().Kind() == reflect.Struct
 }
 
 func fieldsOf(kind reflect.Type) map[string]reflect.StructField {
@@ -123,6 +133,21 @@ func explainDotEnv(data []byte, err error) error {
 	return errors.New("want lines of NAME=value, with every quote closed")
 }
 
+// checkEnvironment refuses a variable with termgate's prefix that sets nothing.
+// It looks for no other misspelling, since the environment is every program's.
+func checkEnvironment() error {
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if value == "" || name == fileVariable || name == nohupVariable || !strings.HasPrefix(strings.ToUpper(name), variablePrefix) {
+			continue
+		}
+		if err := checkVariable(name); err != nil {
+			return fmt.Errorf("the environment: %w", err)
+		}
+	}
+	return nil
+}
+
 // checkVariable refuses a name that seems meant for termgate but sets nothing.
 // Any other may belong to a program that shares the file.
 func checkVariable(name string) error {
@@ -132,17 +157,21 @@ func checkVariable(name string) error {
 			if known == name {
 				return nil
 			}
-			if misspells(name, known) {
+			if misspells(strings.ToUpper(name), known) {
 				meant = known
 			}
 		}
 	}
+	key, prefixed := strings.CutPrefix(strings.ToLower(name), strings.ToLower(variablePrefix))
+	field, isKey := fieldsOf(reflect.TypeFor[Config]())[key]
 	switch {
+	case prefixed && isKey && isEntryList(field.Type):
+		return fmt.Errorf("%s sets nothing; %s can be listed only in the configuration file", name, key)
 	case meant != "":
 		return fmt.Errorf("unknown variable %s; did you mean %s?", name, meant)
 	case name == fileVariable:
 		return fmt.Errorf("%s has no effect here, since this file is found through it; set it in the environment", name)
-	case strings.HasPrefix(name, variablePrefix):
+	case prefixed:
 		return fmt.Errorf("unknown variable %s; a setting's variable is TERMGATE_ and its key, as in TERMGATE_HTTP_PORT", name)
 	}
 	return nil

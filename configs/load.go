@@ -18,6 +18,9 @@ import (
 // Load reads the settings. flags maps keys, such as "http.port", to the flags
 // that set them. An error names the file, variable or flag, the key and the cause.
 func Load(paths Paths, flags map[string]*pflag.Flag) (*Config, error) {
+	if err := checkEnvironment(); err != nil {
+		return nil, err
+	}
 	layers := viper.New()
 	layers.SetDefault("mode", "inspect")
 	layers.SetDefault("session_idle", 20*time.Minute)

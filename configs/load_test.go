@@ -233,6 +233,25 @@ func TestAFaultInDotEnvIsNamedWithoutItsText(t *testing.T) {
 	}
 }
 
+func TestAnUnknownVariableStopsTheStart(t *testing.T) {
+	paths := scratch(t)
+	for name, want := range map[string]string{
+		"TERMGATE_MOED":   "did you mean TERMGATE_MODE",
+		"termgate_mode":   "did you mean TERMGATE_MODE",
+		"TERMGATE_HOSTS":  "only in the configuration file",
+		"TERMGATE_COLOUR": "unknown variable",
+	} {
+		t.Setenv(name, "x")
+		_, err := Load(paths, nil)
+		wantError(t, err, name, want)
+		t.Setenv(name, "")
+	}
+	for _, name := range []string{nohupVariable, fileVariable, "AUTH_TOKENS"} {
+		t.Setenv(name, "x")
+	}
+	load(t, paths)
+}
+
 func TestAFileThatWasCountedOnMustBeThere(t *testing.T) {
 	paths := scratch(t)
 	write(t, strings.TrimSuffix(paths.File, "yaml")+"yml", "mode: inspect")

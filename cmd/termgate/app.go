@@ -14,6 +14,7 @@ import (
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/receipt/ledger"
+	"termgate/targets"
 	"termgate/targets/remote"
 )
 
@@ -90,6 +91,7 @@ func newDialer(config *configs.Config) *remote.Dialer {
 		Home:        config.Paths.Home,
 		ConfigFile:  string(config.SSH.ConfigFile),
 		AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
+		NameOf:      func(a targets.Address) string { return listedName(config.Hosts, a) },
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"termgate/configs"
 	"termgate/gateway"
+	"termgate/receipt"
 	"termgate/receipt/ledger"
 	"termgate/receipt/redact"
 )
@@ -115,6 +116,9 @@ func newRunCommand(ui *ui) *cobra.Command {
 			defer cancel()
 			return withApp(ctx, config, func(ctx context.Context, a *app) error {
 				ui.yieldTo(ctx)
+				if longest := a.gateway.Limits().MaxTimeout; cmd.Flags().Changed("timeout") && (timeout <= 0 || timeout > longest) {
+					return usagef("--timeout must be above 0 and at most %v, which is limits.max_timeout", longest)
+				}
 				if streamed {
 					return runStreamed(ctx, ui, a, command)
 				}
@@ -165,7 +169,19 @@ func (a *app) patiently(ui *ui) gateway.Wait {
 // finish runs a command to its end. An interruption closes the gateway, which
 // cancels the run; the wait outlasts that, to learn how it ended.
 func (a *app) finish(ctx context.Context, command gateway.Command, wait gateway.Wait) gateway.Result {
-	return a.gateway.Run(context.WithoutCancel(ctx), commandLine, command, wait)
+	result := a.gateway.Run(context.WithoutCancel(ctx), commandLine, command, wait)
+	nameTimeoutFlag(&result)
+	return result
+}
+
+// nameTimeoutFlag turns advice for an agent into advice for this command line.
+func nameTimeoutFlag(result *gateway.Result) {
+	if result.Status == receipt.TimedOut {
+		result.Reason = strings.Replace(result.Reason, "timeout_seconds", "--timeout", 1)
+	}
+	for i := range result.Results {
+		nameTimeoutFlag(&result.Results[i])
+	}
 }
 
 func runStreamed(ctx context.Context, ui *ui, a *app, command gateway.Command) error {
