@@ -15,12 +15,7 @@ import (
 	"github.com/subosito/gotenv"
 )
 
-const (
-	variablePrefix = "TERMGATE_"
-	// nohupVariable is no setting: sessions mark their nohup jobs with it, and
-	// termgate may be started as one.
-	nohupVariable = "TERMGATE_NOHUP"
-)
+const variablePrefix = "TERMGATE_"
 
 // A setting is a key that a variable can set: any but the lists of entries.
 type setting struct {
@@ -133,46 +128,56 @@ func explainDotEnv(data []byte, err error) error {
 	return errors.New("want lines of NAME=value, with every quote closed")
 }
 
-// checkEnvironment refuses a variable with termgate's prefix that sets nothing.
-// It looks for no other misspelling, since the environment is every program's.
+// checkEnvironment refuses a near miss of a variable with termgate's prefix. It
+// lets the rest pass, since the environment is every program's: Kubernetes sets
+// TERMGATE_SERVICE_HOST for a service of that name.
 func checkEnvironment() error {
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		if value == "" || name == fileVariable || name == nohupVariable || !strings.HasPrefix(strings.ToUpper(name), variablePrefix) {
+		if value == "" || !strings.HasPrefix(strings.ToUpper(name), variablePrefix) || isVariable(name) {
 			continue
 		}
-		if err := checkVariable(name); err != nil {
+		if err := nearMiss(name); err != nil {
 			return fmt.Errorf("the environment: %w", err)
 		}
 	}
 	return nil
 }
 
-// checkVariable refuses a name that seems meant for termgate but sets nothing.
-// Any other may belong to a program that shares the file.
+// checkVariable refuses a name in a .env file that seems meant for termgate but
+// sets nothing. Any other may belong to a program that shares the file.
 func checkVariable(name string) error {
-	var meant string
-	for _, s := range settings() {
-		for _, known := range s.variables {
-			if known == name {
-				return nil
-			}
-			if misspells(strings.ToUpper(name), known) {
-				meant = known
-			}
-		}
-	}
-	key, prefixed := strings.CutPrefix(strings.ToLower(name), strings.ToLower(variablePrefix))
-	field, isKey := fieldsOf(reflect.TypeFor[Config]())[key]
 	switch {
-	case prefixed && isKey && isEntryList(field.Type):
-		return fmt.Errorf("%s sets nothing; %s can be listed only in the configuration file", name, key)
-	case meant != "":
-		return fmt.Errorf("unknown variable %s; did you mean %s?", name, meant)
+	case isVariable(name):
+		return nil
 	case name == fileVariable:
 		return fmt.Errorf("%s has no effect here, since this file is found through it; set it in the environment", name)
-	case prefixed:
+	}
+	err := nearMiss(name)
+	if err == nil && strings.HasPrefix(name, variablePrefix) {
 		return fmt.Errorf("unknown variable %s; a setting's variable is TERMGATE_ and its key, as in TERMGATE_HTTP_PORT", name)
+	}
+	return err
+}
+
+func isVariable(name string) bool {
+	return slices.ContainsFunc(settings(), func(s setting) bool { return slices.Contains(s.variables, name) })
+}
+
+// nearMiss explains a name that sets nothing, if it is clear what was meant.
+func nearMiss(name string) error {
+	upper := strings.ToUpper(name)
+	key, prefixed := strings.CutPrefix(upper, variablePrefix)
+	key = strings.ToLower(key)
+	if field, isKey := fieldsOf(reflect.TypeFor[Config]())[key]; prefixed && isKey && isEntryList(field.Type) {
+		return fmt.Errorf("%s sets nothing; %s can be listed only in the configuration file", name, key)
+	}
+	for _, s := range settings() {
+		for _, known := range s.variables {
+			if upper == known || misspells(upper, known) {
+				return fmt.Errorf("unknown variable %s; did you mean %s?", name, known)
+			}
+		}
 	}
 	return nil
 }
