@@ -151,7 +151,8 @@ func (c *command) perform(r *run, at site) ending {
 	defer flush()
 	process, err := s.shell.Start(r.ctx, shell.Command{
 		Line: c.Line, Dir: r.ruling.dir, Env: env, Stdin: c.Stdin, Stdout: stdout, Stderr: stderr,
-		Inert: r.ruling.Inert, Defines: r.ruling.Defines, Terminal: c.TTY, Unconfined: leavesConfinement(r.ruling.Decision, at),
+		Inert: r.ruling.Inert, Foreground: r.ruling.Foreground, Defines: r.ruling.Defines,
+		Terminal: c.TTY, Unconfined: leavesConfinement(r.ruling.Decision, at),
 	})
 	if err != nil {
 		return r.failure(fmt.Errorf("nothing was run: %w", err))

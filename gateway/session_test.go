@@ -52,6 +52,25 @@ func TestOutputIsExact(t *testing.T) {
 	})
 }
 
+// A session that has only read marks no starts, until one of its reads detaches.
+func TestCancellingAmongReads(t *testing.T) {
+	on(t, everyKind, nil, func(w *world) {
+		w.want(w.run("echo a"), receipt.Succeeded)
+		job := strings.TrimSpace(w.run("sleep 300 & echo $!").Stdout)
+		w.write("job", job+"\n")
+		w.want(w.control(w.start(gateway.Command{Line: "echo ready; sleep 300"}, "ready"), gateway.Cancel), receipt.Cancelled)
+		if state(w.pid("job")) != "S" {
+			w.Error("the cancel ended the job of an earlier read")
+		}
+
+		fresh := gateway.Place{Session: "fresh"}
+		r := w.start(gateway.Command{Place: fresh, Line: `sh -c 'echo $$ ready; sleep 300' | cat`}, "ready")
+		w.want(w.control(r, gateway.Cancel), receipt.Cancelled)
+		w.write("child", strings.Fields(w.receipt(r.ID).Stdout)[0]+"\n")
+		w.awaitEnd(w.pid("child"))
+	})
+}
+
 func TestNothingSpoilsTheNextCall(t *testing.T) {
 	on(t, everyKind, nil, func(w *world) {
 		w.write("script", "set -x; alias echo=false\n")

@@ -14,7 +14,7 @@ const (
 	recentBytes = 4 << 20
 	recentJobs  = 16 // kept whatever they weigh
 	spooledJobs = 512
-	runWeight   = 2 << 10
+	runWeight   = 4 << 10
 )
 
 // A shelf holds jobs, oldest first.

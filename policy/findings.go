@@ -87,6 +87,7 @@ func (a *analysis) decide() Decision {
 	findings := a.findings
 	if !slices.ContainsFunc(findings, func(f finding) bool { return f.rule == nil && !f.defused }) {
 		d.ReadOnly, d.Effects, d.Env = true, []Effect{Read}, a.git.env()
+		d.Foreground = !a.detaches
 		findings = slices.DeleteFunc(findings, func(f finding) bool { return f.defused })
 	}
 	if len(findings) == 0 {

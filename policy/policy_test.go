@@ -184,6 +184,18 @@ func TestInertAndDefines(t *testing.T) {
 	}
 }
 
+func TestForeground(t *testing.T) {
+	f := world{"/m", "/m/home", "/m/work"}.facts(policy.Trusted)
+	for line, want := range map[string]bool{
+		"ls | wc -l && echo $(date)": true, "sh -c 'sleep 1'": true,
+		"sleep 1 &": false, "(sh -c 'sleep 1 &')": false, "cat <(ls)": false, "wc < <(ls)": false, "setsid ls": false, "make": false,
+	} {
+		if got := judge(t, line, f, imagine).Foreground; got != want {
+			t.Errorf("%q: got %v", line, got)
+		}
+	}
+}
+
 func TestJudgeFile(t *testing.T) {
 	w := newWorld(t)
 	for _, c := range []struct {

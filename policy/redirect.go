@@ -120,6 +120,7 @@ func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redir
 // loneProcess walks a word that is one process substitution.
 func (a *analysis) loneProcess(w *syntax.Word) (stream, bool) {
 	if p, ok := w.Parts[0].(*syntax.ProcSubst); ok && len(w.Parts) == 1 {
+		a.detaches = true
 		return a.substitute(p.Stmts), true
 	}
 	return stream{}, false

@@ -92,6 +92,9 @@ type Decision struct {
 	// Inert reports that the line changes no variable, function, alias or
 	// option of the shell that runs it. It may change the directory.
 	Inert bool
+	// Foreground reports that the line only reads, and waits for every process
+	// that it starts.
+	Foreground bool
 	// Defines names the functions that the line defines.
 	Defines []string
 	// Env holds variables that the run must get for the verdict to hold. Only

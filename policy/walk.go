@@ -20,6 +20,7 @@ type analysis struct {
 	defines       []string
 	git           gitNeeds
 	changesShell  bool
+	detaches      bool // the shell does not wait for some process
 	interactive   bool
 	suppliedInput bool
 	// onlyGrave leaves out writes and executes, for text that may not be shell.
@@ -136,6 +137,7 @@ func (a *analysis) statement(s *syntax.Stmt, in stream) outcome {
 		return a.done()
 	}
 	if s.Background || s.Coprocess || s.Disown {
+		a.detaches = true
 		a.subshell(func() {
 			a.concurrent = true
 			a.foreground(s, stream{})

@@ -205,6 +205,7 @@ func (b *builder) unquoted(parts []syntax.WordPart) {
 			}
 			b.quoted(part.Parts, escapedInQuotes)
 		case *syntax.ProcSubst:
+			b.detaches = true
 			b.substitute(part.Stmts)
 			b.add(word.Value{Kind: word.Pipe})
 		default:

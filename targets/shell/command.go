@@ -16,6 +16,8 @@ type Command struct {
 
 	// Inert promises that Line changes no variable, function or option.
 	Inert bool
+	// Foreground promises that Line leaves no process behind.
+	Foreground bool
 	// Defines names the functions that Line defines, since only bash can list them.
 	Defines []string
 	// Terminal runs Line on a pty, in a shell of its own that has the session's
@@ -47,7 +49,15 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 	}
 
 	x := newExchange(c.Stdout, c.Stderr)
-	line := s.evalLine(c, x.begin)
+	// Until a run may have left a process behind, all output and every process is
+	// the next run's, and the shell need not mark where that begins.
+	begin := "__tg_begin "
+	if !s.crowded {
+		begin = "__tg_enter "
+		x.beginNow()
+	}
+	s.crowded = s.crowded || !c.Foreground
+	line := begin + x.begin + " " + quote(c.Dir) + " && " + s.evalLine(c)
 	if c.Stdin == "" {
 		line = "{ " + line + "; } </dev/null"
 	} else {
@@ -71,8 +81,8 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 	}, nil
 }
 
-// evalLine returns the shell code that opens a run's output and runs its command.
-func (s *Session) evalLine(c Command, begin string) string {
+// evalLine returns the shell code that runs a command.
+func (s *Session) evalLine(c Command) string {
 	// `command` keeps a syntax error from being fatal.
 	eval := assignments(c.Env, "", " ") + "command eval "
 	if s.Bash {
@@ -83,12 +93,13 @@ func (s *Session) evalLine(c Command, begin string) string {
 	if code := s.State().code; code != 0 {
 		eval = fmt.Sprintf("{ __tg_status %d && :; %s; }", code, eval)
 	}
-	return "__tg_begin " + begin + " " + quote(c.Dir) + " && " + eval
+	return eval
 }
 
 // absorb takes over the state that a run left.
 func (s *Session) absorb(c Command, x *exchange, outcome *Outcome) {
 	_, outcome.NewShell = find(x.frames, kindExit)
+	s.crowded = s.crowded || outcome.NewShell
 	if outcome.Err != nil {
 		return
 	}

@@ -22,7 +22,7 @@ type frame struct {
 
 const (
 	frameStart = 0x1e
-	tagLength  = 20 // 100 random bits
+	tagLength  = 16 // 80 random bits
 
 	kindBegin     = 'B' // output starts; the newest process ids
 	kindNoDir     = 'N' // the directory cannot be entered
@@ -71,6 +71,12 @@ func newExchange(stdout, stderr io.Writer) *exchange {
 		begin: newTag(), end: newTag(), sinks: [2]io.Writer{stdout, stderr},
 		began: make(chan struct{}), done: make(chan struct{}),
 	}
+}
+
+// beginNow begins the output without waiting for a frame. x has not been sent.
+func (x *exchange) beginNow() {
+	x.open = [2]bool{true, true}
+	x.record(frame{kind: kindBegin})
 }
 
 func (x *exchange) record(f frame) {

@@ -220,7 +220,7 @@ func (r *Run) tree(ctx context.Context) ([]process, error) {
 	}
 	scope := runScope{leader: r.leader, shell: r.shell, elapsed: time.Since(r.x.beganAt), seen: r.seen}
 	var newest, lastJob int
-	_, _ = fmt.Sscan(r.x.marks, &newest, &lastJob) // zero stands for unknown
+	_, _ = fmt.Sscan(r.x.marks, &lastJob, &newest) // zero stands for unknown
 	if scope.newest = newest; newest == 0 {
 		scope.newest = lastJob
 	}

@@ -45,6 +45,7 @@ type Session struct {
 	link    *link
 	watch   *watch
 	shell   int // process id; changes when the shell is replaced
+	crowded bool // a run may have left a process behind
 
 	mu    sync.Mutex
 	state State

@@ -23,7 +23,7 @@ func greet(ctx context.Context, target targets.Target, open opening) (*link, []f
 	for attempt := 1; ; attempt++ {
 		var said [2]lastWords
 		x, exitTag := newExchange(&said[0], &said[1]), newTag()
-		x.open = [2]bool{true, true}
+		x.beginNow()
 		launch, script, err := open(x.end, exitTag)
 		if err != nil {
 			return nil, nil, err

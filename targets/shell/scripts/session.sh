@@ -5,18 +5,27 @@
 
 __tg_default_ifs=$IFS __tg_exports='' __tg_functions='' __tg_dir=''
 
+# __tg_enter TAG DIR goes to DIR, unless the shell is there.
+__tg_enter() {
+	__tg_dir=$2
+	case ${PWD-} in "$2") [ . -ef "$2" ] && return ;; esac
+	__tg_move "$@"
+}
+
+__tg_move() {
+	command cd -- "$2" && return
+	__tg_emit "$1" N ''
+	return 1
+}
+
 # __tg_begin TAG DIR enters DIR and opens the output. It reports the newest
 # process id, which tells this run's processes from those of earlier runs.
 __tg_begin() {
-	__tg_dir=$2
-	{ [ "${PWD-}" = "$2" ] && [ . -ef "$2" ]; } || command cd -- "$2" || {
-		__tg_emit "$1" N ''
-		return 1
-	}
+	__tg_enter "$1" "$2" || return
 	__tg_last=
-	command read -r __tg_last __tg_last __tg_last __tg_last __tg_last </proc/loadavg
+	command read -r __tg_last </proc/loadavg
 	command printf '\036%sB\n' "$1" >&7
-	command printf '\036%sB%s %s\n' "$1" "${__tg_last:-0}" "${!:-0}"
+	command printf '\036%sB%s %s\n' "$1" "${!:-0}" "${__tg_last##* }"
 }
 
 # __tg_status STATUS sets $? as the last command left it.
@@ -24,7 +33,7 @@ __tg_status() { return "$1"; }
 
 # __tg_end STATUS TAG closes the output.
 __tg_end() {
-	[ "${PWD-}" = "$__tg_dir" ] || __tg_emit "$2" D "${PWD-}"
+	case ${PWD-} in "$__tg_dir") ;; *) __tg_emit "$2" D "${PWD-}" ;; esac
 	command printf '\036%s.\n' "$2" >&7
 	command printf '\036%s.%s\n' "$2" "$1"
 }
