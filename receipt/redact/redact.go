@@ -85,7 +85,7 @@ func (m Masker) Command(s string) string {
 	forms := sc.spans
 	sc.spans = nil
 	sc.findLiterals(m.literals)
-	sc.spans = append(forms, wordByWord(sc.data, sc.spans)...)
+	sc.spans = slices.Concat(forms, wordByWord(sc.data, sc.spans))
 	sc.merge()
 	return string(appendMasked(nil, sc.data, sc.spans, 0, len(s)))
 }

@@ -44,7 +44,7 @@ type Session struct {
 	confine *targets.Confinement
 	link    *link
 	watch   *watch
-	shell   int // process id; changes when the shell is replaced
+	shell   int  // process id; changes when the shell is replaced
 	crowded bool // a run may have left a process behind
 
 	mu    sync.Mutex
