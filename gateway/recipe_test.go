@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"slices"
 	"testing"
 
 	"termgate/gateway"
@@ -31,6 +32,24 @@ func TestARecipeOnlyNarrows(t *testing.T) {
 		w.absent("app/made")
 		if open := w.Gateway.Sessions(agent); len(open) > 0 {
 			w.Errorf("the recipe left %+v open", open)
+		}
+	})
+}
+
+func TestTheBuiltInRecipesPassInAHomeDirectory(t *testing.T) {
+	on(t, []string{"openssh"}, nil, func(w *world) {
+		for name, text := range map[string]string{".config/gh/hosts.yml": "port: 99\n", "app/a.yml": "port: 8080\n", "app/a.log": "error\n"} {
+			w.write(name, text)
+		}
+		shows := map[string]string{"port-configuration": "./app/a.yml:1:port: 8080\n", "log-inventory": "./app/a.log:1\n"}
+		all, err := recipes.All(w.TempDir())
+		must(w, err)
+		for _, recipe := range all {
+			r := w.Gateway.RunRecipe(w.Context(), agent, gateway.RecipeRun{Recipe: recipe, Host: w.place.Host}, patient)
+			shown := slices.ContainsFunc(r.Steps, func(s gateway.StepResult) bool { return s.Result.Stdout == shows[recipe.ID] })
+			if !r.Passed || !shown && shows[recipe.ID] != "" {
+				w.Errorf("%s: %+v", recipe.ID, r)
+			}
 		}
 	})
 }
