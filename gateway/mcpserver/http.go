@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -73,7 +74,7 @@ func (s *Server) ServeStreamable(w http.ResponseWriter, r *http.Request, caller 
 		return
 	}
 	cancelled, remove := s.inFlight.add(owner, e.ID)
-	s.transportsOf(caller).streamable.ServeHTTP(stream{w}, r.WithContext(withOrigin(r.Context(), origin{caller: caller, cancelled: cancelled})))
+	s.transportsOf(caller).streamable.ServeHTTP(&stream{ResponseWriter: w}, r.WithContext(withOrigin(r.Context(), origin{caller: caller, cancelled: cancelled})))
 	if r.Context().Err() != nil && e.ID != nil {
 		time.AfterFunc(lateCancellation, remove)
 	} else {
@@ -86,6 +87,10 @@ func refuseBody(w http.ResponseWriter, err error) {
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		status, message = http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is over the limit of %d bytes", tooLarge.Limit)
 	}
+	refuse(w, status, message)
+}
+
+func refuse(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(encode(mcp.NewJSONRPCError(mcp.RequestId{}, mcp.INVALID_REQUEST, message, nil))) // the client may have gone
@@ -94,7 +99,7 @@ func refuseBody(w http.ResponseWriter, err error) {
 // ServeSSE serves an SSE stream, whose client is told to post to messageURL.
 func (s *Server) ServeSSE(w http.ResponseWriter, r *http.Request, caller gateway.Caller, messageURL string) {
 	ctx := withOrigin(r.Context(), origin{caller: caller, messageURL: messageURL})
-	s.transportsOf(caller).sse.SSEHandler().ServeHTTP(stream{w}, r.WithContext(ctx))
+	s.transportsOf(caller).sse.SSEHandler().ServeHTTP(&stream{ResponseWriter: w}, r.WithContext(ctx))
 }
 
 // ServeMessage takes a message for an SSE stream. Its call outlives the request.
@@ -114,15 +119,30 @@ func (s *Server) Close() {
 }
 
 // A stream bounds each write, and takes back mcp-go's invitation to every origin.
-type stream struct{ http.ResponseWriter }
+type stream struct {
+	http.ResponseWriter
+	refused bool
+}
 
-func (s stream) Write(p []byte) (int, error) {
+// WriteHeader answers for mcp-go where it would refuse a session in plain text.
+func (s *stream) WriteHeader(status int) {
+	if s.refused = status == http.StatusNotFound && strings.HasPrefix(s.Header().Get("Content-Type"), "text/plain"); s.refused {
+		refuse(s.ResponseWriter, status, "the MCP session is unknown or has ended: initialize a new one; shell sessions are not affected")
+		return
+	}
+	s.ResponseWriter.WriteHeader(status)
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	if s.refused {
+		return len(p), nil
+	}
 	s.Header().Del("Access-Control-Allow-Origin")
 	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has deadlines
 	return s.ResponseWriter.Write(p)
 }
 
-func (s stream) Flush() {
+func (s *stream) Flush() {
 	controller := http.NewResponseController(s.ResponseWriter)
 	// A failed write ends the request's context, which is how mcp-go learns of it.
 	_ = controller.Flush()

@@ -224,7 +224,7 @@ func TestATransportSessionIsItsCallers(t *testing.T) {
 	for _, target := range []string{"/mcp", endpoint} {
 		for caller, accepted := range map[string]bool{"": true, "another": false} {
 			response, err := post(t.Context(), url+target, `{"jsonrpc": "2.0", "id": 2, "method": "ping"}`, "Mcp-Session-Id", hello.Header.Get("Mcp-Session-Id"), "Caller", caller)
-			if must(t, err); (response.StatusCode < 300) != accepted {
+			if must(t, err); (response.StatusCode < 300) != accepted || !accepted && response.Header.Get("Content-Type") != "application/json" {
 				t.Errorf("%s as %q: %d", target, caller, response.StatusCode)
 			}
 		}
