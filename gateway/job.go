@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"termgate/gateway/internal/stack"
 	"termgate/policy"
 	"termgate/receipt"
 )
@@ -81,6 +82,7 @@ func (j *job) submit(start bool) {
 	var stragglers straggling
 	for i, r := range j.runs {
 		j.g.spawn(func() {
+			stack.Grow()
 			problem := r.admit(start, nil)
 			if j.many() {
 				stragglers.note(j, r, problem == nil && r.ruling.Verdict == policy.Ask)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"termgate/gateway"
+	"termgate/gateway/internal/stack"
 )
 
 const (
@@ -151,6 +152,7 @@ func (l stdioLoop) dispatch(ctx context.Context, message []byte) {
 		cancelled, remove := s.inFlight.add(c.id, e.ID)
 		weight := max(int64(len(message)), minWeight)
 		go func() {
+			stack.Grow()
 			defer l.room.Release(weight)
 			reply := s.mcp.HandleMessage(withOrigin(ctx, origin{caller: l.caller, cancelled: cancelled}), message)
 			if remove(); reply != nil && cancelled.Err() == nil {
