@@ -99,6 +99,9 @@ func (a *analysis) set(c invocation) outcome {
 	for len(args) > 0 && args[0].Kind == word.Literal && word.Like("-*|+*", args[0].Text) && !args[0].Is("--") {
 		letters, named := strings.CutSuffix(args[0].Text[1:], "o")
 		harmless := strings.Trim(letters, "euvx") == "" && len(args[0].Text) > 1
+		if args[0].Text[0] == '-' && (strings.Contains(letters, "n") || named && len(args) > 1 && args[1].Is("noexec")) {
+			a.stopShell()
+		}
 		if args = args[1:]; named && len(args) > 0 {
 			harmless = harmless && args[0].Kind == word.Literal && word.Like("errexit|nounset|pipefail|verbose|xtrace", args[0].Text)
 			args = args[1:]
@@ -113,6 +116,14 @@ func (a *analysis) set(c invocation) outcome {
 		}
 	}
 	return a.done()
+}
+
+// stopShell judges "set -n". After it a shell runs nothing, not even "set +n". A
+// function's body counts, since the session's shell may call it.
+func (a *analysis) stopShell() {
+	if !a.forked || a.function != "" {
+		a.record(finding{effect: Forbidden, what: "would stop the session's shell from running any further command", hint: "check a script's syntax with sh -n FILE"})
+	}
 }
 
 func (a *analysis) shift(invocation) outcome {

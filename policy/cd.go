@@ -28,7 +28,7 @@ func (a *analysis) cd(c invocation) outcome {
 	if a.state.previous = before.dirs; c.name == "pushd" {
 		a.state.pushed = before.dirs
 	}
-	if certain {
+	if certain || a.expectsSuccess() {
 		return outcome{failed: before.never()}
 	}
 	return outcome{failed: before}

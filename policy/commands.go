@@ -136,8 +136,14 @@ func (a *analysis) identify(args []word.Value, in stream) stream {
 	case "sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish":
 		a.shell(name, args[1:], in)
 		return stream{}
+	case "[[": // bash's parser takes it for syntax
+		a.doubt("is bash syntax, which a POSIX sh does not know", "", "use [ … ]")
+		return stream{}
 	case "test", "[", "printf":
 		return builtinNamed(name)(a, invocation{name, args[1:], in}).output
+	}
+	if len(args) > 2 && strings.HasPrefix(name, "python") && args[1].Is("-m") && args[2].Is("pip") {
+		a.wrapped(args[2:]) // python itself stays an execute
 	}
 	call := table.Match(family(name), args[1:])
 	if call == nil {
@@ -168,12 +174,10 @@ func family(name string) string {
 
 // call judges a command that the table has sorted out.
 func (a *analysis) call(c *table.Call, in stream) stream {
-	for _, e := range c.Effects {
-		f := finding{effect: Effect(e.Name), what: effectPhrases[Effect(e.Name)], hint: c.Hint}
-		if e.Cause != "" {
-			f.what, f.object = f.what+", because of", e.Cause
+	for _, effect := range effectOrder {
+		if effect != Write {
+			a.stateEffect(c, effect)
 		}
-		a.record(f)
 	}
 	if !slices.ContainsFunc(c.Effects, func(e table.Effect) bool { return Effect(e.Name) == Execute }) {
 		for _, d := range c.Doubts {
@@ -182,6 +186,9 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 	}
 	if a.interactive = a.interactive || c.Traits&(table.Interactive|table.Pager) != 0; c.Traits&table.Interactive != 0 && a.suppliedInput {
 		a.doubt("may take the call's stdin for commands", "", "use cat")
+	}
+	if c.Name == "ln" {
+		placeLinkTarget(c)
 	}
 	for _, use := range c.Uses {
 		if use.Role == table.Chdir {
@@ -203,6 +210,10 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 		a.repository(c)
 	case "dd":
 		a.dd(c.Operands)
+	case "kill":
+		a.kill(c.Rest)
+	case "yq":
+		a.yq(c.Operands)
 	case "ps":
 		a.ps(c.Operands)
 	case "rsync", "scp":
@@ -210,7 +221,30 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 	default:
 		a.wrapped(c.Command)
 	}
+	// "Changes files" adds nothing to a finding that names one.
+	if !slices.ContainsFunc(a.findings, func(f finding) bool { return f.effect == Write && f.part == a.part && f.covered == a.covered }) {
+		a.stateEffect(c, Write)
+	}
 	return a.output(c, in)
+}
+
+// stateEffect records an effect if the table gives it to the call: once, and with
+// the first word that brings it about.
+func (a *analysis) stateEffect(c *table.Call, effect Effect) {
+	has, cause := false, ""
+	for _, e := range c.Effects {
+		if Effect(e.Name) == effect {
+			has, cause = true, cmp.Or(cause, e.Cause)
+		}
+	}
+	if !has {
+		return
+	}
+	f := finding{effect: effect, what: effectPhrases[effect], object: cause, hint: c.Hint}
+	if cause != "" {
+		f.what += ", because of"
+	}
+	a.record(f)
 }
 
 var effectPhrases = map[Effect]string{

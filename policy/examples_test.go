@@ -45,7 +45,7 @@ func TestTableExamples(t *testing.T) {
 
 // daemonClients ask a daemon or a cluster, which a test must not reach.
 const daemonClients = "docker docker-compose podman kubectl oc helm snap service launchctl nvidia-smi systemctl systemd-analyze " +
-	"journalctl hostnamectl timedatectl localectl resolvectl networkctl loginctl coredumpctl"
+	"journalctl hostnamectl timedatectl localectl resolvectl networkctl loginctl coredumpctl nmcli chronyc crictl"
 
 func TestReadExamplesChangeNothing(t *testing.T) {
 	bash := need(t, "bash")

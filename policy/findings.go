@@ -165,6 +165,8 @@ func (f finding) wayOut(facts *Facts) string {
 		return "A person must approve it."
 	case f.rule != nil:
 		return "Only the operator can change that rule; do the task another way, or ask them."
+	case f.effect == Forbidden && f.hint != "":
+		return "No mode allows that; " + f.hint + "."
 	case f.effect == Forbidden:
 		return "No mode allows that; if it is really wanted, a person must do it by hand."
 	case f.effect == Network:

@@ -57,12 +57,13 @@ func (a *analysis) repository(c *table.Call) {
 		}
 		a.usePlace(table.List, dir, dir.Text)
 		if reads {
-			a.checkRepository(dir.Text, c.Traits&table.Metadata == 0)
+			a.checkRepository(c, dir.Text)
 		}
 	}
 }
 
-func (a *analysis) checkRepository(dir string, contents bool) {
+func (a *analysis) checkRepository(c *table.Call, dir string) {
+	contents := c.Traits&table.Metadata == 0
 	repo, known := a.target.repo(dir)
 	if !a.target.answered {
 		a.hasIndexHook(dir)
@@ -75,7 +76,7 @@ func (a *analysis) checkRepository(dir string, contents bool) {
 		return
 	}
 	if !a.inScope(repo.Top) {
-		a.note(Outside, "reads a repository that reaches beyond the workspace:", repo.Top)
+		a.checkSubtree(c, dir, repo.Top)
 	}
 	for _, key := range repo.Keys {
 		f := finding{effect: Execute, what: "would let the repository run a program through its setting", object: key}

@@ -2,6 +2,8 @@ package policy_test
 
 import (
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,9 +78,37 @@ func (w world) provesHarmless(t *testing.T, line string) policy.Decision {
 
 func TestARepositoryBeyondTheWorkspace(t *testing.T) {
 	w := newWorld(t)
-	f := w.facts(policy.Inspect)
+	f, look := w.facts(policy.Inspect), w.lookup()
 	f.Workspace, f.Dir = w.work+"/src", w.work+"/src"
-	if d := judge(t, "git log -p", f, w.lookup()); !strings.Contains(d.Reason, "(outside)") {
-		t.Errorf("got %v: %s", d.Verdict, d.Reason)
+	w.write(t, "README.md", "not-for-the-agent\n")
+	w.git(t, "add", "README.md")
+	w.git(t, "commit", "-qm", "second")
+	w.write(t, "README.md", "not-for-the-agent either\n")
+	for _, line := range []string{
+		"git status -sb", "git log --oneline --stat", "git branch -a", "git rev-parse HEAD", "git ls-files", "git diff --stat", "git show --name-only",
+		"git diff -- .", "git diff HEAD~1 -- '*'", "git log -p -- .", "git show HEAD -- main.go", "git grep t", "git grep t HEAD", "git blame main.go",
+	} {
+		if d := judge(t, line, f, look); !d.ReadOnly {
+			t.Errorf("%q: %s", line, d.Reason)
+			continue
+		}
+		cmd := exec.Command("sh", "-c", line)
+		cmd.Dir, cmd.Env = f.Dir, w.env()
+		if out, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(out), "not-for-the-agent") {
+			t.Errorf("%q: %v\n%s", line, err, out)
+		}
+	}
+	for _, line := range []string{
+		"git diff", "git log -p", "git show", "git status -v", "git diff --stat -p", "git log -Sword", "git diff --", "git diff -- ..", "git diff -- :/",
+		"git diff -- ':!x'", "git log -p --follow -- main.go", "git show -s HEAD:README.md", "git show 3f2a91c -- .", "git diff 3f2a91c -- main.go",
+		"git grep t -- :/", "git grep -e t 3f2a91c", "git blame ../README.md", "git cat-file -p 3f2a91c", "git stash show -p", "git -C .. status",
+	} {
+		if d := judge(t, line, f, look); !slices.Contains(d.Effects, policy.Outside) {
+			t.Errorf("%q: got %v: %s", line, d.Verdict, d.Reason)
+		}
+	}
+	f.Home = w.work
+	if d := judge(t, "git status", f, look); d.ReadOnly {
+		t.Error("a repository of the whole home may be listed")
 	}
 }

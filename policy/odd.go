@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"path"
+	"slices"
 	"strings"
 
 	"termgate/policy/internal/table"
@@ -29,6 +31,22 @@ func fileNamed(v word.Value) word.Value {
 		return word.Text("./-")
 	}
 	return v
+}
+
+// placeLinkTarget moves the relative target of "ln -s TARGET LINK" to the link's
+// directory, which is where it will be resolved.
+func placeLinkTarget(c *table.Call) {
+	if len(c.Operands) != 2 || !c.Has("-s", "--symbolic") || !c.Only("-sfnvT", "--symbolic", "--force") {
+		return
+	}
+	target, link := c.Operands[0], c.Operands[1]
+	if target.Kind != word.Literal || link.Kind != word.Literal || path.IsAbs(target.Text) {
+		return
+	}
+	dir, _ := path.Split(link.Text)
+	if i := slices.Index(c.Uses, table.Use{Role: table.Maybe, Value: target}); i >= 0 {
+		c.Uses[i].Value = word.Text(dir + target.Text)
+	}
 }
 
 // ps changes nothing, but shows the environments of processes with BSD's "e"
@@ -60,6 +78,25 @@ func (a *analysis) ps(args []word.Value) {
 			if strings.Contains(letters, "e") && (!dashed || strings.Contains(letters, "x")) || strings.Contains(letters, "E") || strings.Contains(v.Text, "environ") {
 				a.note(Secret, "shows the environments of processes, because of", v.Text)
 			}
+		}
+	}
+}
+
+// kill takes -1 for a signal, but after one for every process of the account.
+func (a *analysis) kill(args []word.Value) {
+	if len(args) > 1 && slices.Contains(args[1:], word.Text("-1")) {
+		a.note(Destructive, "signals every process of the account", "")
+	}
+}
+
+// yq takes its first operand for a file, and no filter, if there is such a file.
+func (a *analysis) yq(operands []word.Value) {
+	if len(operands) == 0 {
+		return
+	}
+	for _, dir := range a.dirsFor(operands[0]) {
+		if entry, _ := a.lookAt(join(dir, operands[0]), ""); entry.Exists && !entry.Dir {
+			a.usePath(table.Read, operands[0])
 		}
 	}
 }

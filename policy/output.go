@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"path"
+	"slices"
 	"strings"
 
 	"termgate/policy/internal/table"
@@ -29,6 +31,15 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 		if bare && c.Only("-L") {
 			each = a.variable(a.state, "PWD")
 		}
+	case "dirname", "basename":
+		each = pathPart(c)
+	case "ls":
+		return a.listedFiles(c)
+	case "systemctl show":
+		each = when(c.Has("--value") && c.Only("-p", "--property", "--value") && joined(c.Values("-p", "--property")).Is("MainPID"), someNumbers)
+		each.Loose = each.Loose && (len(c.Operands) != 1 || c.Operands[0].Kind != word.Literal || strings.ContainsAny(c.Operands[0].Text, wildcards))
+	case "git rev-list":
+		each = when(c.Only("-n", "-NUM", "--max-count", "--max-parents", "--all", "--tags", "--reverse"), someNames)
 	case "nproc":
 		each = when(bare && c.Only("--all"), word.Number())
 	case "pgrep", "pidof":
@@ -47,7 +58,8 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 	case "date":
 		each = dateOutput(c)
 	case "docker ps", "docker images":
-		each = when(c.Has("-q", "--quiet") && c.Only("-qalnf", "--quiet", "--all", "--filter"), someNames)
+		each = when(c.Has("-q", "--quiet") && c.Only("-qalnf", "--quiet", "--all", "--filter") ||
+			c.Only("-af", "--all", "--filter", "--format") && word.Like("{{.Names}}|{{.ID}}", joined(c.Values("--format")).Text), someNames)
 	case "git merge-base":
 		each = when(c.Only(), oneName)
 	case "git rev-parse":
@@ -62,8 +74,12 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 		return searchOutput(c, in)
 	case "sort", "uniq", "head", "tail", "tac", "cat":
 		only := map[string]string{"sort": "-nruVfh", "head": "-n", "tail": "-n"}[c.Name]
-		if bare && c.Only("-"+only, "-NUM") {
-			return someLines(in)
+		if bare && c.Only(only, "-NUM") {
+			out := someLines(in)
+			if count := joined(c.Rest); out.each.Kind == word.Plain && (c.Name == "head" || c.Name == "tail") && word.Like("-1|-n1|-n 1", count.Text) {
+				out.each.Loose = false
+			}
+			return out
 		}
 	}
 	return stream{each: each}
@@ -101,6 +117,38 @@ func pathsIn(tree *word.Tree, nul, mayLookLikeOption bool) stream {
 	return stream{word.Value{Kind: word.Found, Tree: &piped, Loose: !nul || mayLookLikeOption}, nul}
 }
 
+// pathPart is the output of dirname or basename for one clean, literal path.
+func pathPart(c *table.Call) word.Value {
+	if len(c.Operands) != 1 {
+		return word.Value{}
+	}
+	v, part := c.Operands[0], path.Dir
+	if c.Name == "basename" {
+		part = path.Base
+	}
+	return when(v.Is(path.Clean(v.Text)) && v.Pattern == "" && !strings.HasPrefix(v.Text, "-"), word.Text(part(v.Text)))
+}
+
+// listedFiles is the output of ls for globs, as in "ls -t logs/*.log | head -1".
+// For a directory it would print bare names, which lead elsewhere.
+func (a *analysis) listedFiles(c *table.Call) stream {
+	if len(c.Operands) == 0 || !c.Only("-1rtSv") {
+		return stream{}
+	}
+	for _, v := range c.Operands {
+		if v.Pattern == "" || v.Loose || v.Kind != word.Literal && v.Kind != word.Matched {
+			return stream{}
+		}
+		for _, dir := range a.dirsFor(v) {
+			matches, known := a.target.glob(join(dir, v).Pattern)
+			if !known && a.target.answered || slices.ContainsFunc(matches, func(e Entry) bool { return e.Dir }) {
+				return stream{}
+			}
+		}
+	}
+	return pathsIn(&word.Tree{Roots: c.Operands, Filtered: true}, false, false)
+}
+
 // trackedFiles is the output of git ls-files, if it stays below the directory.
 func trackedFiles(c *table.Call) stream {
 	tree := word.Tree{Roots: []word.Value{word.Text(".")}}
@@ -125,7 +173,7 @@ func trackedFiles(c *table.Call) stream {
 func searchOutput(c *table.Call, in stream) stream {
 	tree := &word.Tree{Regular: true, Filtered: true}
 	for _, use := range c.Uses {
-		if use.Role == table.Search || use.Role == table.Scan {
+		if use.Role == table.Search || use.Role == table.Scan || use.Role == table.List {
 			tree.Roots = append(tree.Roots, use.Value)
 		}
 	}

@@ -37,6 +37,11 @@ func parse(source string, bash bool) (*parsed, error) {
 	text := strings.ReplaceAll(source, "\r", returnStandIn)
 	file, err := parseAs(text, bash)
 	if err != nil {
+		if !bash {
+			if _, other := parseAs(text, true); other == nil {
+				return nil, fmt.Errorf("%w; this is bash syntax: write it for a POSIX sh, or run it with bash -c '…' if the target has bash", describe(err, source))
+			}
+		}
 		return nil, describe(err, source)
 	}
 	s := &parsed{source, []reading{{file, bash}}}

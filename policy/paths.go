@@ -228,8 +228,8 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 	case changes(role) && isDevice(at):
 		a.note(Destructive, does+" a device or a control of the kernel:", shown)
 	}
-	if !a.inScope(at) && (role != table.Maybe || e.Exists && at != "/" || strings.HasPrefix(shown, "../")) {
-		a.note(Outside, does+" a path outside the workspace:", shown)
+	if !a.inScope(at) && (role != table.Maybe || a.isSurelyPath(e, at, shown)) {
+		a.record(finding{effect: Outside, what: does + " a path outside the workspace:", object: shown, hint: a.directoryHint(shown)})
 	}
 	switch tree := e.Dir && at == path.Clean(e.Real); {
 	case removes(role) && a.isVital(at):
@@ -242,9 +242,24 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 		a.note(Destructive, "changes everything below a directory that is not the workspace's:", shown)
 	case role == table.Search, role == table.Follow:
 		if a.holdsOwnFiles(at) || tree && a.facts.holdsSecrets(at) {
-			a.note(Secret, "reads everything below a directory that holds secrets:", shown)
+			a.record(finding{effect: Secret, what: "reads everything below a directory that holds secrets:", object: shown, hint: "name the subdirectory that you need"})
 		}
 	}
+}
+
+// isSurelyPath tells a file that an unknown program may use or make from a word
+// such as /api/users.
+func (a *analysis) isSurelyPath(e Entry, at, shown string) bool {
+	return e.Exists && at != "/" || strings.HasPrefix(shown, "../") || within(at, a.facts.Home) || word.Like("/etc/*|/opt/*|/srv/*|/usr/*|/var/*", at)
+}
+
+// directoryHint is the way out for a path that may be at fault only because the
+// shell could be in one of several directories.
+func (a *analysis) directoryHint(shown string) string {
+	if len(a.dirsFor(word.Text(shown))) == 1 {
+		return ""
+	}
+	return "if that happens only when a step fails, join the steps with &&"
 }
 
 // judgeLoss judges what goes away with a whole tree.
@@ -262,6 +277,9 @@ func (a *analysis) judgeLoss(at, shown string) {
 // judgeRemoval judges where files are removed recursively.
 func (a *analysis) judgeRemoval(at, shown string) {
 	if !a.isOwnGround(at) {
-		a.note(Destructive, "removes files recursively outside the workspace or, without one, outside the home and /tmp:", shown)
+		a.record(finding{
+			effect: Destructive, what: "removes files recursively outside the workspace or, without one, outside the home and /tmp:",
+			object: shown, hint: a.directoryHint(shown),
+		})
 	}
 }

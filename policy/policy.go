@@ -31,7 +31,7 @@ func Judge(c Command, f Facts, look Lookup) (Decision, error) {
 	} else if err != nil {
 		return Decision{}, err
 	}
-	a, err := analyse(&f, look, func(a *analysis) {
+	walk := func(a *analysis) {
 		a.suppliedInput = c.Stdin
 		if c.Moves {
 			a.part = "cwd"
@@ -44,11 +44,12 @@ func Judge(c Command, f Facts, look Lookup) (Decision, error) {
 			a.state.passed = append(a.state.passed, name)
 		}
 		a.script(s)
-	})
+	}
+	a, err := analyse(&f, look, walk)
 	if err != nil {
 		return Decision{}, err
 	}
-	return a.decide(), nil
+	return a.reconsider(walk).decide(), nil
 }
 
 // analyse runs a walk, and runs it again with the answers if it had questions.
@@ -120,7 +121,7 @@ func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entr
 // is into. The text may be anything, a password too, so it adds only the grave
 // effects that it would have as shell, and never a syntax error.
 func JudgeInput(text string, into Decision, f Facts, look Lookup) Decision {
-	if into.ReadOnly && !into.Interactive {
+	if into.ReadOnly && (!into.Interactive || onlyPages(text)) {
 		return newAnalysis(&f, &survey{}).decide()
 	}
 	if len(text) > maxLine {
@@ -152,6 +153,14 @@ func JudgeInput(text string, into Decision, f Facts, look Lookup) Decision {
 	d := a.decide()
 	d.Defines = nil
 	return d
+}
+
+// onlyPages reports whether text does no more than turn a pager's pages and quit
+// it. Other keys differ by program: k scrolls in less, and kills in top. Enter
+// alone could accept what such a key has proposed.
+func onlyPages(text string) bool {
+	keys := strings.TrimRight(text, "\r\n")
+	return strings.Trim(keys, " q") == "" && (keys == text || strings.HasSuffix(keys, "q"))
 }
 
 // Private reports whether a real path is a secret or one of termgate's own

@@ -37,6 +37,8 @@ func TestReasonsTeach(t *testing.T) {
 		"git branch new":              {"`new`", "--list"},
 		"tail --frobnicate README.md": {"`--frobnicate`", "leave it out"},
 		"find src | xargs sort":       {"-print0"},
+		"set -n":                      {"(forbidden)", "sh -n FILE"},
+		"cd missing; ls ..":           {"(outside)", "&&"},
 		"rm -rf /":                    {"(forbidden)", "No mode"},
 		"touch '\x1b[2J\u202e'":       {`\x1b[2J\u202e`},
 	} {
@@ -45,6 +47,33 @@ func TestReasonsTeach(t *testing.T) {
 			if !strings.Contains(reason, part) {
 				t.Errorf("%q: the reason lacks %q: %s", line, part, reason)
 			}
+		}
+	}
+}
+
+func TestReasonsOnAHostWithSh(t *testing.T) {
+	w := newWorld(t)
+	f := w.hostFacts(policy.Inspect)
+	f.Bash = false
+	for line, want := range map[string]string{"grep -r x ~": "subdirectory", "[[ -f x ]]": "bash syntax", "sh -c 'cat <(ls)'": "bash -c"} {
+		if reason := judge(t, line, f, w.lookup()).Reason; !strings.Contains(reason, want) {
+			t.Errorf("%q: the reason lacks %q: %s", line, want, reason)
+		}
+	}
+}
+
+func TestAnEffectIsStatedOnce(t *testing.T) {
+	w := newWorld(t)
+	for line, want := range map[string]string{
+		"rm build/out":        "removes `build/out` (write).",
+		"touch k":             "writes `k` (write).",
+		"sed -i p go.mod":     "writes `go.mod` (write).",
+		"make release":        "runs code or changes the system, because of `release` (execute).",
+		"git branch -D topic": "changes files, because of `-D` (write).",
+	} {
+		want = "`" + line + "` " + want
+		if d := judge(t, line, w.facts(policy.Confirm), w.lookup()); !slices.Equal(d.Reasons, []string{want}) || !strings.HasPrefix(d.Reason, want) {
+			t.Errorf("got %q, want %q", d.Reasons, want)
 		}
 	}
 }
@@ -114,6 +143,7 @@ func TestSyntaxErrors(t *testing.T) {
 	for line, want := range map[string]string{
 		"ls\necho \"open":               "line 2, column 6",
 		"cat <(ls)":                     "line 1, column 5",
+		"diff <(ls) <(ls)":              "this is bash syntax",
 		"a=(1)":                         "POSIX sh",
 		"if true; then\r\nls\r\nfi\r\n": "CRLF",
 		"ls\x00":                        "NUL",
@@ -253,6 +283,12 @@ func TestJudgeInput(t *testing.T) {
 	for _, c := range []struct{ into, text, want string }{
 		{"cat", "rm -rf /\n", "allow allow allow"},
 		{"less README.md", "!touch x\n", "deny ask allow"},
+		{"less README.md", "  q", "allow allow allow"},
+		{"top", "q\n", "allow allow allow"},
+		{"top", "k", "deny ask allow"},
+		{"top", "\n", "deny ask allow"},
+		{"less README.md", "q\nls\n", "deny ask allow"},
+		{"sh", "q\n", "deny ask allow"},
 		{"sh", "ls\n", "deny ask allow"},
 		{"python3", "print('it' + \"'s\", [x for x in (1, 2)])\n", "deny ask allow"},
 		{"./login", "hunter2'(\r", "deny ask allow"},

@@ -31,7 +31,8 @@ var isSteering = word.Compile(steeringVariables)
 func (a *analysis) checkVariable(name string, v word.Value) {
 	a.checkSessionName(name)
 	switch {
-	case strings.HasSuffix(name, "PAGER") && (v.Is("cat") || v.Is("")), name == "NODE_ENV", name == "SRC":
+	case strings.HasSuffix(name, "PAGER") && (v.Is("cat") || v.Is("")), name == "GIT_OPTIONAL_LOCKS" && v.Is("0"):
+	case word.Like("NODE_ENV|SRC|SYSTEMD_COLORS|GIT_TERMINAL_PROMPT", name):
 	case !syntax.ValidName(name), isSteering(name), word.Like("*_proxy|npm_config_*|histchars", name):
 		a.doubt("sets a variable that can change what programs do:", name, "leave it out, or use a lower-case name")
 	case word.Like("TZ|LANG*|LC_*|TERM", name) && (v.Kind != word.Literal || word.Like("/*|:/*|*..*", v.Text)):

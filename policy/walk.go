@@ -25,6 +25,8 @@ type analysis struct {
 	suppliedInput bool
 	// onlyGrave leaves out writes and executes, for text that may not be shell.
 	onlyGrave bool
+	// hopeful assumes that the line's changes work; see reconsider.
+	hopeful bool
 
 	past               limit
 	depth, work, words int
@@ -248,6 +250,9 @@ func (a *analysis) chain(last *syntax.BinaryCmd, in stream) outcome {
 	o := a.statement(links[0].X, stream{})
 	for _, link := range links {
 		if link.Op == syntax.AndStmt {
+			if a.expectsSuccess() {
+				o.failed = o.failed.never()
+			}
 			o.failed = a.merge(a.statement(link.Y, stream{}).failed, o.failed)
 			continue
 		}

@@ -100,6 +100,9 @@ func Match(name string, args []word.Value) *Call {
 		p, args = x.find(c.Name), rest[1:]
 	}
 	c.Traits, c.Hint, c.Rest = p.traits, p.hint, args
+	if len(args) == 1 && args[0].Kind == word.Literal && slices.Contains(p.alone, args[0].Text) {
+		return c
+	}
 	if p.traits&Any != 0 {
 		c.Operands = args
 		return c
@@ -190,6 +193,10 @@ func (m matcher) option(arg word.Value, rest []word.Value) []word.Value {
 	text, whole := arg.Text, arg.Kind == word.Literal
 	if _, ok := m.options[numberOption]; ok && (whole && word.Digits(text[1:]) || arg.Sample != "" && word.Digits(arg.Sample[1:])) {
 		m.Options = append(m.Options, Option{Name: numberOption})
+		return rest
+	}
+	if m.Name == "tail" && whole && word.Digits(strings.TrimSuffix(text[1:], "f")) { // the old form of -n 100 -f
+		m.Options = append(m.Options, Option{Name: numberOption}, Option{Name: "-f"})
 		return rest
 	}
 	if arg.Kind == word.Plain || arg.Kind == word.Matched {

@@ -100,6 +100,7 @@ type program struct {
 	options    map[string]option
 	operands   []string // roles, of which one may end in "..."
 	fallback   string   // the operand that is meant when none is given
+	alone      []string // words that, as the only argument, make the call a read
 	conditions []condition
 	hint       string
 }
@@ -200,6 +201,8 @@ func (x *index) compile(name string) *program {
 			p.operands = checkRoles(strings.Fields(rest))
 		case "default":
 			p.fallback = rest
+		case "alone":
+			p.alone = strings.Fields(rest)
 		case "hint":
 			p.hint = rest
 		case "is":
