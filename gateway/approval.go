@@ -72,7 +72,7 @@ func (j *job) ask(runs []*run) {
 	for _, r := range runs {
 		a.open[r] = true
 		r.update(func() {
-			r.record.Status, r.record.Reason = receipt.AwaitingApproval, r.masker().Command(r.ruling.Reason)
+			r.record.Status, r.record.Reason = receipt.AwaitingApproval, r.planMasker().Command(r.ruling.Reason)
 		})
 	}
 	a.endMu.Unlock()
@@ -89,10 +89,10 @@ func (j *job) request(runs []*run) ledger.Request {
 	o := first.action.outline()
 	request := ledger.Request{
 		ID: j.id, Caller: j.caller.Name, Action: o.kind, CreatedAt: now, ExpiresAt: now.Add(j.g.options.Limits.Approval),
-		Stdin: first.masker().Command(o.stdin), Diff: first.ruling.diff, Env: redact.Env(o.env),
+		Stdin: first.planMasker().Command(o.stdin), Diff: first.ruling.diff, Env: redact.Env(o.env),
 	}
 	for name, value := range request.Env {
-		request.Env[name] = first.masker().Command(value)
+		request.Env[name] = first.planMasker().Command(value)
 	}
 	digest := hmac.New(sha256.New, []byte(j.g.digestKey))
 	fmt.Fprintf(digest, "%q %q %q %q %q", j.id, o.kind, o.text, o.stdin, o.env)
@@ -101,7 +101,7 @@ func (j *job) request(runs []*run) ledger.Request {
 		target := ledger.Target{Host: d.Host, User: d.User, Session: d.Session, Cwd: d.Cwd}
 		request.Command, request.Targets = d.Command, append(request.Targets, target)
 		request.Risk, request.Effects = higherRisk(request.Risk, d.Risk), union(request.Effects, d.Effects)
-		request.Reasons = union(request.Reasons, convert(r.ruling.Reasons, r.masker().Command))
+		request.Reasons = union(request.Reasons, convert(r.ruling.Reasons, r.planMasker().Command))
 		fmt.Fprintf(digest, " %q %q", target, r.ruling.premise)
 	}
 	request.Digest = hex.EncodeToString(digest.Sum(nil))

@@ -12,10 +12,15 @@ import (
 	"strings"
 
 	"termgate/policy"
+	"termgate/receipt"
+	"termgate/receipt/redact"
 	"termgate/targets/shell"
 )
 
-const commandKind = "command"
+const (
+	commandKind = "command"
+	inputKind   = "input"
+)
 
 // Run plans a command and executes it.
 func (g *Gateway) Run(ctx context.Context, caller Caller, c Command, wait Wait) Result {
@@ -103,8 +108,34 @@ func (c *command) judge(r *run, at site, earlier *ruling) (ruling, error) {
 	case c.Narrow.NoWrites && !onlyReads(decision):
 		decision.Verdict, decision.Reason = policy.Deny, "it does more than read, which the recipe's permissions do not allow"
 	}
-	// What the line means rests on variables and functions that no one can list.
-	return ruling{Decision: decision, dir: facts.Dir, premise: fmt.Sprint(at.session.id, state.Version)}, nil
+	if decision.Verdict == policy.Ask && earlier == nil {
+		err = r.checkShown(c.shown()...)
+	}
+	return ruling{Decision: decision, dir: facts.Dir, premise: c.premise(decision, at.session, state)}, err
+}
+
+// shown returns the texts that an approver sees.
+func (c *command) shown() []string {
+	texts := []string{c.Line, c.Stdin}
+	for name, value := range c.Env {
+		if !redact.SecretName(name) {
+			texts = append(texts, value)
+		}
+	}
+	return texts
+}
+
+// premise sums up the state of the shell that the line's meaning rests on. That
+// takes in variables that no one can list; but those that mere reads have set,
+// as a for loop does, mean nothing to a line that uses none.
+func (c *command) premise(d policy.Decision, s *session, state shell.State) string {
+	switch {
+	case d.Verdict == policy.Allow && d.ReadOnly:
+		return "" // it needs no agreement, and is judged anew
+	case d.Inert && !strings.Contains(c.Line, "$"):
+		return receipt.Hash(fmt.Appendf(nil, "%s %d %q %q", s.id, s.upsets.Load(), state.Vars, state.Functions))
+	}
+	return fmt.Sprint(s.id, state.Version)
 }
 
 // narrowWorkspace returns where a recipe's workspace really is.
@@ -147,6 +178,9 @@ func (c *command) perform(r *run, at site) ending {
 	r.g.mu.Lock()
 	s.last = r
 	r.g.mu.Unlock()
+	if !r.ruling.Inert && !r.ruling.ReadOnly {
+		s.upsets.Add(1)
+	}
 	stdout, stderr, flush := r.sinks(c.Stdout, c.Stderr)
 	defer flush()
 	process, err := s.shell.Start(r.ctx, shell.Command{

@@ -33,6 +33,9 @@ func (g *Gateway) WriteFile(ctx context.Context, caller Caller, file File, conte
 		if ruled.Verdict != policy.Ask {
 			return nil
 		}
+		if err := r.checkShown(content); err != nil {
+			return err
+		}
 		resolved := ruled.paths[0].Real
 		fsys, err := r.openFiles(at, resolved)
 		if err != nil {

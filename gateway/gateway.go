@@ -37,6 +37,7 @@ type Gateway struct {
 	digestKey string // keeps a plan's digest from confirming a guess at its secrets
 	spool     *output.Spool
 	events    broker
+	arrivals  arrivals
 	local     *connection
 	opening   chan struct{} // bounds the sessions that are being opened
 
@@ -52,8 +53,9 @@ type Gateway struct {
 	farewells   map[sessionKey]farewell
 	jobs        map[string]*job // by their own id, and by that of each run
 	asking      map[*job]struct{}
-	recent      shelf // plans, and finished jobs whose output is in memory
-	spooled     shelf // finished jobs whose output is on disk
+	recipes     map[recipeKey]*recipeRun // reported as not over
+	recent      shelf                    // plans, and finished jobs whose output is in memory
+	spooled     shelf                    // finished jobs whose output is on disk
 	unrecorded  []*receipt.Receipt
 }
 
@@ -75,6 +77,7 @@ func New(options Options) (*Gateway, error) {
 		farewells:   map[sessionKey]farewell{},
 		jobs:        map[string]*job{},
 		asking:      map[*job]struct{}{},
+		recipes:     map[recipeKey]*recipeRun{},
 	}
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
 	g.work.Go(g.tend)

@@ -97,7 +97,7 @@ type input struct {
 }
 
 func (in *input) outline() outline {
-	return outline{kind: "input", text: cmp.Or(in.key, refusedInput), weight: len(in.text), err: in.err}
+	return outline{kind: inputKind, text: cmp.Or(in.key, refusedInput), weight: len(in.text), err: in.err}
 }
 
 // terminal returns the target's terminal, if it can take input now.
@@ -151,7 +151,10 @@ func (in *input) judge(r *run, at site, _ *ruling) (ruling, error) {
 		ruled.Reasons = []string{ruled.Reason}
 	}
 	ruled.Reasons = append(ruled.Reasons, fmt.Sprintf("It is typed into `%s`, whose line reads %q", abridge(program), abridge(in.target.recordMasker().String(terminal.Line()))))
-	return ruled, nil
+	if ruled.Verdict == policy.Ask {
+		err = r.checkShown(ruled.text)
+	}
+	return ruled, err
 }
 
 func (in *input) perform(r *run, _ site) ending {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,15 +19,16 @@ import (
 // A job is one request: a run, or one for each of many hosts, and the single
 // approval that they may need.
 type job struct {
-	g       *Gateway
-	id      string // the run's, unless there are many hosts
-	caller  Caller
-	secrets *secrets
-	narrow  Narrowing
-	runs    []*run
-	created time.Time
-	weight  int
-	preview bool // nothing is asked, kept or published
+	g        *Gateway
+	id       string // the run's, unless there are many hosts
+	caller   Caller
+	secrets  *secrets
+	mentions string // the names of its variables, and its text
+	narrow   Narrowing
+	runs     []*run
+	created  time.Time
+	weight   int
+	preview  bool // nothing is asked, kept or published
 
 	sessions sync.Map // the run for each sessionKey
 	unjudged atomic.Int32
@@ -51,6 +55,7 @@ func (g *Gateway) newJob(caller Caller, narrow Narrowing, many bool, tasks ...ta
 	asked := tasks[0].action.outline()
 	j.secrets, j.weight = g.secretsOf(caller), asked.weight
 	j.secrets.learn(asked.env)
+	j.mentions = strings.Join(append(slices.Collect(maps.Keys(asked.env)), asked.text), " ")
 	for _, t := range tasks {
 		r := &run{
 			g: g, job: j, id: receipt.NewID(), place: t.place, action: t.action, output: g.spool.New(),
@@ -81,9 +86,15 @@ func (j *job) submit(start bool) {
 	waits := make([]bool, len(j.runs))
 	var stragglers straggling
 	for i, r := range j.runs {
+		if start && r.kind == commandKind {
+			r.ticket = j.g.arrivals.add(j.caller.Name, r.place)
+		}
 		j.g.spawn(func() {
 			stack.Grow()
 			problem := r.admit(start, nil)
+			if problem != nil && r.ticket != nil {
+				go r.ticket.use(func() {}) // it may not have got as far as its turn
+			}
 			if j.many() {
 				stragglers.note(j, r, problem == nil && r.ruling.Verdict == policy.Ask)
 			}
@@ -227,10 +238,12 @@ func (j *job) answer(ctx context.Context, caller Caller, wait Wait) Result {
 
 // perform plans a job and executes it.
 func (j *job) perform(ctx context.Context, wait Wait) Result {
-	if ctx.Err() != nil {
-		j.abort(context.Cause(ctx))
+	if errors.Is(context.Cause(ctx), ErrCancelled) {
+		j.abort(ErrCancelled)
 	}
-	j.submit(true)
+	if j.submit(true); wait.Submitted != nil {
+		wait.Submitted()
+	}
 	return j.answer(ctx, j.caller, wait)
 }
 

@@ -135,6 +135,16 @@ func TestSecretsAreMaskedEverywhere(t *testing.T) {
 	})
 }
 
+func TestAPasswordThatIsAWordGarblesNothingElse(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		w.write("compose.yaml", "image: postgres:16\n")
+		w.shows(w.do(gateway.Command{Line: "printenv | grep -o postgres", Env: map[string]string{"PGPASSWORD": "postgres"}}), redact.Mark+"\n")
+		w.prints("export DB_PASSWORD=postgres; echo $DB_PASSWORD", redact.Mark+"\n")
+		w.prints(`echo "${DB_PASSWORD}"`, redact.Mark+"\n")
+		w.prints("cat compose.yaml", "image: postgres:16\n")
+	})
+}
+
 func TestAnUnchosenWorkspace(t *testing.T) {
 	on(t, []string{"builtin"}, func(o *gateway.Options) { o.Workspace = "" }, func(w *world) {
 		w.prints("echo remote", "remote\n")

@@ -38,77 +38,147 @@ type StepResult struct {
 // first step that does not pass.
 type RecipeResult struct {
 	Recipe string         `json:"recipe"`
-	Status receipt.Status `json:"status"` // succeeded, failed or running
+	Status receipt.Status `json:"status"` // succeeded, failed, running or awaiting_approval
 	Passed bool           `json:"passed"`
 	Steps  []StepResult   `json:"steps"`
 	Reason string         `json:"reason,omitempty"`
 }
 
+// A recipeKey tells a recipe that is under way from another.
+type recipeKey struct{ caller, host, workspace, recipe string }
+
+// A recipeRun is a recipe that has been started.
+type recipeRun struct {
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+
+	mu      sync.Mutex
+	current *job
+	told    *job // the step whose need of approval has been reported
+	result  RecipeResult
+}
+
 // RunRecipe runs a recipe's steps as ordinary commands, in a session of their
-// own. If it is time to answer before they are done, they go on.
+// own. If it is time to answer before they are done, they go on, and the same
+// request waits for them again instead of starting anew.
 func (g *Gateway) RunRecipe(ctx context.Context, caller Caller, request RecipeRun, wait Wait) RecipeResult {
-	recipe := request.Recipe
+	key := recipeKey{caller.Name, request.Host, request.Workspace, request.Recipe.ID}
+	g.mu.Lock()
+	run, again := g.recipes[key]
+	g.mu.Unlock()
+	if !again {
+		run = g.startRecipe(ctx, caller, request, wait)
+	}
+	// A step that waits for a person is reported at once, and once.
+	patient := wait.ForApproval || wait.Prompt != nil && caller.Elicitation
+	waiting, stop := context.WithTimeout(ctx, wait.For)
+	defer stop()
+	for sleep(waiting, run.done, answerPoll) {
+		if !patient && run.asksAnew() {
+			break
+		}
+	}
+	if errors.Is(context.Cause(ctx), ErrCancelled) {
+		run.cancel(ErrCancelled)
+		<-run.done
+	}
+
+	result := run.report()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if result.Status.Final() {
+		delete(g.recipes, key)
+	} else if g.recipes[key] != run {
+		g.recipes[key] = run
+		go g.forgetRecipe(key, run) // it ends with the gateway
+	}
+	return result
+}
+
+// forgetRecipe drops a verdict that no one has come back for, before it is so
+// old that it would be a wrong answer to a new request.
+func (g *Gateway) forgetRecipe(key recipeKey, run *recipeRun) {
+	<-run.done
+	sleep(g.ctx, nil, g.options.Limits.Approval)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.recipes[key] == run {
+		delete(g.recipes, key)
+	}
+}
+
+func (g *Gateway) startRecipe(ctx context.Context, caller Caller, request RecipeRun, wait Wait) *recipeRun {
+	recipe, limits := request.Recipe, g.options.Limits
 	place := Place{Host: request.Host, Session: "recipe-" + receipt.NewID()}
 	narrow := Narrowing{
 		Mode: policy.Mode(recipe.Permissions.Mode), NoNetwork: !recipe.Permissions.Network, NoWrites: !recipe.Permissions.Writes,
 		Workspace: request.Workspace, ReplyBytes: recipe.Limits.MaxOutputBytes, fromTop: true,
 	}
 	// The steps outlive the call, but not its cancellation.
-	stepping, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	done := make(chan struct{})
-	var mu sync.Mutex
-	var current *job
-	result := RecipeResult{Recipe: recipe.ID, Steps: []StepResult{}}
-
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	run := &recipeRun{cancel: cancel, done: make(chan struct{}), result: RecipeResult{Recipe: recipe.ID, Steps: []StepResult{}}}
 	g.spawn(func() {
-		defer close(done)
+		defer close(run.done)
 		defer cancel(nil)
 		defer func() { _ = g.CloseSession(g.ctx, caller, place) }() // there is none if no step got that far
-		limits := g.options.Limits
 		stepWait := Wait{For: limits.Approval + limits.MaxTimeout, ForApproval: true, Prompt: wait.Prompt}
 		for i, step := range recipe.Steps {
 			j := g.commandJob(caller, Command{
 				Place: place, Line: step.Command, Dir: step.Cwd, Narrow: narrow,
 				Timeout: min(time.Duration(recipe.Limits.TimeoutSeconds)*time.Second, limits.MaxTimeout),
 			})
-			mu.Lock()
-			current = j
-			mu.Unlock()
-			s := StepResult{Name: step.Name, Command: step.Command, Expected: receipt.Status(step.ExpectedStatus), Result: j.perform(stepping, stepWait)}
+			run.mu.Lock()
+			run.current = j
+			run.mu.Unlock()
+			s := StepResult{Name: step.Name, Command: step.Command, Expected: receipt.Status(step.ExpectedStatus), Result: j.perform(ctx, stepWait)}
 			s.Passed = s.Result.Status == s.Expected
 			if request.OnStep != nil {
 				request.OnStep(s)
 			}
-			mu.Lock()
-			result.Steps, result.Passed, current = append(result.Steps, s), s.Passed && i == len(recipe.Steps)-1, nil
-			if !s.Passed {
-				result.Reason = fmt.Sprintf("step %q is %s, not %s: %s", s.Name, s.Result.Status, s.Expected, cmp.Or(s.Result.Reason, "see its output"))
-			}
-			mu.Unlock()
-			if !s.Passed {
+			if run.add(s, i == len(recipe.Steps)-1); !s.Passed {
 				return
 			}
 		}
 	})
-	if sleep(ctx, done, wait.For); errors.Is(context.Cause(ctx), ErrCancelled) {
-		cancel(ErrCancelled)
-	}
+	return run
+}
 
-	mu.Lock()
-	defer mu.Unlock()
-	sofar := result
-	sofar.Steps = slices.Clone(result.Steps)
+func (run *recipeRun) add(s StepResult, last bool) {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	result := &run.result
+	result.Steps, result.Passed, run.current = append(result.Steps, s), s.Passed && last, nil
+	if !s.Passed {
+		result.Reason = fmt.Sprintf("step %q is %s, not %s: %s", s.Name, s.Result.Status, s.Expected, cmp.Or(s.Result.Reason, "see its output"))
+	}
+}
+
+func (run *recipeRun) asksAnew() bool {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	return run.current != nil && run.current != run.told && run.current.runs[0].status() == receipt.AwaitingApproval
+}
+
+// report says how the recipe stands.
+func (run *recipeRun) report() RecipeResult {
+	const again = "run the same recipe on the same host again to wait for the rest; no step is repeated"
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	result, j := run.result, run.current
+	result.Steps = slices.Clone(result.Steps)
+	step := len(result.Steps) + 1
 	switch {
-	case sofar.Passed:
-		sofar.Status = receipt.Succeeded
-	case sofar.Reason != "":
-		sofar.Status = receipt.Failed
+	case result.Passed:
+		result.Status = receipt.Succeeded
+	case result.Reason != "":
+		result.Status = receipt.Failed
+	case j == nil:
+		result.Status, result.Reason = receipt.Running, again
+	case j.runs[0].status() == receipt.AwaitingApproval:
+		result.Status, run.told = receipt.AwaitingApproval, j
+		result.Reason = fmt.Sprintf("a person must approve step %d, in termgate's console or with `termgate approve %s`; %s", step, j.id, again)
 	default:
-		sofar.Status = receipt.Running
+		result.Status, result.Reason = receipt.Running, fmt.Sprintf("step %d goes on as run %s; %s", step, j.id, again)
 	}
-	if current != nil {
-		sofar.Reason = fmt.Sprintf("step %d is %s as run %s, and the rest follow it: read_terminal_output with that id follows it, and each step gets a receipt",
-			len(sofar.Steps)+1, current.runs[0].status(), current.id)
-	}
-	return sofar
+	return result
 }

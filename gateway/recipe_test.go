@@ -1,9 +1,11 @@
 package gateway_test
 
 import (
+	"regexp"
 	"testing"
 
 	"termgate/gateway"
+	"termgate/policy"
 	"termgate/receipt"
 	"termgate/recipes"
 )
@@ -48,6 +50,30 @@ func TestRecipesInAHomeDirectory(t *testing.T) {
 			if recipe.ID == "log-inventory" && r.Passed {
 				w.shows(r.Steps[2].Result, "./app/a.log:1\n")
 			}
+		}
+	})
+}
+
+func TestARecipeIsFollowedByAskingAgain(t *testing.T) {
+	on(t, []string{"local"}, inMode(policy.Confirm), func(w *world) {
+		step := recipes.Step{Name: "append", Command: "echo x >> log", ExpectedStatus: "succeeded"}
+		request := gateway.RecipeRun{Recipe: recipes.Recipe{
+			ID: "mine", Permissions: recipes.Permissions{Mode: "confirm", Writes: true},
+			Limits: recipes.Limits{TimeoutSeconds: 60, MaxOutputBytes: 1024}, Steps: []recipes.Step{step, step},
+		}}
+		for range 2 {
+			r := w.Gateway.RunRecipe(w.Context(), agent, request, patient)
+			id := regexp.MustCompile("termgate approve (\\w+)").FindStringSubmatch(r.Reason)
+			if r.Status != receipt.AwaitingApproval || id == nil {
+				w.Fatalf("got %+v", r)
+			}
+			must(w, w.Ledger.Decide(id[1], true, "someone", "cli"))
+		}
+		if r := w.Gateway.RunRecipe(w.Context(), agent, request, patient); !r.Passed || len(r.Steps) != 2 || w.content("log") != "x\nx\n" {
+			w.Errorf("got %+v, and the log holds %q", r, w.content("log"))
+		}
+		if r := w.Gateway.RunRecipe(w.Context(), agent, request, patient); r.Status != receipt.AwaitingApproval || len(r.Steps) > 0 {
+			w.Errorf("once reported, it must start anew: %+v", r)
 		}
 	})
 }

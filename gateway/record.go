@@ -28,8 +28,8 @@ func (r *run) openRecord() {
 	r.kind = o.kind
 	r.record = receipt.Receipt{
 		ID: r.id, Action: o.kind, Caller: r.job.caller.Name, Status: receipt.Running, StartedAt: time.Now(),
-		Host:     abridge(r.masker().String(cmp.Or(r.place.Host, LocalHost))),
-		Session:  abridge(r.masker().String(cmp.Or(r.place.Session, defaultSession))),
+		Host:     abridge(r.maskPlace(cmp.Or(r.place.Host, LocalHost))),
+		Session:  abridge(r.maskPlace(cmp.Or(r.place.Session, defaultSession))),
 		Decision: policy.Deny.String(),
 	}
 	r.noteCommand(o.text)
@@ -41,14 +41,18 @@ func (r *run) openRecord() {
 // noteCommand sets the record's command; r.mu is held, or r is not shared yet.
 func (r *run) noteCommand(text string) {
 	limit := r.g.options.Limits.CommandBytes
-	r.record.Command = clip(r.masker().Command(clip(text, limit+redact.Context)), limit)
+	masker := r.planMasker()
+	if r.kind != commandKind && r.kind != inputKind {
+		masker = r.job.secrets.fixed // a file tool's text is its paths
+	}
+	r.record.Command = clip(masker.Command(clip(text, limit+redact.Context)), limit)
 	r.record.CommandSHA256 = receipt.Hash([]byte(text))
 }
 
 func (r *run) noteRuling(o outline) {
 	r.update(func() {
 		r.noteCommand(cmp.Or(r.ruling.text, o.text))
-		r.record.Cwd, r.record.Decision, r.record.Risk = r.masker().String(r.ruling.dir), r.ruling.Verdict.String(), r.ruling.Risk
+		r.record.Cwd, r.record.Decision, r.record.Risk = r.maskPlace(r.ruling.dir), r.ruling.Verdict.String(), r.ruling.Risk
 		r.record.Effects = convert(r.ruling.Effects, func(e policy.Effect) string { return string(e) })
 	})
 }

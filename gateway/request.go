@@ -59,6 +59,9 @@ type Wait struct {
 	// Prompt, if set, puts a plan that needs approval to a person. It counts only
 	// for a caller with Elicitation. An error is no answer, and the plan waits on.
 	Prompt func(ctx context.Context, plan ledger.Request) (approved bool, err error)
+	// Submitted, if set, is called once a command that [Gateway.Run] is given next
+	// is sure to run after this one.
+	Submitted func()
 	// Progress, if set, is told about once a second how the call is doing.
 	Progress func(message string)
 }

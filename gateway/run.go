@@ -86,6 +86,7 @@ type run struct {
 
 	// These belong to whoever has taken the run.
 	action  action
+	ticket  *ticket
 	ruling  ruling
 	problem error // why it cannot run, if that is known before it is executed
 
@@ -174,7 +175,11 @@ func (r *run) admit(starting bool, earlier *ruling) error {
 		return err
 	}
 	if earlier != nil && ruled.Verdict != policy.Deny && !earlier.covers(ruled) {
-		return errors.New("the session's shell or the files have changed since this was planned, so it was not run: plan it again")
+		changed := "the file, or where its path leads, has changed"
+		if o.kind == commandKind {
+			changed = "the session's variables, its functions or where the paths lead may have changed"
+		}
+		return errors.New(changed + " since this was planned, so it was not run: plan it again, and execute it before anything else changes them")
 	}
 	r.ruling = ruled
 	r.noteRuling(o)

@@ -8,14 +8,22 @@ import (
 	"termgate/receipt/redact"
 )
 
-// secrets are the values of the secret-looking variables that a caller has passed
-// or exported. They stay masked after their run and outside their session, since
-// a file may hold them.
+// secrets are the secret-looking variables that a caller has passed or exported.
+// Their values stay masked after their run and outside their session, since a
+// file may hold them.
 type secrets struct {
-	mu     sync.Mutex
-	fixed  redact.Masker // termgate's own
-	values []string
-	all    redact.Masker
+	mu        sync.Mutex
+	fixed     redact.Masker // termgate's own
+	variables []secret
+	// distinct adds the values that are not ordinary text.
+	distinct redact.Masker
+}
+
+type secret struct {
+	name, value string
+	// An ordinary value, such as "postgres", is masked only in the output of
+	// runs that name its variable. Elsewhere it is just a word.
+	ordinary bool
 }
 
 // maxSecrets bounds the values of one caller; the oldest make way.
@@ -26,7 +34,7 @@ func (g *Gateway) secretsOf(caller Caller) *secrets {
 	defer g.mu.Unlock()
 	if g.secrets[caller.Name] == nil {
 		own := redact.Masker{}.With(g.options.Secrets...)
-		g.secrets[caller.Name] = &secrets{fixed: own, all: own}
+		g.secrets[caller.Name] = &secrets{fixed: own, distinct: own}
 	}
 	return g.secrets[caller.Name]
 }
@@ -41,24 +49,70 @@ func (s *secrets) learn(env map[string]string) {
 		}
 		// A longer one is masked by its lines, as far as the context reaches.
 		value = strings.Clone(value[:min(len(value), redact.Context)])
-		i := slices.Index(s.values, value)
+		learnt := secret{strings.Clone(name), value, redact.Ordinary(value)}
+		i := slices.Index(s.variables, learnt)
 		if i >= 0 {
-			s.values = slices.Delete(s.values, i, i+1)
+			s.variables = slices.Delete(s.variables, i, i+1)
 		}
-		s.values, changed = append(s.values, value), changed || i < 0
+		s.variables, changed = append(s.variables, learnt), changed || i < 0
 	}
 	if changed {
-		s.values = slices.Delete(s.values, 0, max(0, len(s.values)-maxSecrets))
-		s.all = s.fixed.With(s.values...)
+		s.variables = slices.Delete(s.variables, 0, max(0, len(s.variables)-maxSecrets))
+		s.distinct = s.fixed.With(s.values(func(v secret) bool { return !v.ordinary })...)
 	}
 }
 
-// masker returns what masks a run's replies.
+// values returns those of some variables. s.mu is held.
+func (s *secrets) values(of func(secret) bool) (values []string) {
+	for _, v := range s.variables {
+		if of(v) {
+			values = append(values, v.value)
+		}
+	}
+	return values
+}
+
+// masker returns what masks a run's output.
 func (r *run) masker() redact.Masker {
 	s := r.job.secrets
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.all
+	return s.distinct.With(s.values(func(v secret) bool { return v.ordinary && strings.Contains(r.job.mentions, v.name) })...)
+}
+
+// planMasker returns what masks the text of a run's plan.
+func (r *run) planMasker() redact.Masker {
+	s := r.job.secrets
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.distinct
+}
+
+// maskPlace masks the name of a host, directory or file. No value of the
+// caller's choosing can hide where a run acts.
+func (r *run) maskPlace(name string) string { return r.job.secrets.fixed.String(name) }
+
+// checkShown refuses what a person is to approve if a value of the caller's
+// choosing would mask part of it. It could be any text, and the ledger, through
+// which the question goes, may not hold it.
+func (r *run) checkShown(texts ...string) error {
+	s := r.job.secrets
+	s.mu.Lock()
+	variables := slices.Clone(s.variables)
+	s.mu.Unlock()
+	for _, text := range texts {
+		shown := s.fixed.Command(text)
+		if r.planMasker().Command(text) == shown {
+			continue
+		}
+		for _, v := range slices.Backward(variables) {
+			if !v.ordinary && s.fixed.With(v.value).Command(text) != shown {
+				return refuse("it spells out the value of %s, which would be hidden from the person who must approve it: "+
+					`use a command that says "$%[1]s" instead`, v.name)
+			}
+		}
+	}
+	return nil
 }
 
 // recordMasker returns what masks a run's receipt and events: also what was

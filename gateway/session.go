@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -41,6 +42,7 @@ type session struct {
 
 	turn    turn
 	greeted sync.Once
+	upsets  atomic.Int64 // commands that may have changed the shell, and are no reads
 
 	// Guarded by Gateway.mu.
 	users    []*run // nil stands for a caller that only opens it

@@ -43,7 +43,7 @@ func (r *run) supervise(process *shell.Run, s *session, timeout time.Duration) e
 	if !r.ruling.Inert {
 		r.job.secrets.learn(state.Vars)
 	}
-	r.update(func() { r.endDir = r.masker().String(state.Dir) })
+	r.update(func() { r.endDir = r.maskPlace(state.Dir) })
 	r.output.Close()
 	r.publishOutput(&published)
 	if outcome.NewShell {

@@ -127,3 +127,19 @@ func TestTypedInputIsJudged(t *testing.T) {
 		w.want(w.typeIn("gate approve nothing\n"), receipt.Denied)
 	})
 }
+
+func TestANohupJobOutlivesItsTerminal(t *testing.T) {
+	on(t, bothKinds, nil, func(w *world) {
+		targettest.Need(w, "nohup")
+		// The job is past its nohup when the line ends, so only a sweep could end it.
+		line := `nohup sh -c 'touch began; until [ -e go ]; do sleep 0.02; done; echo $$ > alive' >/dev/null 2>&1 & until [ -e began ]; do sleep 0.02; done; (exit 3)`
+		if r := w.do(gateway.Command{Line: line, TTY: true}); r.ExitCode == nil || *r.ExitCode != 3 || r.Stdout != "" {
+			w.Errorf("got %+v", r)
+		}
+		w.write("go", "")
+		w.pid("alive")
+		if r := w.do(gateway.Command{Line: "set -x; true", TTY: true}); strings.Contains(r.Stdout, "__tg") {
+			w.Errorf("a trace shows our own code: %q", r.Stdout)
+		}
+	})
+}

@@ -26,26 +26,29 @@ func busy(holder *run) error {
 		"follow that run with read_terminal_output, cancel it with terminal_control, or name another session", holder.id)
 }
 
-// take waits for r's turn.
+// take waits for r's turn, behind the commands that were submitted before it.
 func (t *turn) take(r *run) error {
-	t.mu.Lock()
-	if t.holder == nil {
-		t.holder = r
-		t.mu.Unlock()
-		return nil
-	}
-	if t.holder.handedBack.Load() || r.handedBack.Load() {
-		defer t.mu.Unlock()
-		return busy(t.holder)
-	}
 	verdict := make(chan error, 1)
-	t.queue = append(t.queue, waiter{r, verdict})
-	t.mu.Unlock()
+	r.ticket.use(func() { t.ask(waiter{r, verdict}) })
 	select {
 	case err := <-verdict:
 		return err
 	case <-r.ctx.Done():
 		return context.Cause(r.ctx)
+	}
+}
+
+func (t *turn) ask(w waiter) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.holder == nil:
+		t.holder = w.run
+		w.verdict <- nil
+	case t.holder.handedBack.Load() || w.run.handedBack.Load():
+		w.verdict <- busy(t.holder)
+	default:
+		t.queue = append(t.queue, w)
 	}
 }
 

@@ -29,6 +29,7 @@ type tool struct {
 	parameters        []parameter
 	readOnly          bool
 	executes          bool // cancelling the call cancels the run that it answers for
+	ordered           bool // calls that are sent together run in that order
 	outlivesCall      bool // its prompts cannot be answered in a later call
 	run               func(ctx context.Context, c call) *mcp.CallToolResult
 }
@@ -102,7 +103,7 @@ func (s *Server) runTools() []tool {
 		description: "Run a shell command on this machine or an SSH host. A session keeps its directory, variables and functions between calls. " +
 			"Returns exit_code, stdout and stderr. A command that outlasts wait_seconds goes on, with status running: follow it with read_terminal_output. " +
 			"With status awaiting_approval, tell the user, then call terminal_execute.",
-		parameters: append(slices.Clip(commandParameters), wait), executes: true,
+		parameters: append(slices.Clip(commandParameters), wait), executes: true, ordered: true,
 		run: answering(func(ctx context.Context, c call) gateway.Result { return g.Run(ctx, c.caller, c.asCommand(), c.wait) }),
 	}, {
 		name:        "terminal_plan",

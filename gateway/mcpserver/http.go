@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -34,6 +35,7 @@ const (
 type transports struct {
 	streamable *server.StreamableHTTPServer
 	sse        *server.SSEServer
+	streams    sync.Map // the context of each SSE stream, by its session id
 }
 
 // transportsOf checks neither Host nor Origin: the listener in front has done so.
@@ -43,18 +45,24 @@ func (s *Server) transportsOf(caller gateway.Caller) *transports {
 	if t := s.transports[caller.Name]; t != nil {
 		return t
 	}
-	t := &transports{
-		streamable: server.NewStreamableHTTPServer(s.mcp,
-			server.WithStateful(true), server.WithSessionIdleTTL(transportIdle), server.WithHeartbeatInterval(keepAlive),
-			server.WithMaxRequestBodyBytes(s.options.RequestBytes), server.WithDisableLocalhostProtection(true),
-			server.WithStreamableHTTPLogger(s.options.Log)),
-		sse: server.NewSSEServer(s.mcp,
-			server.WithKeepAliveInterval(keepAlive), server.WithSSEMaxRequestBodyBytes(s.options.RequestBytes),
-			server.WithSSEDisableLocalhostProtection(true), server.WithMessageEndpoint(""),
-			server.WithDynamicBasePath(func(r *http.Request, _ string) string { return originOf(r.Context()).messageURL })),
-	}
+	t := new(transports)
+	t.streamable = server.NewStreamableHTTPServer(s.mcp,
+		server.WithStateful(true), server.WithSessionIdleTTL(transportIdle), server.WithHeartbeatInterval(keepAlive),
+		server.WithMaxRequestBodyBytes(s.options.RequestBytes), server.WithDisableLocalhostProtection(true),
+		server.WithStreamableHTTPLogger(s.options.Log))
+	t.sse = server.NewSSEServer(s.mcp,
+		server.WithKeepAliveInterval(keepAlive), server.WithSSEMaxRequestBodyBytes(s.options.RequestBytes),
+		server.WithSSEDisableLocalhostProtection(true), server.WithMessageEndpoint(""),
+		server.WithDynamicBasePath(t.opened))
 	s.transports[caller.Name] = t
 	return t
+}
+
+// opened notes an SSE stream, and returns where its client is to post.
+func (t *transports) opened(r *http.Request, sessionID string) string {
+	t.streams.Store(sessionID, r.Context())
+	context.AfterFunc(r.Context(), func() { t.streams.Delete(sessionID) })
+	return originOf(r.Context()).messageURL
 }
 
 // ServeStreamable serves the streamable HTTP transport for a caller who has signed in.
@@ -104,8 +112,11 @@ func (s *Server) ServeSSE(w http.ResponseWriter, r *http.Request, caller gateway
 
 // ServeMessage takes a message for an SSE stream. Its call outlives the request.
 func (s *Server) ServeMessage(w http.ResponseWriter, r *http.Request, caller gateway.Caller) {
-	ctx := withOrigin(r.Context(), origin{caller: caller})
-	s.transportsOf(caller).sse.MessageHandler().ServeHTTP(w, r.WithContext(ctx))
+	t, o := s.transportsOf(caller), origin{caller: caller}
+	if stream, open := t.streams.Load(r.URL.Query().Get("sessionId")); open {
+		o.stream = stream.(context.Context)
+	}
+	t.sse.MessageHandler().ServeHTTP(w, r.WithContext(withOrigin(r.Context(), o)))
 }
 
 // Close ends the streams of the HTTP transports.

@@ -68,6 +68,10 @@ type origin struct {
 	// mcp-go ends the request's own context for that reason alone.
 	cancelled  context.Context
 	messageURL string // for an SSE stream
+	// stream, if set, ends when the reply can no longer be delivered.
+	stream context.Context
+	// submitted, if set, lets the client's next call go ahead.
+	submitted func()
 }
 
 type originKey struct{}
@@ -90,6 +94,10 @@ func callContext(ctx context.Context) (context.Context, func()) {
 		cancel(gateway.ErrCancelled)
 	}
 	stop := context.AfterFunc(cancelled, func() { cancel(gateway.ErrCancelled) })
+	if stream := originOf(ctx).stream; stream != nil {
+		hangUp := context.AfterFunc(stream, func() { cancel(nil) })
+		return call, func() { stop(); hangUp(); cancel(nil) }
+	}
 	return call, func() { stop(); cancel(nil) }
 }
 
@@ -106,11 +114,15 @@ func (s *Server) handler(t tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		ctx, done := callContext(ctx)
 		defer done()
-		c := call{caller: originOf(ctx).caller}
+		o := originOf(ctx)
+		if o.submitted != nil && (!t.ordered || request.Params.RequestState != "") {
+			o.submitted()
+		}
+		c := call{caller: o.caller}
 		if err := t.parse(request.Params.RawArguments, &c.arguments); err != nil {
 			return failure(err), nil
 		}
-		c.wait = gateway.Wait{For: s.gateway.Limits().Wait, Progress: s.progress(ctx, request.Params.Meta)}
+		c.wait = gateway.Wait{For: s.gateway.Limits().Wait, Progress: s.progress(ctx, request.Params.Meta), Submitted: o.submitted}
 		if c.waitFor != nil {
 			c.wait.For = *c.waitFor
 		}

@@ -144,6 +144,52 @@ func TestStdioSurvivesBadLines(t *testing.T) {
 	}
 }
 
+func TestCallsSentTogetherRunInOrder(t *testing.T) {
+	t.Parallel()
+	w := newRig(t, policy.Trusted).wire()
+	var calls []string
+	var want string
+	for i := range 40 {
+		if i%7 == 3 {
+			calls = append(calls, toolCall(i, " ", "")) // fails before it has a session
+			continue
+		}
+		calls, want = append(calls, toolCall(i, fmt.Sprintf("echo %d >> log", i), "")), want+fmt.Sprintln(i)
+	}
+	w.send(strings.Join(calls, "\n"))
+	for range calls {
+		w.expect("result")
+	}
+	if got, _ := os.ReadFile(filepath.Join(w.Workspace, "log")); string(got) != want {
+		t.Errorf("they ran as %q", got)
+	}
+}
+
+func TestADroppedStreamLosesNoOutput(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, policy.Trusted)
+	url := r.listen()
+	events, err := http.Get(url + "/sse")
+	must(t, err)
+	defer events.Body.Close()
+	var endpoint string
+	_, err = fmt.Fscanf(events.Body, "event: endpoint\ndata: %s", &endpoint)
+	must(t, err)
+	_, err = post(t.Context(), url+endpoint, toolCall(1, "echo first; touch began; until [ -e go ]; do sleep 0.02; done; echo second", ""))
+	must(t, err)
+	targettest.Await(t, "the command to begin", func() bool { return r.exists("began") })
+	events.Body.Close()
+	targettest.Await(t, "the server to notice", func() bool {
+		answer, err := post(t.Context(), url+endpoint, `{"jsonrpc": "2.0", "id": 2, "method": "ping"}`)
+		return err == nil && answer.StatusCode >= 400
+	})
+	must(t, os.WriteFile(filepath.Join(r.Workspace, "go"), nil, 0o600))
+	r.awaitReceipt(receipt.Succeeded)
+	if got := r.direct("read_terminal_output", ""); got.Stdout != "first\nsecond\n" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestACancellationRightBehindItsCall(t *testing.T) {
 	t.Parallel()
 	w := newRig(t, policy.Trusted).wire()

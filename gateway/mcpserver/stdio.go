@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -45,7 +46,7 @@ func (s *Server) ServeStdio(ctx context.Context, caller gateway.Caller, in io.Re
 	go c.forwardNotifications(ctx)
 
 	capacity := 4 * max(s.options.RequestBytes, 16<<20)
-	loop := stdioLoop{server: s, client: c, caller: caller, room: semaphore.NewWeighted(capacity)}
+	loop := stdioLoop{server: s, client: c, caller: caller, room: semaphore.NewWeighted(capacity), ahead: new(sync.WaitGroup)}
 	ended := make(chan error, 1)
 	go func() {
 		ended <- loop.read(s.mcp.WithContext(ctx, c), in)
@@ -71,9 +72,11 @@ type stdioLoop struct {
 	client *stdioClient
 	caller gateway.Caller
 	room   *semaphore.Weighted
+	// ahead is done once the last call of a tool has its place in its session.
+	ahead *sync.WaitGroup
 }
 
-func (l stdioLoop) read(ctx context.Context, in io.Reader) error {
+func (l *stdioLoop) read(ctx context.Context, in io.Reader) error {
 	lines, limit := bufio.NewReaderSize(in, 64<<10), l.server.options.RequestBytes
 	for ctx.Err() == nil {
 		line, tooLong, err := readLine(lines, limit)
@@ -129,7 +132,7 @@ func leadingID(start []byte) json.RawMessage {
 
 // dispatch routes one message. It never waits for a call, so that cancellations
 // and answers always get through.
-func (l stdioLoop) dispatch(ctx context.Context, message []byte) {
+func (l *stdioLoop) dispatch(ctx context.Context, message []byte) {
 	s, c := l.server, l.client
 	var e envelope
 	err := json.Unmarshal(message, &e)
@@ -146,21 +149,35 @@ func (l stdioLoop) dispatch(ctx context.Context, message []byte) {
 		if reply := s.mcp.HandleMessage(ctx, message); reply != nil && (e.Method != "" || !isResponse(message)) {
 			c.send(reply)
 		}
-	case !l.room.TryAcquire(max(int64(len(message)), minWeight)):
+	case !l.room.TryAcquire(weight(message)):
 		c.refuse(e.ID, mcp.INTERNAL_ERROR, "too many calls are in flight: wait for some to be answered")
 	default:
-		cancelled, remove := s.inFlight.add(c.id, e.ID)
-		weight := max(int64(len(message)), minWeight)
-		go func() {
-			stack.Grow()
-			defer l.room.Release(weight)
-			reply := s.mcp.HandleMessage(withOrigin(ctx, origin{caller: l.caller, cancelled: cancelled}), message)
-			if remove(); reply != nil && cancelled.Err() == nil {
-				c.send(reply)
-			}
-		}()
+		l.call(ctx, e, message)
 	}
 }
+
+// call answers a request that has been given room, in a goroutine of its own.
+func (l *stdioLoop) call(ctx context.Context, e envelope, message []byte) {
+	cancelled, remove := l.server.inFlight.add(l.client.id, e.ID)
+	ahead, submitted := l.ahead, func() {}
+	if e.Method == string(mcp.MethodToolsCall) {
+		l.ahead = new(sync.WaitGroup)
+		l.ahead.Add(1)
+		submitted = sync.OnceFunc(l.ahead.Done)
+	}
+	go func() {
+		stack.Grow()
+		defer l.room.Release(weight(message))
+		ahead.Wait()
+		reply := l.server.mcp.HandleMessage(withOrigin(ctx, origin{caller: l.caller, cancelled: cancelled, submitted: submitted}), message)
+		submitted()
+		if remove(); reply != nil && cancelled.Err() == nil {
+			l.client.send(reply)
+		}
+	}()
+}
+
+func weight(message []byte) int64 { return max(int64(len(message)), minWeight) }
 
 func isResponse(message []byte) bool {
 	var r struct{ Result, Error json.RawMessage }

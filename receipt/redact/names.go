@@ -1,5 +1,10 @@
 package redact
 
+import (
+	"regexp"
+	"sync"
+)
+
 // SecretName reports whether a variable called name is likely to hold a secret.
 // It goes by whole words, so KEYBOARD and GIT_AUTHOR_NAME do not, and neither do
 // names that only tell about a secret, such as TOKEN_FILE or SSH_AUTH_SOCK.
@@ -132,3 +137,11 @@ func qualifies(word []byte) bool {
 	}
 	return false
 }
+
+// Ordinary reports whether a value is also everyday text: one short word, such
+// as "password" or "postgres", or the path of a file.
+func Ordinary(value string) bool { return ordinaryText().MatchString(value) }
+
+var ordinaryText = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([A-Za-z][a-z]{0,11}|[A-Z]{1,12}|[~.]?(/[a-z0-9_.-]+)+|[~.]?(/[\w.-]+)+\.[a-z]{2,4})$`)
+})
