@@ -187,8 +187,16 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 	if a.interactive = a.interactive || c.Traits&(table.Interactive|table.Pager) != 0; c.Traits&table.Interactive != 0 && a.suppliedInput {
 		a.doubt("may take the call's stdin for commands", "", "use cat")
 	}
-	if c.Name == "ln" {
+	switch c.Name {
+	case "ln":
 		placeLinkTarget(c)
+	case "git log":
+		keepToNames(c)
+	}
+	for _, d := range c.Doubts { // an unlisted option may name a secret, as in --env-file=.env
+		if _, value, _ := strings.Cut(d.Word.Text, "="); d.Option && d.Word.Kind == word.Literal && isSecret(value) {
+			a.usePath(table.Maybe, word.Text(value))
+		}
 	}
 	for _, use := range c.Uses {
 		if use.Role == table.Chdir {

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"termgate/policy/internal/table"
@@ -37,6 +38,10 @@ func (n gitNeeds) env() map[string]string {
 func (a *analysis) repository(c *table.Call) {
 	if c.Name == "git" || c.Name == "git version" {
 		return
+	}
+	if strings.HasPrefix(c.Name, "git config") && len(c.Effects)+len(c.Doubts) > 0 && !a.inScope(a.facts.Home) &&
+		slices.ContainsFunc(c.Rest, func(v word.Value) bool { return v.Is("--global") || v.Is("--system") }) {
+		a.record(finding{effect: Outside, what: "changes settings that lie outside the workspace", hint: "leave out --global and --system"})
 	}
 	reads := len(c.Effects) == 0
 	if reads {
@@ -115,6 +120,26 @@ func (a *analysis) top() word.Value {
 	repo, _ := a.target.repo(dir.Text)
 	entry, _ := a.target.path(repo.Top + "/.git")
 	return when(repo.Top != "" && entry.Exists && within(dir.Text, repo.Top) && !strings.Contains(dir.Text, "/.git"), word.Text(repo.Top))
+}
+
+// usesLines reports whether an option makes git log or its kin show or search the
+// lines of files.
+func usesLines(c *table.Call) bool {
+	return c.Has("-p", "-u", "-U", "-c", "-m", "-L", "-S", "-G", "-I", "-W", "--patch", "--unified", "--patch-with-stat", "--cc", "--binary", "--check",
+		"--word-diff", "--word-diff-regex", "--color-words", "--function-context", "--ignore-matching-lines")
+}
+
+// keepToNames lets a git log that shows no lines name a secret, which is how one
+// finds out whether it was ever committed.
+func keepToNames(c *table.Call) {
+	if usesLines(c) || len(c.Doubts) > 0 {
+		return
+	}
+	for i, use := range c.Uses {
+		if use.Role == table.Rev && use.Value.Kind == word.Literal && !strings.Contains(use.Value.Text, ":") {
+			c.Uses[i].Role = table.Link
+		}
+	}
 }
 
 // revision judges a word that git may take for a revision, a pathspec, a file

@@ -31,8 +31,7 @@ func (a *analysis) checkSubtree(c *table.Call, dir, top string) {
 // showsOtherFiles reports whether git may show, or search, the contents of a file
 // that is neither below its directory nor a path that revision judges.
 func showsOtherFiles(c *table.Call) bool {
-	patches := c.Has("-p", "-u", "-U", "-c", "-m", "-L", "-S", "-G", "-I", "-W", "--patch", "--unified", "--patch-with-stat", "--cc", "--binary", "--check",
-		"--word-diff", "--word-diff-regex", "--color-words", "--function-context", "--ignore-matching-lines")
+	patches := usesLines(c)
 	summary := !patches && c.Has("-s", "--no-patch", "--quiet", "--stat", "--numstat", "--shortstat", "--name-only", "--name-status")
 	switch strings.TrimPrefix(c.Name, "git ") {
 	case "log", "whatchanged", "rev-list", "shortlog", "reflog":

@@ -143,6 +143,13 @@ func (a *analysis) xargs(c *table.Call, in stream) {
 	if !c.Has("-I", "-i", "--replace", "-J") {
 		item.Many, item.Loose = true, item.Loose || !in.nul
 		a.wrapped(append(command, item))
+		// Known text proves no read, since xargs has quoting of its own, but it may show worse.
+		if in.each.Kind == word.Literal {
+			for text := range strings.FieldsSeq(in.each.Text) {
+				command = append(command, word.Text(text))
+			}
+			a.wrapped(command)
+		}
 		return
 	}
 	markers := c.Values("-I", "-i", "--replace", "-J")
