@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -72,7 +73,7 @@ func (j *job) ask(runs []*run) {
 	for _, r := range runs {
 		a.open[r] = true
 		r.update(func() {
-			r.record.Status, r.record.Reason = receipt.AwaitingApproval, r.planMasker().Command(r.ruling.Reason)
+			r.record.Status, r.record.Reason = receipt.AwaitingApproval, r.maskPlan(r.ruling.Reason)
 		})
 	}
 	a.endMu.Unlock()
@@ -89,10 +90,10 @@ func (j *job) request(runs []*run) ledger.Request {
 	o := first.action.outline()
 	request := ledger.Request{
 		ID: j.id, Caller: j.caller.Name, Action: o.kind, CreatedAt: now, ExpiresAt: now.Add(j.g.options.Limits.Approval),
-		Stdin: first.planMasker().Command(o.stdin), Diff: first.ruling.diff, Env: redact.Env(o.env),
+		Stdin: first.maskPlan(o.stdin), Diff: first.ruling.diff, Env: redact.Env(o.env),
 	}
 	for name, value := range request.Env {
-		request.Env[name] = first.planMasker().Command(value)
+		request.Env[name] = first.maskPlan(value)
 	}
 	digest := hmac.New(sha256.New, []byte(j.g.digestKey))
 	fmt.Fprintf(digest, "%q %q %q %q %q", j.id, o.kind, o.text, o.stdin, o.env)
@@ -101,8 +102,11 @@ func (j *job) request(runs []*run) ledger.Request {
 		target := ledger.Target{Host: d.Host, User: d.User, Session: d.Session, Cwd: d.Cwd}
 		request.Command, request.Targets = d.Command, append(request.Targets, target)
 		request.Risk, request.Effects = higherRisk(request.Risk, d.Risk), union(request.Effects, d.Effects)
-		request.Reasons = union(request.Reasons, convert(r.ruling.Reasons, r.planMasker().Command))
+		request.Reasons = union(request.Reasons, convert(r.ruling.Reasons, r.maskPlan))
 		fmt.Fprintf(digest, " %q %q", target, r.ruling.premise)
+	}
+	if slices.ContainsFunc([]string{request.Command, request.Stdin, request.Diff}, redact.HasMark) {
+		request.Reasons = append(request.Reasons, "Part of it is masked as a secret. The agent can have any word masked, so approve only if you know what stands there.")
 	}
 	request.Digest = hex.EncodeToString(digest.Sum(nil))
 	return request

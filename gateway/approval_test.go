@@ -114,23 +114,23 @@ func TestApproval(t *testing.T) {
 		})
 		w.sub("the approver sees all but secrets", func(w *world) {
 			env := map[string]string{"API_TOKEN": "v4lue-of-the-token", "STAGE": "prod"}
-			shown := w.request(w.do(gateway.Command{Line: `TOKEN=v4lue-of-the-token ./deploy "$API_TOKEN"`, Stdin: "the input", Env: env})).Describe()
-			w.contains(shown, "TOKEN="+redact.Mark+` ./deploy "$API_TOKEN"`, "the input", "prod", w.dir)
+			shown := w.request(w.do(gateway.Command{Line: "./deploy v4lue-of-the-token", Stdin: "the input", Env: env})).Describe()
+			w.contains(shown, "./deploy "+redact.Mark, "any word masked", "the input", "prod", w.dir)
 			w.notStored("v4lue-of-the-token")
 		})
 		w.sub("no secret of the caller's choosing hides anything", func(w *world) {
 			w.write("dir-1/file", "")
-			w.do(gateway.Command{Line: "true", Env: map[string]string{"X_TOKEN": "touch hidden1", "Y_TOKEN": "mktemp", "Z_TOKEN": "dir-1"}})
+			w.do(gateway.Command{Line: "true", Env: map[string]string{"X_TOKEN": "touch hidden1", "Y_TOKEN": "mktemp", "Z_TOKEN": "dir-1", "DB_PASSWORD": "test123"}})
 			for _, hiding := range []gateway.Command{
 				{Line: "echo hi; touch hidden1"}, {Line: "sh", Stdin: "touch hidden1"}, {Line: `sh -c "$A"`, Env: map[string]string{"A": "touch hidden1"}},
 			} {
 				w.refused(w.do(hiding), receipt.Denied, `"$X_TOKEN"`)
 			}
-			file := gateway.File{Path: "dir-1/file"}
+			w.refused(w.run("mktemp"), receipt.Denied, "Y_TOKEN")
+			file := gateway.File{Path: "file"}
 			w.refused(w.Gateway.WriteFile(w.Context(), agent, file, "touch hidden1", nil, patient), receipt.Denied, "X_TOKEN")
 			w.notStored("hidden1")
-			w.contains(w.request(w.Gateway.WriteFile(w.Context(), agent, file, "text", nil, patient)).Command, "dir-1/file")
-			w.contains(w.request(w.do(gateway.Command{Line: "mktemp $Y_TOKEN", Dir: "dir-1"})).Describe(), "mktemp $Y_TOKEN", w.path("dir-1"))
+			w.contains(w.request(w.do(gateway.Command{Line: "mkdir test1234", Dir: "dir-1"})).Describe(), "mkdir "+redact.Mark+"4", "any word masked", w.path("dir-1"))
 		})
 		w.sub("reads meanwhile spoil only a plan that they may affect", func(w *world) {
 			for line, want := range map[string]receipt.Status{"touch plain": receipt.Succeeded, "touch ./x$f": receipt.Error} {

@@ -1,6 +1,9 @@
 package gateway
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+)
 
 // arrivals keeps commands that were sent to one place in the order in which
 // they were submitted, while each finds its session in a goroutine of its own.
@@ -21,6 +24,7 @@ type ticket struct {
 }
 
 func (a *arrivals) add(caller string, place Place) *ticket {
+	place.Host, place.Session = cmp.Or(place.Host, LocalHost), cmp.Or(place.Session, defaultSession)
 	key, passed := arrivalKey{caller, place}, make(chan struct{})
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -48,4 +52,11 @@ func (t *ticket) use(ask func()) {
 		}
 	}
 	ask()
+}
+
+// forfeit gives a ticket up, used or not, without letting anyone jump the line.
+func (t *ticket) forfeit() {
+	if t != nil {
+		go t.use(func() {})
+	}
 }

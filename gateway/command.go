@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path"
 	"slices"
@@ -13,7 +12,6 @@ import (
 
 	"termgate/policy"
 	"termgate/receipt"
-	"termgate/receipt/redact"
 	"termgate/targets/shell"
 )
 
@@ -108,21 +106,7 @@ func (c *command) judge(r *run, at site, earlier *ruling) (ruling, error) {
 	case c.Narrow.NoWrites && !onlyReads(decision):
 		decision.Verdict, decision.Reason = policy.Deny, "it does more than read, which the recipe's permissions do not allow"
 	}
-	if decision.Verdict == policy.Ask && earlier == nil {
-		err = r.checkShown(c.shown()...)
-	}
-	return ruling{Decision: decision, dir: facts.Dir, premise: c.premise(decision, at.session, state)}, err
-}
-
-// shown returns the texts that an approver sees.
-func (c *command) shown() []string {
-	texts := []string{c.Line, c.Stdin}
-	for name, value := range c.Env {
-		if !redact.SecretName(name) {
-			texts = append(texts, value)
-		}
-	}
-	return texts
+	return ruling{Decision: decision, dir: facts.Dir, premise: c.premise(decision, at.session, state)}, nil
 }
 
 // premise sums up the state of the shell that the line's meaning rests on. That
@@ -199,55 +183,4 @@ func (c *command) perform(r *run, at site) ending {
 	end := r.supervise(process, s, c.Timeout)
 	r.explain(end, process.Confinement != "")
 	return end
-}
-
-// sinks returns where a command's output goes: to the run, and to any writers
-// that the caller gave. flush passes on what masking has held back.
-func (r *run) sinks(stdout, stderr io.Writer) (out, errOut io.Writer, flush func()) {
-	var masked []io.Closer
-	sink := func(stream, also io.Writer) io.Writer {
-		if also == nil {
-			return stream
-		}
-		w := r.masker().Writer(cancelOnFailure{also, r})
-		masked = append(masked, w)
-		return io.MultiWriter(stream, w)
-	}
-	return sink(&r.output.Stdout, stdout), sink(&r.output.Stderr, stderr), func() {
-		for _, w := range masked {
-			_ = w.Close() // the writer behind it has dealt with any failure
-		}
-	}
-}
-
-// cancelOnFailure ends a command whose reader has gone, as SIGPIPE would.
-type cancelOnFailure struct {
-	io.Writer
-	run *run
-}
-
-func (w cancelOnFailure) Write(p []byte) (int, error) {
-	n, err := w.Writer.Write(p)
-	if err != nil {
-		w.run.cancel(fmt.Errorf("its output could not be passed on: %w", err))
-	}
-	return n, err
-}
-
-// explain adds what a command's own complaint cannot say: that it met something
-// of termgate's doing.
-func (r *run) explain(end ending, confined bool) {
-	if end.code == nil {
-		return
-	}
-	complaint := strings.ToLower(r.output.Stderr.Last(r.masker(), 0, 1<<10).Text)
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(complaint, phrase) })
-	}
-	switch {
-	case confined && says("permission denied", "not permitted", "no new privileges"):
-		r.notify("in inspect mode the kernel blocks writes and reads of the home directory, and set-id programs such as sudo and crontab lose their privilege")
-	case says("a terminal is required", "a password is required", "not a tty", "not a terminal"):
-		r.notify("it wants a terminal or a password, and commands have a terminal only with tty: true")
-	}
 }

@@ -49,7 +49,7 @@ func (g *Gateway) WriteFile(ctx context.Context, caller Caller, file File, conte
 			ruled.diff, ruled.premise = "(no change can be made: "+err.Error()+")\n", err.Error()
 			return nil
 		}
-		ruled.diff, ruled.premise = change.Diff(resolved, r.masker()), receipt.Hash([]byte(change.Old))
+		ruled.diff, ruled.premise = change.Diff(resolved, r.job.known.all), receipt.Hash([]byte(change.Old))
 		return err
 	}
 	t.work = func(ctx context.Context, r *run, fsys targets.Files, resolved string, _ policy.Facts) (files.Report, error) {

@@ -53,7 +53,7 @@ type Gateway struct {
 	farewells   map[sessionKey]farewell
 	jobs        map[string]*job // by their own id, and by that of each run
 	asking      map[*job]struct{}
-	recipes     map[recipeKey]*recipeRun // reported as not over
+	recipes     map[recipeKey]*recipeRun // until their verdict is reported
 	recent      shelf                    // plans, and finished jobs whose output is in memory
 	spooled     shelf                    // finished jobs whose output is on disk
 	unrecorded  []*receipt.Receipt
@@ -112,6 +112,7 @@ func (g *Gateway) tend() {
 		case <-tick.C:
 		}
 		g.expireSessions()
+		g.expireRecipes()
 		for _, j := range g.waitingJobs() {
 			j.checkAnswer()
 		}

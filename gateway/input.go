@@ -151,10 +151,7 @@ func (in *input) judge(r *run, at site, _ *ruling) (ruling, error) {
 		ruled.Reasons = []string{ruled.Reason}
 	}
 	ruled.Reasons = append(ruled.Reasons, fmt.Sprintf("It is typed into `%s`, whose line reads %q", abridge(program), abridge(in.target.recordMasker().String(terminal.Line()))))
-	if ruled.Verdict == policy.Ask {
-		err = r.checkShown(ruled.text)
-	}
-	return ruled, err
+	return ruled, nil
 }
 
 func (in *input) perform(r *run, _ site) ending {

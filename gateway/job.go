@@ -23,7 +23,8 @@ type job struct {
 	id       string // the run's, unless there are many hosts
 	caller   Caller
 	secrets  *secrets
-	mentions string // the names of its variables, and its text
+	known    knownSecrets // when it was asked for
+	mentions string       // the names of its variables, and its text
 	narrow   Narrowing
 	runs     []*run
 	created  time.Time
@@ -54,7 +55,7 @@ func (g *Gateway) newJob(caller Caller, narrow Narrowing, many bool, tasks ...ta
 	j := &job{g: g, caller: caller, narrow: narrow, created: time.Now(), judged: make(chan struct{}), done: make(chan struct{})}
 	asked := tasks[0].action.outline()
 	j.secrets, j.weight = g.secretsOf(caller), asked.weight
-	j.secrets.learn(asked.env)
+	j.known = j.secrets.learn(asked.env)
 	j.mentions = strings.Join(append(slices.Collect(maps.Keys(asked.env)), asked.text), " ")
 	for _, t := range tasks {
 		r := &run{
@@ -92,8 +93,8 @@ func (j *job) submit(start bool) {
 		j.g.spawn(func() {
 			stack.Grow()
 			problem := r.admit(start, nil)
-			if problem != nil && r.ticket != nil {
-				go r.ticket.use(func() {}) // it may not have got as far as its turn
+			if problem != nil {
+				r.ticket.forfeit()
 			}
 			if j.many() {
 				stragglers.note(j, r, problem == nil && r.ruling.Verdict == policy.Ask)
@@ -202,7 +203,7 @@ const judgingTime = 2 * time.Second
 // follow executes a job, and waits until it is over or it is time to answer.
 func (j *job) follow(ctx context.Context, wait Wait) {
 	begun := time.Now()
-	defer j.reportProgress(wait.Progress)()
+	defer reportProgress(wait.Progress, j.progress)()
 	defer func() {
 		if errors.Is(context.Cause(ctx), ErrCancelled) {
 			j.abort(ErrCancelled)

@@ -56,12 +56,12 @@ func (r *run) plan(problem error) Plan {
 	defer r.mu.Unlock()
 	p := Plan{
 		SchemaVersion: planVersion, ID: r.id, Decision: r.ruling.Verdict, Effects: append([]policy.Effect{}, r.ruling.Effects...),
-		Risk: cmp.Or(r.ruling.Risk, "high"), Reason: r.planMasker().Command(r.ruling.Reason), Reasons: convert(r.ruling.Reasons, r.planMasker().Command),
+		Risk: cmp.Or(r.ruling.Risk, "high"), Reason: r.maskPlan(r.ruling.Reason), Reasons: convert(r.ruling.Reasons, r.maskPlan),
 		Command: abridge(r.record.Command), Host: r.record.Host, Session: r.record.Session, Cwd: r.record.Cwd,
 		Mode: policy.Mode(r.record.Mode), Notice: strings.Join(r.notices, "; "),
 	}
 	if problem != nil {
-		p.Decision, p.Reason, p.failed = policy.Deny, r.planMasker().Command(problem.Error()), !errors.As(problem, new(refusal))
+		p.Decision, p.Reason, p.failed = policy.Deny, r.maskPlan(problem.Error()), !errors.As(problem, new(refusal))
 	}
 	return p
 }

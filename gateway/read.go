@@ -48,7 +48,7 @@ func (g *Gateway) Read(ctx context.Context, caller Caller, read Read, wait Wait)
 		j.checkAnswer()
 	}
 	defer g.touch(runs)
-	defer j.reportProgress(wait.Progress)()
+	defer reportProgress(wait.Progress, j.progress)()
 
 	news := func(r *run) bool { return r.hasNews(caller, stream, read.Offset) }
 	goingOn := func(r *run) bool { return r.status() == receipt.Running && r.taken.Load() }
@@ -128,8 +128,8 @@ func (g *Gateway) touch(runs []*run) {
 	}
 }
 
-// reportProgress tells report how the job is doing, every second until stop returns.
-func (j *job) reportProgress(report func(string)) (stop func()) {
+// reportProgress tells report how things stand, every second until stop returns.
+func reportProgress(report func(string), progress func() string) (stop func()) {
 	if report == nil {
 		return func() {}
 	}
@@ -137,7 +137,7 @@ func (j *job) reportProgress(report func(string)) (stop func()) {
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
 		for sleep(context.Background(), stopped, time.Second) {
-			report(j.progress())
+			report(progress())
 		}
 	})
 	return func() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -49,8 +50,10 @@ type recipeKey struct{ caller, host, workspace, recipe string }
 
 // A recipeRun is a recipe that has been started.
 type recipeRun struct {
+	ctx    context.Context
 	cancel context.CancelCauseFunc
 	done   chan struct{}
+	ended  time.Time // set before done is closed
 
 	mu      sync.Mutex
 	current *job
@@ -62,13 +65,20 @@ type recipeRun struct {
 // own. If it is time to answer before they are done, they go on, and the same
 // request waits for them again instead of starting anew.
 func (g *Gateway) RunRecipe(ctx context.Context, caller Caller, request RecipeRun, wait Wait) RecipeResult {
-	key := recipeKey{caller.Name, request.Host, request.Workspace, request.Recipe.ID}
+	key := recipeKey{caller.Name, cmp.Or(request.Host, LocalHost), request.Workspace, request.Recipe.ID}
 	g.mu.Lock()
 	run, again := g.recipes[key]
+	if !again {
+		run = &recipeRun{done: make(chan struct{}), result: RecipeResult{Recipe: key.recipe, Steps: []StepResult{}}}
+		// The steps outlive the call, but not its cancellation.
+		run.ctx, run.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+		g.recipes[key] = run
+	}
 	g.mu.Unlock()
 	if !again {
-		run = g.startRecipe(ctx, caller, request, wait)
+		g.spawn(func() { g.takeSteps(run, caller, request, wait) })
 	}
+	defer reportProgress(wait.Progress, run.progress)()
 	// A step that waits for a person is reported at once, and once.
 	patient := wait.ForApproval || wait.Prompt != nil && caller.Elicitation
 	waiting, stop := context.WithTimeout(ctx, wait.For)
@@ -86,61 +96,62 @@ func (g *Gateway) RunRecipe(ctx context.Context, caller Caller, request RecipeRu
 	result := run.report()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if result.Status.Final() {
+	if result.Status.Final() && g.recipes[key] == run {
 		delete(g.recipes, key)
-	} else if g.recipes[key] != run {
-		g.recipes[key] = run
-		go g.forgetRecipe(key, run) // it ends with the gateway
 	}
 	return result
 }
 
-// forgetRecipe drops a verdict that no one has come back for, before it is so
-// old that it would be a wrong answer to a new request.
-func (g *Gateway) forgetRecipe(key recipeKey, run *recipeRun) {
-	<-run.done
-	sleep(g.ctx, nil, g.options.Limits.Approval)
+// expireRecipes drops the verdicts that no one has come back for, before they
+// are so old that they would be wrong answers to new requests.
+func (g *Gateway) expireRecipes() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.recipes[key] == run {
-		delete(g.recipes, key)
-	}
+	maps.DeleteFunc(g.recipes, func(_ recipeKey, run *recipeRun) bool {
+		return isClosed(run.done) && time.Since(run.ended) > g.options.Limits.Approval
+	})
 }
 
-func (g *Gateway) startRecipe(ctx context.Context, caller Caller, request RecipeRun, wait Wait) *recipeRun {
+func (g *Gateway) takeSteps(run *recipeRun, caller Caller, request RecipeRun, wait Wait) {
 	recipe, limits := request.Recipe, g.options.Limits
 	place := Place{Host: request.Host, Session: "recipe-" + receipt.NewID()}
+	defer func() {
+		_ = g.CloseSession(g.ctx, caller, place) // there is none if no step got that far
+		run.cancel(nil)
+		run.ended = time.Now()
+		close(run.done)
+	}()
 	narrow := Narrowing{
 		Mode: policy.Mode(recipe.Permissions.Mode), NoNetwork: !recipe.Permissions.Network, NoWrites: !recipe.Permissions.Writes,
 		Workspace: request.Workspace, ReplyBytes: recipe.Limits.MaxOutputBytes, fromTop: true,
 	}
-	// The steps outlive the call, but not its cancellation.
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	run := &recipeRun{cancel: cancel, done: make(chan struct{}), result: RecipeResult{Recipe: recipe.ID, Steps: []StepResult{}}}
-	g.spawn(func() {
-		defer close(run.done)
-		defer cancel(nil)
-		defer func() { _ = g.CloseSession(g.ctx, caller, place) }() // there is none if no step got that far
-		stepWait := Wait{For: limits.Approval + limits.MaxTimeout, ForApproval: true, Prompt: wait.Prompt}
-		for i, step := range recipe.Steps {
-			j := g.commandJob(caller, Command{
-				Place: place, Line: step.Command, Dir: step.Cwd, Narrow: narrow,
-				Timeout: min(time.Duration(recipe.Limits.TimeoutSeconds)*time.Second, limits.MaxTimeout),
-			})
-			run.mu.Lock()
-			run.current = j
-			run.mu.Unlock()
-			s := StepResult{Name: step.Name, Command: step.Command, Expected: receipt.Status(step.ExpectedStatus), Result: j.perform(ctx, stepWait)}
-			s.Passed = s.Result.Status == s.Expected
-			if request.OnStep != nil {
-				request.OnStep(s)
-			}
-			if run.add(s, i == len(recipe.Steps)-1); !s.Passed {
-				return
-			}
+	stepWait := Wait{For: limits.Approval + limits.MaxTimeout, ForApproval: true, Prompt: wait.Prompt}
+	for i, step := range recipe.Steps {
+		j := g.commandJob(caller, Command{
+			Place: place, Line: step.Command, Dir: step.Cwd, Narrow: narrow,
+			Timeout: min(time.Duration(recipe.Limits.TimeoutSeconds)*time.Second, limits.MaxTimeout),
+		})
+		run.mu.Lock()
+		run.current = j
+		run.mu.Unlock()
+		s := StepResult{Name: step.Name, Command: step.Command, Expected: receipt.Status(step.ExpectedStatus), Result: j.perform(run.ctx, stepWait)}
+		s.Passed = s.Result.Status == s.Expected
+		if request.OnStep != nil {
+			request.OnStep(s)
 		}
-	})
-	return run
+		if run.add(s, i == len(recipe.Steps)-1); !s.Passed {
+			return
+		}
+	}
+}
+
+func (run *recipeRun) progress() string {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if run.current == nil {
+		return string(receipt.Running)
+	}
+	return fmt.Sprintf("step %d: %s", len(run.result.Steps)+1, run.current.progress())
 }
 
 func (run *recipeRun) add(s StepResult, last bool) {

@@ -41,11 +41,7 @@ func (r *run) openRecord() {
 // noteCommand sets the record's command; r.mu is held, or r is not shared yet.
 func (r *run) noteCommand(text string) {
 	limit := r.g.options.Limits.CommandBytes
-	masker := r.planMasker()
-	if r.kind != commandKind && r.kind != inputKind {
-		masker = r.job.secrets.fixed // a file tool's text is its paths
-	}
-	r.record.Command = clip(masker.Command(clip(text, limit+redact.Context)), limit)
+	r.record.Command = clip(r.maskPlan(clip(text, limit+redact.Context)), limit)
 	r.record.CommandSHA256 = receipt.Hash([]byte(text))
 }
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"termgate/gateway/output"
 	"termgate/policy"
 	"termgate/receipt"
+	"termgate/receipt/redact"
 	"termgate/targets/shell"
 )
 
@@ -32,6 +34,17 @@ type outline struct {
 	weight     int  // the memory that the action holds
 	takesTurn  bool // it needs the session's shell
 	err        error
+}
+
+// shown returns the texts of the caller's that an approver sees.
+func (o outline) shown(ruled ruling) []string {
+	texts := []string{cmp.Or(ruled.text, o.text), o.stdin}
+	for name, value := range o.env {
+		if !redact.SecretName(name) {
+			texts = append(texts, value)
+		}
+	}
+	return texts
 }
 
 // A site is an open session and its settings.
@@ -183,8 +196,14 @@ func (r *run) admit(starting bool, earlier *ruling) error {
 	}
 	r.ruling = ruled
 	r.noteRuling(o)
-	if ruled.Verdict == policy.Deny {
+	switch ruled.Verdict {
+	case policy.Deny:
 		return refusal{errors.New(ruled.Reason)}
+	case policy.Ask:
+		if err := r.checkShown(o.shown(ruled)...); err != nil {
+			return err
+		}
+	case policy.Allow:
 	}
 	return r.greet(s, starting)
 }

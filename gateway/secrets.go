@@ -12,11 +12,15 @@ import (
 // Their values stay masked after their run and outside their session, since a
 // file may hold them.
 type secrets struct {
-	mu        sync.Mutex
-	fixed     redact.Masker // termgate's own
+	mu    sync.Mutex
+	known knownSecrets
+}
+
+// knownSecrets is never changed in place, so it may be kept.
+type knownSecrets struct {
 	variables []secret
-	// distinct adds the values that are not ordinary text.
-	distinct redact.Masker
+	own       redact.Masker // the usual forms, and termgate's own secrets
+	all       redact.Masker // also the values that are not ordinary
 }
 
 type secret struct {
@@ -34,37 +38,34 @@ func (g *Gateway) secretsOf(caller Caller) *secrets {
 	defer g.mu.Unlock()
 	if g.secrets[caller.Name] == nil {
 		own := redact.Masker{}.With(g.options.Secrets...)
-		g.secrets[caller.Name] = &secrets{fixed: own, distinct: own}
+		g.secrets[caller.Name] = &secrets{known: knownSecrets{own: own, all: own}}
 	}
 	return g.secrets[caller.Name]
 }
 
-func (s *secrets) learn(env map[string]string) {
+// learn notes the secrets among env, and returns all that are known.
+func (s *secrets) learn(env map[string]string) knownSecrets {
+	var learnt []secret
+	for name, value := range env {
+		if redact.SecretName(name) {
+			// A longer one is masked by its lines, as far as the context reaches.
+			value = strings.Clone(value[:min(len(value), redact.Context)])
+			learnt = append(learnt, secret{strings.Clone(name), value, redact.Ordinary(value)})
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	changed := false
-	for name, value := range env {
-		if !redact.SecretName(name) {
-			continue
-		}
-		// A longer one is masked by its lines, as far as the context reaches.
-		value = strings.Clone(value[:min(len(value), redact.Context)])
-		learnt := secret{strings.Clone(name), value, redact.Ordinary(value)}
-		i := slices.Index(s.variables, learnt)
-		if i >= 0 {
-			s.variables = slices.Delete(s.variables, i, i+1)
-		}
-		s.variables, changed = append(s.variables, learnt), changed || i < 0
+	if k := &s.known; len(learnt) > 0 {
+		learnt = learnt[:min(len(learnt), maxSecrets)]
+		older := slices.DeleteFunc(slices.Clone(k.variables), func(v secret) bool { return slices.Contains(learnt, v) })
+		k.variables = append(older[max(0, len(older)+len(learnt)-maxSecrets):], learnt...)
+		k.all = k.own.With(k.values(func(v secret) bool { return !v.ordinary })...)
 	}
-	if changed {
-		s.variables = slices.Delete(s.variables, 0, max(0, len(s.variables)-maxSecrets))
-		s.distinct = s.fixed.With(s.values(func(v secret) bool { return !v.ordinary })...)
-	}
+	return s.known
 }
 
-// values returns those of some variables. s.mu is held.
-func (s *secrets) values(of func(secret) bool) (values []string) {
-	for _, v := range s.variables {
+func (k knownSecrets) values(of func(secret) bool) (values []string) {
+	for _, v := range k.variables {
 		if of(v) {
 			values = append(values, v.value)
 		}
@@ -72,44 +73,29 @@ func (s *secrets) values(of func(secret) bool) (values []string) {
 	return values
 }
 
-// masker returns what masks a run's output.
+// masker returns what masks a run's output. Its plan is masked by what was known
+// when it was asked for, so that no later call can change what a person is shown.
 func (r *run) masker() redact.Masker {
-	s := r.job.secrets
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.distinct.With(s.values(func(v secret) bool { return v.ordinary && strings.Contains(r.job.mentions, v.name) })...)
+	k := r.job.secrets.learn(nil)
+	return k.all.With(k.values(func(v secret) bool { return v.ordinary && strings.Contains(r.job.mentions, v.name) })...)
 }
 
-// planMasker returns what masks the text of a run's plan.
-func (r *run) planMasker() redact.Masker {
-	s := r.job.secrets
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.distinct
-}
+// maskPlan masks text of a run's plan.
+func (r *run) maskPlan(text string) string { return r.job.known.all.Command(text) }
 
-// maskPlace masks the name of a host, directory or file. No value of the
-// caller's choosing can hide where a run acts.
-func (r *run) maskPlace(name string) string { return r.job.secrets.fixed.String(name) }
+// maskPlace masks the name of a host or directory, which no value of the
+// caller's choosing may hide.
+func (r *run) maskPlace(name string) string { return r.job.known.own.String(name) }
 
 // checkShown refuses what a person is to approve if a value of the caller's
-// choosing would mask part of it. It could be any text, and the ledger, through
-// which the question goes, may not hold it.
+// choosing would obscure it. The value cannot be shown, since the question goes
+// through the ledger.
 func (r *run) checkShown(texts ...string) error {
-	s := r.job.secrets
-	s.mu.Lock()
-	variables := slices.Clone(s.variables)
-	s.mu.Unlock()
-	for _, text := range texts {
-		shown := s.fixed.Command(text)
-		if r.planMasker().Command(text) == shown {
-			continue
-		}
-		for _, v := range slices.Backward(variables) {
-			if !v.ordinary && s.fixed.With(v.value).Command(text) != shown {
-				return refuse("it spells out the value of %s, which would be hidden from the person who must approve it: "+
-					`use a command that says "$%[1]s" instead`, v.name)
-			}
+	k := r.job.known
+	for _, v := range k.variables {
+		if !v.ordinary && slices.ContainsFunc(texts, func(text string) bool { return k.own.Obscures(text, v.value) }) {
+			return refuse("it spells out the value of %s, which would be hidden from the person who must approve it: "+
+				`leave that out, or use a command that gets it in env and says "$%[1]s"`, v.name)
 		}
 	}
 	return nil

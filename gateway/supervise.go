@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"termgate/receipt"
@@ -134,5 +137,56 @@ func (c *runClock) resume() {
 	if c.since.IsZero() {
 		c.timer.Reset(c.left)
 		c.since = time.Now()
+	}
+}
+
+// sinks returns where a command's output goes: to the run, and to any writers
+// that the caller gave. flush passes on what masking has held back.
+func (r *run) sinks(stdout, stderr io.Writer) (out, errOut io.Writer, flush func()) {
+	var masked []io.Closer
+	sink := func(stream, also io.Writer) io.Writer {
+		if also == nil {
+			return stream
+		}
+		w := r.masker().Writer(cancelOnFailure{also, r})
+		masked = append(masked, w)
+		return io.MultiWriter(stream, w)
+	}
+	return sink(&r.output.Stdout, stdout), sink(&r.output.Stderr, stderr), func() {
+		for _, w := range masked {
+			_ = w.Close() // the writer behind it has dealt with any failure
+		}
+	}
+}
+
+// cancelOnFailure ends a command whose reader has gone, as SIGPIPE would.
+type cancelOnFailure struct {
+	io.Writer
+	run *run
+}
+
+func (w cancelOnFailure) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	if err != nil {
+		w.run.cancel(fmt.Errorf("its output could not be passed on: %w", err))
+	}
+	return n, err
+}
+
+// explain adds what a command's own complaint cannot say: that it met something
+// of termgate's doing.
+func (r *run) explain(end ending, confined bool) {
+	if end.code == nil {
+		return
+	}
+	complaint := strings.ToLower(r.output.Stderr.Last(r.masker(), 0, 1<<10).Text)
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(complaint, phrase) })
+	}
+	switch {
+	case confined && says("permission denied", "not permitted", "no new privileges"):
+		r.notify("in inspect mode the kernel blocks writes and reads of the home directory, and set-id programs such as sudo and crontab lose their privilege")
+	case says("a terminal is required", "a password is required", "not a tty", "not a terminal"):
+		r.notify("it wants a terminal or a password, and commands have a terminal only with tty: true")
 	}
 }

@@ -20,7 +20,9 @@ import (
 
 // No timeout bounds a whole response, which may be a stream or a long wait.
 const (
-	headerTimeout  = 10 * time.Second
+	// The time for headers counts from the dial. Clients keep spare connections,
+	// Go's for 90 s, and a POST fails if it is sent just as the server hangs up.
+	headerTimeout  = 100 * time.Second
 	requestTimeout = 2 * time.Minute // to send a whole request
 	writeTimeout   = 30 * time.Second
 	idleTimeout    = 2 * time.Minute
@@ -112,9 +114,9 @@ func (s *Server) Serve(ctx context.Context) error {
 	for _, listener := range s.listeners {
 		group.Go(func() error {
 			if s.tls != nil {
-				return server.ServeTLS(patientListener{listener}, "", "")
+				return server.ServeTLS(listener, "", "")
 			}
-			return server.Serve(patientListener{listener})
+			return server.Serve(listener)
 		})
 	}
 	<-ctx.Done()

@@ -143,7 +143,7 @@ func (s *Server) runTools() []tool {
 		},
 	}, {
 		name:        "run_recipe",
-		description: "Run a ready-made list of commands. Without a name, lists the recipes.",
+		description: "Run a ready-made list of commands. Without a name, lists the recipes. If it is not over, the same call waits for the rest.",
 		parameters:  []parameter{param("name", "", func(a *arguments) any { return &a.name }), host}, outlivesCall: true,
 		run: s.runRecipe,
 	}}

@@ -46,7 +46,7 @@ func (s *Server) ServeStdio(ctx context.Context, caller gateway.Caller, in io.Re
 	go c.forwardNotifications(ctx)
 
 	capacity := 4 * max(s.options.RequestBytes, 16<<20)
-	loop := stdioLoop{server: s, client: c, caller: caller, room: semaphore.NewWeighted(capacity), ahead: new(sync.WaitGroup)}
+	loop := stdioLoop{server: s, client: c, caller: caller, room: semaphore.NewWeighted(capacity)}
 	ended := make(chan error, 1)
 	go func() {
 		ended <- loop.read(s.mcp.WithContext(ctx, c), in)
@@ -72,8 +72,8 @@ type stdioLoop struct {
 	client *stdioClient
 	caller gateway.Caller
 	room   *semaphore.Weighted
-	// ahead is done once the last call of a tool has its place in its session.
-	ahead *sync.WaitGroup
+	// ahead is closed once the last call of a tool, if any, has its place in its session.
+	ahead chan struct{}
 }
 
 func (l *stdioLoop) read(ctx context.Context, in io.Reader) error {
@@ -161,14 +161,15 @@ func (l *stdioLoop) call(ctx context.Context, e envelope, message []byte) {
 	cancelled, remove := l.server.inFlight.add(l.client.id, e.ID)
 	ahead, submitted := l.ahead, func() {}
 	if e.Method == string(mcp.MethodToolsCall) {
-		l.ahead = new(sync.WaitGroup)
-		l.ahead.Add(1)
-		submitted = sync.OnceFunc(l.ahead.Done)
+		placed := make(chan struct{})
+		l.ahead, submitted = placed, sync.OnceFunc(func() { close(placed) })
 	}
 	go func() {
 		stack.Grow()
 		defer l.room.Release(weight(message))
-		ahead.Wait()
+		if ahead != nil {
+			<-ahead
+		}
 		reply := l.server.mcp.HandleMessage(withOrigin(ctx, origin{caller: l.caller, cancelled: cancelled, submitted: submitted}), message)
 		submitted()
 		if remove(); reply != nil && cancelled.Err() == nil {

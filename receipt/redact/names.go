@@ -138,10 +138,13 @@ func qualifies(word []byte) bool {
 	return false
 }
 
-// Ordinary reports whether a value is also everyday text: one short word, such
-// as "password" or "postgres", or the path of a file.
+// Ordinary reports whether a value keeps nothing secret, and is everyday text
+// as well: a stock password for development, or the path of a file.
 func Ordinary(value string) bool { return ordinaryText().MatchString(value) }
 
 var ordinaryText = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^([A-Za-z][a-z]{0,11}|[A-Z]{1,12}|[~.]?(/[a-z0-9_.-]+)+|[~.]?(/[\w.-]+)+\.[a-z]{2,4})$`)
+	const stock = "password|passwd|secret|token|changeme|default|example|sample|dummy|placeholder|testing|admin|guest|local|localhost|" +
+		"develop|development|staging|production|postgres|postgresql|mysql|mariadb|mongo|mongodb|redis|rabbitmq|elastic|minio|minioadmin|" +
+		"grafana|keycloak|airflow|wordpress|django|rails|docker|vagrant|ubuntu"
+	return regexp.MustCompile(`^((?i:` + stock + `)|[~.]?(/[a-z0-9_.-]+)+|[~.]?(/[\w.-]+)+\.[a-z]{2,4})$`)
 })

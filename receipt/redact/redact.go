@@ -90,6 +90,19 @@ func (m Masker) Command(s string) string {
 	return string(appendMasked(nil, sc.data, sc.spans, 0, len(s)))
 }
 
+// Obscures reports whether masking value in a command line would hide more than
+// a credential: several words, or a short word that may be a program or a file.
+func (m Masker) Obscures(line, value string) bool {
+	const shortestToken = 12
+	value = strings.TrimSpace(value)
+	if !strings.Contains(line, value) || m.With(value).Command(line) == m.Command(line) {
+		return false
+	}
+	separates := func(r rune) bool { return strings.ContainsRune(shellSyntax+" \t\n/", r) }
+	return strings.ContainsAny(value, shellSyntax+" \t\n") ||
+		len(value) < shortestToken && slices.Contains(strings.FieldsFunc(line, separates), value)
+}
+
 // Script is String for a file that a person must judge. Each word of a secret
 // has a mask of its own, and the blanks and shell syntax between them show, so
 // that no code can pass for part of a secret.

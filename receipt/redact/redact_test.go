@@ -449,7 +449,7 @@ func TestScriptShowsTheShapeOfWhatItMasks(t *testing.T) {
 func TestOrdinary(t *testing.T) {
 	for value, want := range map[string]bool{
 		"password": true, "Postgres": true, "CHANGEME": true, "/etc/ssl/private": true, "~/Keys/Deploy.pem": true,
-		"hunter2": false, "qWeRtYuI": false, "correct horse": false, "zqzqzqzqzqzqzq": false, "/k9Xb/Qz7Lm2": false, "": false,
+		"hunter2": false, "sunflower": false, "correct horse": false, "zqzqzqzqzqzqzq": false, "/k9Xb/Qz7Lm2": false, "": false,
 	} {
 		if got := Ordinary(value); got != want {
 			t.Errorf("%q: got %v", value, got)
