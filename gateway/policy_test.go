@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -101,6 +102,21 @@ func TestTheKernelBacksInspect(t *testing.T) {
 	if r := w.prints("touch allowed", ""); w.receipt(r.ID).Confinement != "none" {
 		t.Errorf("a command that a rule allows is recorded as %q", w.receipt(r.ID).Confinement)
 	}
+}
+
+func TestAConfinedGitSeesItsWholeWorkTree(t *testing.T) {
+	targettest.Need(t, "git")
+	t.Parallel()
+	home := gatewaytest.Dir(t)
+	setUp := exec.Command("sh", "-ec", `mkdir -p mono/app; cd mono; echo x | tee beside app/mine; git init -q; git add .
+		git -c user.name=T -c user.email=t@example.com commit -qm first; touch -t 200101010000 beside`)
+	setUp.Dir, setUp.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+	must(t, setUp.Run())
+	f := gatewaytest.NewAt(t, home, func(o *gateway.Options) {
+		o.Mode, o.Workspace = policy.Inspect, filepath.Join(home, "mono/app")
+		o.Local = local.New(local.Options{Env: setUp.Env, Home: home, StateDir: o.Protected[0]})
+	})
+	(&world{T: t, Fixture: f}).prints("git status --short", "")
 }
 
 func TestSecretsAreMaskedEverywhere(t *testing.T) {

@@ -37,6 +37,9 @@ func (a *analysis) checkVariable(name string, v word.Value) {
 		a.doubt("sets a variable that can change what programs do:", name, "leave it out, or use a lower-case name")
 	case word.Like("TZ|LANG*|LC_*|TERM", name) && (v.Kind != word.Literal || word.Like("/*|:/*|*..*", v.Text)):
 		a.doubt("may make programs load a file through", name, "give it a plain name")
+	case word.Like("*[*$(*|*[*`*", v.Text):
+		// An earlier `declare -i` has bash evaluate it, subscripts and all.
+		a.doubt("gives a value that bash may run as a command to", name, "")
 	}
 }
 

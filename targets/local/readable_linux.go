@@ -18,7 +18,7 @@ import (
 func (f fence) readable() []string {
 	home, state := resolve(f.Home), resolve(f.State)
 	paths := carve("/", home, state)
-	needed := slices.Concat([]string{f.Workspace}, gitDirs(f.Workspace), gitConfiguration(f.Home))
+	needed := slices.Concat([]string{f.Workspace}, gitDirs(f.Workspace, home), gitConfiguration(f.Home))
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		if filepath.IsAbs(dir) && !within(home, resolve(dir)) {
 			needed = append(needed, dir)
@@ -66,14 +66,18 @@ func carve(root string, hidden ...string) []string {
 }
 
 // gitDirs finds the repository of a workspace that is part of a larger work
-// tree, or is a linked one.
-func gitDirs(workspace string) []string {
+// tree, or is a linked one. That tree is included unless it holds the home, since
+// git takes a file that it cannot open for a changed one.
+func gitDirs(workspace, home string) []string {
 	for dir := workspace; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
 		dotGit := filepath.Join(dir, ".git")
 		if _, err := os.Stat(dotGit); err != nil {
 			continue
 		}
 		paths := []string{dotGit}
+		if !within(home, resolve(dir)) {
+			paths = append(paths, dir)
+		}
 		linked := follow(dir, ".git", "gitdir: ")
 		for _, candidate := range []string{linked, follow(linked, "commondir", "")} {
 			// The workspace names these, so they count only if they are repositories.
