@@ -129,12 +129,12 @@ func explainDotEnv(data []byte, err error) error {
 }
 
 // checkEnvironment refuses a near miss of a variable with termgate's prefix. It
-// lets the rest pass, since the environment is every program's: Kubernetes sets
-// TERMGATE_SERVICE_HOST for a service of that name.
+// lets the rest pass, since the environment is every program's: for a service of
+// that name, Kubernetes sets TERMGATE_SERVICE_HOST and TERMGATE_PORT=tcp://….
 func checkEnvironment() error {
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		if value == "" || !strings.HasPrefix(strings.ToUpper(name), variablePrefix) || isVariable(name) {
+		if value == "" || strings.HasPrefix(value, "tcp://") || !strings.HasPrefix(strings.ToUpper(name), variablePrefix) || isVariable(name) {
 			continue
 		}
 		if err := nearMiss(name); err != nil {
@@ -173,8 +173,10 @@ func nearMiss(name string) error {
 		return fmt.Errorf("%s sets nothing; %s can be listed only in the configuration file", name, key)
 	}
 	for _, s := range settings() {
-		for _, known := range s.variables {
-			if upper == known || misspells(upper, known) {
+		for _, known := range slices.Backward(s.variables) {
+			// People keep a gateway's address and token for their clients under such names.
+			abridged := prefixed && key != "url" && key != "token" && strings.HasSuffix("_"+known, "_"+strings.ToUpper(key))
+			if upper == known || abridged || misspells(upper, known) {
 				return fmt.Errorf("unknown variable %s; did you mean %s?", name, known)
 			}
 		}

@@ -236,18 +236,21 @@ func TestAFaultInDotEnvIsNamedWithoutItsText(t *testing.T) {
 func TestAMisspeltVariableStopsTheStart(t *testing.T) {
 	paths := scratch(t)
 	for name, want := range map[string]string{
-		"TERMGATE_MOED":  "did you mean TERMGATE_MODE",
-		"termgate_mode":  "did you mean TERMGATE_MODE",
-		"TERMGATE_HOSTS": "only in the configuration file",
+		"TERMGATE_MOED":          "did you mean TERMGATE_MODE",
+		"termgate_mode":          "did you mean TERMGATE_MODE",
+		"TERMGATE_APPROVAL_MODE": "did you mean APPROVAL_MODE",
+		"TERMGATE_PORT":          "did you mean TERMGATE_HTTP_PORT",
+		"TERMGATE_HOSTS":         "only in the configuration file",
 	} {
 		t.Setenv(name, "x")
 		_, err := Load(paths, nil)
 		wantError(t, err, name, want)
 		t.Setenv(name, "")
 	}
-	for _, name := range []string{"TERMGATE_NOHUP", "TERMGATE_SERVICE_HOST", "TERMGATE_PORT", fileVariable, "AUTH_TOKENS"} {
+	for _, name := range []string{"TERMGATE_NOHUP", "TERMGATE_SERVICE_HOST", fileVariable, "AUTH_TOKENS"} {
 		t.Setenv(name, "x")
 	}
+	t.Setenv("TERMGATE_PORT", "tcp://127.0.0.1:8000")
 	load(t, paths)
 }
 

@@ -139,6 +139,9 @@ func (g *Gateway) Receipt(caller Caller, id string) (receipt.Signed, error) {
 
 // Receipts lists the receipts that a caller may see, newest first.
 func (g *Gateway) Receipts(caller Caller, filter ledger.Filter) ([]receipt.Signed, error) {
+	if filter.Caller != "" && !caller.owns(filter.Caller) {
+		return []receipt.Signed{}, nil
+	}
 	if !caller.Operator {
 		filter.Caller = caller.Name
 	}

@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -31,14 +32,20 @@ func sshWorld(t *testing.T, start func(*targettest.User) *targettest.Server, cha
 
 func TestLoginPathWithoutLoginNoise(t *testing.T) {
 	for shell, profile := range map[string][2]string{
-		"bash": {".profile", "printf welcome; read x; sleep 300 & export PATH=$HOME/bin:$PATH\n"},
-		"zsh":  {".zprofile", "printf welcome; export PATH=$HOME/bin:$PATH\n"},
-		"fish": {".config/fish/config.fish", "printf welcome; status is-login; and set -x PATH $HOME/bin $PATH\n"},
+		"bash":                   {".profile", "printf welcome; read x; sleep 300 & export PATH=$HOME/bin:$PATH\n"},
+		"bash that becomes zsh":  {".bash_profile", "export PATH=$HOME/bin:$PATH; exec zsh\n"},
+		"bash without a profile": {".bashrc", "export PATH=$HOME/bin:$PATH\n"},
+		"zsh":                    {".zprofile", "printf welcome; export PATH=$HOME/bin:$PATH\n"},
+		"fish":                   {".config/fish/config.fish", "printf welcome; status is-login; and set -x PATH $HOME/bin $PATH\n"},
 	} {
 		t.Run(shell, func(t *testing.T) {
-			w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSHWithShell(t, "box", shell) }, nil)
-			w.write(profile[0], profile[1])
+			words := strings.Fields(shell)
+			if slices.Contains(words, "zsh") {
+				targettest.Need(t, "zsh")
+			}
+			w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSHWithShell(t, "box", words[0]) }, nil)
 			w.write(".bashrc", "echo noise; echo noise >&2\n")
+			w.write(profile[0], profile[1])
 			must(t, os.Chmod(w.write("bin/mytool", "#!/bin/sh\necho mine\n"), 0o755))
 			w.prints("mytool", "mine\n")
 			w.run("exit")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gowebpki/jcs"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
 // Schema is the JSON Schema of a recipe.
@@ -64,6 +65,9 @@ func check(text []byte) ([]byte, error) {
 func faults(err *jsonschema.ValidationError) []string {
 	if len(err.Causes) == 0 {
 		cause := err.BasicOutput().Error.String()
+		if over, ok := err.ErrorKind.(*kind.Maximum); ok {
+			cause = "the maximum is " + over.Want.RatString() // the library would write 6.7×10⁰⁷
+		}
 		if len(err.InstanceLocation) == 0 {
 			return []string{cause}
 		}

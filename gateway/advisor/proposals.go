@@ -16,7 +16,8 @@ var proposal = sync.OnceValue(func() *regexp.Regexp {
 // proposals returns the commands of a reply's CMD: lines, each once.
 func proposals(reply string) []string {
 	var commands []string
-	for line := range strings.Lines(reply) {
+	// As in a shell, a backslash continues the line.
+	for line := range strings.Lines(strings.ReplaceAll(reply, " \\\n", " ")) {
 		match := proposal().FindStringSubmatch(strings.TrimSpace(line))
 		if match == nil {
 			continue

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"termgate/gateway"
 )
 
@@ -98,6 +100,8 @@ func decode[T any](r *http.Request) (T, error) {
 		return value, refuse(http.StatusBadRequest, "the body is not the JSON that this route takes: %.200v", err)
 	case len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0:
 		return value, refuse(http.StatusBadRequest, "the body goes on after its JSON object")
+	case !jsontext.Value(body).IsValid(jsontext.AllowInvalidUTF8(true)):
+		return value, refuse(http.StatusBadRequest, "the body gives a field twice")
 	}
 	return value, nil
 }

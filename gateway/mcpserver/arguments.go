@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"termgate/gateway"
 )
 
@@ -86,6 +88,9 @@ func (t tool) parse(raw json.RawMessage, into *arguments) error {
 	var given map[string]json.RawMessage
 	if len(raw) > 0 && json.Unmarshal(unwrap(raw), &given) != nil {
 		return errors.New("the arguments must be a JSON object")
+	}
+	if given != nil && !jsontext.Value(unwrap(raw)).IsValid(jsontext.AllowInvalidUTF8(true)) {
+		return errors.New("an argument is given twice, and nothing was done")
 	}
 	known := make([]string, len(t.parameters))
 	for i, p := range t.parameters {

@@ -72,6 +72,10 @@ func (s *Server) ServeStreamable(w http.ResponseWriter, r *http.Request, caller 
 		refuseBody(w, err)
 		return
 	}
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+		refuse(w, http.StatusBadRequest, "batches are not supported: send one JSON-RPC message in each request")
+		return
+	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	var e envelope
 	_ = json.Unmarshal(body, &e) // mcp-go answers what is malformed

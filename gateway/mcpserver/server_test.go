@@ -291,7 +291,7 @@ func TestArgumentsAsClientsSendThem(t *testing.T) {
 		}
 	}
 	for argument, named := range map[string]string{
-		`"hostname": "box"`: "hostname", `"Host": "box"`: "Host", `"host": ["box"]`: "host must", `"tty": "yes"`: "tty must",
+		`"hostname": "box"`: "hostname", `"host": "box", "host": ""`: "twice", `"Host": "box"`: "Host", `"host": ["box"]`: "host must", `"tty": "yes"`: "tty must",
 		`"wait_seconds": -1`: "wait_seconds must", `"timeout_seconds": "NaN"`: "timeout_seconds must", `"timeout_seconds": 1e30`: "timeout_seconds must",
 		`"env": ["A=1"]`: "env must", `"env": {"A": {}}`: `"A" must`, `"hosts": [1]`: "hosts must", `"hosts": [""]`: "empty entry", `"hosts": []`: "hosts is empty",
 	} {

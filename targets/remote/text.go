@@ -3,6 +3,7 @@ package remote
 import (
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 )
@@ -25,10 +26,19 @@ func fileStamp(path string) string {
 }
 
 func expandHome(path, home string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return filepath.Join(home, path[1:])
+	first, rest, _ := strings.Cut(path, "/")
+	name, ok := strings.CutPrefix(first, "~")
+	if !ok {
+		return path
 	}
-	return path
+	if name != "" {
+		account, err := user.Lookup(name)
+		if err != nil {
+			return path
+		}
+		home = account.HomeDir
+	}
+	return filepath.Join(home, rest)
 }
 
 // oneLine makes a program's complaint fit in an error.

@@ -30,6 +30,7 @@ const (
 	kindExports   = 'E' // the umask; the variables that follow replace all others
 	kindVariable  = 'V'
 	kindFunctions = 'F'
+	kindSSHPath   = 'C' // the PATH of `ssh HOST COMMAND`
 	kindHome      = 'H'
 	kindTemp      = 'T'
 	kindWorkspace = 'W'

@@ -79,6 +79,9 @@ func (h *Host) open(ctx context.Context, options Options, like *State) (*Session
 
 	vars := variables(frames)
 	maps.Copy(vars, unattended)
+	if path, ok := find(frames, kindSSHPath); ok {
+		vars["PATH"] = extendPath(vars["PATH"], path)
+	}
 	setup := assignments(vars, "command export ", "\n")
 	if like != nil {
 		setup = like.restore()

@@ -67,7 +67,7 @@ func lead(ctx context.Context, target targets.Target, confine *targets.Confineme
 		// for the living shell can end up in the leader's buffer.
 		last := "__tg_lead " + tag + " " + exitTag + "\n"
 		if login {
-			last = "__tg_login " + quote(framesScript()+`__tg_each_export "$(export -p)" __tg_variable `+tag+`; __tg_emit `+tag+` E "$(umask)"`) + "; " + last
+			last = "__tg_emit " + tag + ` C "$PATH"; __tg_login ` + quote(framesScript()+`__tg_each_export "$(export -p)" __tg_variable `+tag+`; __tg_emit `+tag+` E "$(umask)"`) + "; " + last
 		}
 		return targets.Launch{Confine: confine}, framesScript() + leaderScript() + last, nil
 	})

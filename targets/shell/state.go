@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -47,4 +48,16 @@ func variables(frames []frame) map[string]string {
 		}
 	}
 	return vars
+}
+
+// extendPath adds to a login's PATH what it lacks of another. /etc/profile drops
+// the directories that .bashrc gives to a command that ssh runs.
+func extendPath(login, other string) string {
+	dirs := filepath.SplitList(login)
+	for _, dir := range filepath.SplitList(other) {
+		if filepath.IsAbs(dir) && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return strings.Join(dirs, ":")
 }

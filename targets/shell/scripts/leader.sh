@@ -3,14 +3,24 @@
 # that however that shell ends, the end is reported in order with its output,
 # and a new shell can take its place on the same streams.
 
-# __tg_login SCRIPT runs SCRIPT in the environment of a login. The profile gets
-# no input, and what it prints is outside every frame. csh cannot be asked so.
+# __tg_login SCRIPT runs SCRIPT in the environment of a login. What the profile
+# prints is outside every frame. csh, and a profile that ends in `exec zsh`, take
+# no -c, but do read their input.
 __tg_login() {
-	for __tg_shell in "${SHELL-}" /bin/sh; do
-		# shellcheck disable=SC2016 # the login shell expands it, even fish
-		__tg_script=$1 "$__tg_shell" -l -c 'exec /bin/sh -c "$__tg_script"' </dev/null 2>/dev/null && break
-	done
+	# shellcheck disable=SC2016 # the login shell expands it, even fish
+	__tg_exec='exec /bin/sh -c "$__tg_script"'
+	__tg_ask "$1" "${SHELL-}" -l -c "$__tg_exec" </dev/null ||
+		echo "$__tg_exec" | __tg_ask "$1" "${SHELL-}" -l ||
+		__tg_ask "$1" /bin/sh -l -c "$__tg_exec" </dev/null
 }
+
+# __tg_ask SCRIPT COMMAND... succeeds if COMMAND got as far as running SCRIPT.
+__tg_ask() (
+	export __tg_script="$1; exit 99"
+	shift
+	"$@" 2>/dev/null
+	[ $? = 99 ]
+)
 
 # __tg_lead TAG EXIT_TAG
 __tg_lead() {
