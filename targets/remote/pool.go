@@ -41,6 +41,9 @@ type member struct {
 	dialed chan struct{} // closed when link or err is set
 	link   *link
 	err    error
+	// asking is held for reading from a request for a channel until its answer
+	// has been counted.
+	asking sync.RWMutex
 
 	// These are guarded by the pool's mutex.
 	booked  int  // channels that are open or being opened
@@ -96,16 +99,25 @@ func (p *pool) openOn(ctx context.Context, m *member, kind string, data []byte) 
 	}
 	p.mu.Unlock()
 
-	c, err = m.link.open(ctx, kind, data, patience)
-
-	p.mu.Lock()
-	var refusal *ssh.OpenChannelError
-	switch {
-	case err == nil:
+	m.asking.RLock()
+	if c, err = m.link.open(ctx, kind, data, patience); err == nil {
+		p.mu.Lock()
 		m.open++
 		m.proven, p.most = true, max(p.most, m.open)
-	case ctx.Err() != nil:
-	case errors.As(err, &refusal) && kind != sessionChannel:
+		p.mu.Unlock()
+	}
+	m.asking.RUnlock()
+
+	refusal, _ := errors.AsType[*ssh.OpenChannelError](err)
+	if refusal != nil && kind == sessionChannel {
+		// The grants that filled the link must be counted first, or the limit would
+		// seem lower than it is, and too many links be dialed.
+		m.asking.Lock()
+		defer m.asking.Unlock()
+	}
+	p.mu.Lock()
+	switch {
+	case err == nil, ctx.Err() != nil, refusal != nil && kind != sessionChannel:
 	case refusal != nil:
 		m.shunned, p.limited = true, true
 		retry = m.proven || m.booked > 1
