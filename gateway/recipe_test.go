@@ -63,7 +63,7 @@ func TestARecipeIsFollowedByAskingAgain(t *testing.T) {
 		}}
 		for range 2 {
 			r := w.Gateway.RunRecipe(w.Context(), agent, request, patient)
-			id := regexp.MustCompile("termgate approve (\\w+)").FindStringSubmatch(r.Reason)
+			id := regexp.MustCompile(`termgate approve (\w+)`).FindStringSubmatch(r.Reason)
 			if r.Status != receipt.AwaitingApproval || id == nil {
 				w.Fatalf("got %+v", r)
 			}

@@ -58,7 +58,7 @@ func (s *secrets) learn(env map[string]string) knownSecrets {
 	if k := &s.known; len(learnt) > 0 {
 		learnt = learnt[:min(len(learnt), maxSecrets)]
 		older := slices.DeleteFunc(slices.Clone(k.variables), func(v secret) bool { return slices.Contains(learnt, v) })
-		k.variables = append(older[max(0, len(older)+len(learnt)-maxSecrets):], learnt...)
+		k.variables = slices.Concat(older[max(0, len(older)+len(learnt)-maxSecrets):], learnt)
 		k.all = k.own.With(k.values(func(v secret) bool { return !v.ordinary })...)
 	}
 	return s.known
