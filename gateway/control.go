@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 )
 
 // A control is a pause or a resume, on its way to the run's supervisor.
@@ -48,7 +49,7 @@ func (r *run) control(ctx context.Context, caller Caller, action Control) error 
 	var controls chan<- control
 	if action == Cancel {
 		r.abort(fmt.Errorf("the caller %q cancelled it", caller.Name))
-	} else if controls = r.controls; !r.taken.Load() || r.kind != commandKind {
+	} else if controls = r.controls; !r.taken.Load() || r.kind != commandKind || r.slowToLaunch(ctx) {
 		return errors.New("only a command that has started can be paused or resumed")
 	}
 	c := control{action, make(chan error, 1)}
@@ -60,4 +61,17 @@ func (r *run) control(ctx context.Context, caller Caller, action Control) error 
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// slowToLaunch reports whether a run is still connecting, or waiting for its
+// turn, after a moment. The latter can take as long as the run ahead.
+func (r *run) slowToLaunch(ctx context.Context) bool {
+	select {
+	case <-time.After(judgingTime):
+		return true
+	case <-r.launched:
+	case <-r.done:
+	case <-ctx.Done():
+	}
+	return false
 }

@@ -233,6 +233,11 @@ func (j *job) answer(ctx context.Context, caller Caller, wait Wait) Result {
 	j.follow(ctx, wait)
 	if ctx.Err() != nil {
 		caller = Caller{} // no one will see this reply, so it must not count as one
+		if !errors.Is(context.Cause(ctx), ErrCancelled) {
+			for _, r := range j.runs {
+				r.handBack()
+			}
+		}
 	}
 	return j.reply(caller, j.runs, false)
 }

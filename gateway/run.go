@@ -94,7 +94,7 @@ type run struct {
 	done     chan struct{} // closed once the receipt is stored
 	taken    atomic.Bool
 
-	handedBack  atomic.Bool // a reply has said that it is running
+	handedBack  atomic.Bool // its caller has stopped waiting for it
 	endReported atomic.Bool // a reply has said that it is over
 
 	// These belong to whoever has taken the run.

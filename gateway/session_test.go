@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -49,6 +50,24 @@ func TestOutputIsExact(t *testing.T) {
 		if r := w.run("sh -c 'kill -TERM $$'"); r.Signal != "SIGTERM" {
 			w.Errorf("want SIGTERM, got %+v", r)
 		}
+	})
+}
+
+func TestNothingQueuesBehindARunWhoseCallerHasGone(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		ctx, hangUp := context.WithCancel(w.Context())
+		defer hangUp()
+		answered := make(chan gateway.Result)
+		go func() {
+			answered <- w.Gateway.Run(ctx, agent, gateway.Command{Line: "echo $$ > began; sleep 300"}, patient)
+		}()
+		w.pid("began")
+		hangUp()
+		holder := w.want(<-answered, receipt.Running)
+		late := w.Gateway.Run(ctx, agent, gateway.Command{Line: "touch late"}, patient)
+		w.refused(w.settle(late), receipt.Error, holder.ID)
+		w.control(holder, gateway.Cancel)
+		w.prints("ls", "began\n")
 	})
 }
 
