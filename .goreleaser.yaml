@@ -14,7 +14,7 @@ archives:
   - formats: [tar.gz]
     files:
       - README*
-      - docs/*.md
+      - docs/*
       - configs/config.example.yaml
       - configs/termgate.service
 
