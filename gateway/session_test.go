@@ -78,7 +78,7 @@ func TestCancellingAmongReads(t *testing.T) {
 		job := strings.TrimSpace(w.run("sleep 300 & echo $!").Stdout)
 		w.write("job", job+"\n")
 		w.want(w.control(w.start(gateway.Command{Line: "echo ready; sleep 300"}, "ready"), gateway.Cancel), receipt.Cancelled)
-		if state(w.pid("job")) != "S" {
+		if state(w.pid("job")) == "" {
 			w.Error("the cancel ended the job of an earlier read")
 		}
 

@@ -1,10 +1,12 @@
 package gateway_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -233,7 +235,13 @@ func (w *world) pid(name string) int {
 
 // state returns the first letter of a process's state, or "" if it has ended.
 func state(pid int) string {
-	out, _ := exec.Command("ps", "-o", "state=", "-p", strconv.Itoa(pid)).Output()
+	var out []byte
+	if runtime.GOOS == "linux" { // which may have no ps
+		out, _ = os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		out = out[bytes.LastIndexByte(out, ')')+1:]
+	} else {
+		out, _ = exec.Command("ps", "-o", "state=", "-p", strconv.Itoa(pid)).Output()
+	}
 	if text := strings.TrimSpace(string(out)); text != "" && text[0] != 'Z' {
 		return text[:1]
 	}
