@@ -15,10 +15,7 @@ import (
 	"termgate/targets/shell"
 )
 
-const (
-	commandKind = "command"
-	inputKind   = "input"
-)
+const commandKind = "command"
 
 // Run plans a command and executes it.
 func (g *Gateway) Run(ctx context.Context, caller Caller, c Command, wait Wait) Result {

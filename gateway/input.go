@@ -97,7 +97,7 @@ type input struct {
 }
 
 func (in *input) outline() outline {
-	return outline{kind: inputKind, text: cmp.Or(in.key, refusedInput), weight: len(in.text), err: in.err}
+	return outline{kind: "input", text: cmp.Or(in.key, refusedInput), weight: len(in.text), err: in.err}
 }
 
 // terminal returns the target's terminal, if it can take input now.

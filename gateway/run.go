@@ -196,14 +196,13 @@ func (r *run) admit(starting bool, earlier *ruling) error {
 	}
 	r.ruling = ruled
 	r.noteRuling(o)
-	switch ruled.Verdict {
-	case policy.Deny:
+	if ruled.Verdict == policy.Deny {
 		return refusal{errors.New(ruled.Reason)}
-	case policy.Ask:
+	}
+	if ruled.Verdict == policy.Ask {
 		if err := r.checkShown(o.shown(ruled)...); err != nil {
 			return err
 		}
-	case policy.Allow:
 	}
 	return r.greet(s, starting)
 }

@@ -58,9 +58,18 @@ func (s *secrets) learn(env map[string]string) knownSecrets {
 	if k := &s.known; len(learnt) > 0 {
 		learnt = learnt[:min(len(learnt), maxSecrets)]
 		older := slices.DeleteFunc(slices.Clone(k.variables), func(v secret) bool { return slices.Contains(learnt, v) })
+		anyNew := len(older)+len(learnt) > len(k.variables)
 		k.variables = slices.Concat(older[max(0, len(older)+len(learnt)-maxSecrets):], learnt)
-		k.all = k.own.With(k.values(func(v secret) bool { return !v.ordinary })...)
+		if anyNew {
+			k.all = k.own.With(k.values(func(v secret) bool { return !v.ordinary })...)
+		}
 	}
+	return s.known
+}
+
+func (s *secrets) current() knownSecrets {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return s.known
 }
 
@@ -76,7 +85,7 @@ func (k knownSecrets) values(of func(secret) bool) (values []string) {
 // masker returns what masks a run's output. Its plan is masked by what was known
 // when it was asked for, so that no later call can change what a person is shown.
 func (r *run) masker() redact.Masker {
-	k := r.job.secrets.learn(nil)
+	k := r.job.secrets.current()
 	return k.all.With(k.values(func(v secret) bool { return v.ordinary && strings.Contains(r.job.mentions, v.name) })...)
 }
 

@@ -86,11 +86,13 @@ func (p parameter) schema() schema {
 // name whatever is unknown or unclear.
 func (t tool) parse(raw json.RawMessage, into *arguments) error {
 	var given map[string]json.RawMessage
-	if len(raw) > 0 && json.Unmarshal(unwrap(raw), &given) != nil {
-		return errors.New("the arguments must be a JSON object")
-	}
-	if given != nil && !jsontext.Value(unwrap(raw)).IsValid(jsontext.AllowInvalidUTF8(true)) {
-		return errors.New("an argument is given twice, and nothing was done")
+	if len(raw) > 0 {
+		switch object := unwrap(raw); {
+		case json.Unmarshal(object, &given) != nil:
+			return errors.New("the arguments must be a JSON object")
+		case !jsontext.Value(object).IsValid(jsontext.AllowInvalidUTF8(true)):
+			return errors.New("an argument is given twice, and nothing was done")
+		}
 	}
 	known := make([]string, len(t.parameters))
 	for i, p := range t.parameters {

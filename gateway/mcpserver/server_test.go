@@ -169,16 +169,11 @@ func TestADroppedStreamLosesNoOutput(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, policy.Trusted)
 	url := r.listen()
-	events, err := http.Get(url + "/sse")
-	must(t, err)
-	defer events.Body.Close()
-	var endpoint string
-	_, err = fmt.Fscanf(events.Body, "event: endpoint\ndata: %s", &endpoint)
-	must(t, err)
-	_, err = post(t.Context(), url+endpoint, toolCall(1, "echo first; touch began; until [ -e go ]; do sleep 0.02; done; echo second", ""))
+	endpoint, hangUp := openSSE(t, url)
+	_, err := post(t.Context(), url+endpoint, toolCall(1, "echo first; touch began; until [ -e go ]; do sleep 0.02; done; echo second", ""))
 	must(t, err)
 	targettest.Await(t, "the command to begin", func() bool { return r.exists("began") })
-	events.Body.Close()
+	hangUp()
 	targettest.Await(t, "the server to notice", func() bool {
 		answer, err := post(t.Context(), url+endpoint, `{"jsonrpc": "2.0", "id": 2, "method": "ping"}`)
 		return err == nil && answer.StatusCode >= 400
@@ -217,6 +212,19 @@ func post(ctx context.Context, url, body string, headers ...string) (answer, err
 	defer response.Body.Close()
 	_, err = io.Copy(io.Discard, response.Body)
 	return answer{response.StatusCode, response.Header}, err
+}
+
+// openSSE opens a stream, and returns where its messages go.
+func openSSE(t *testing.T, url string) (endpoint string, hangUp func()) {
+	t.Helper()
+	events, err := http.Get(url + "/sse")
+	must(t, err)
+	hangUp = func() { events.Body.Close() }
+	t.Cleanup(hangUp)
+	if _, err := fmt.Fscanf(events.Body, "event: endpoint\ndata: %s", &endpoint); err != nil || events.Header.Get("Access-Control-Allow-Origin") != "" {
+		t.Fatalf("%v, %v", err, events.Header)
+	}
+	return endpoint, hangUp
 }
 
 func TestStatelessCalls(t *testing.T) {
@@ -260,13 +268,7 @@ func TestATransportSessionIsItsCallers(t *testing.T) {
 	url := r.listen()
 	hello, err := post(t.Context(), url+"/mcp", `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}}`)
 	must(t, err)
-	events, err := http.Get(url + "/sse")
-	must(t, err)
-	defer events.Body.Close()
-	var endpoint string
-	if _, err := fmt.Fscanf(events.Body, "event: endpoint\ndata: %s", &endpoint); err != nil || events.Header.Get("Access-Control-Allow-Origin") != "" {
-		t.Fatalf("%v, %v", err, events.Header)
-	}
+	endpoint, _ := openSSE(t, url)
 	for _, target := range []string{"/mcp", endpoint} {
 		for caller, accepted := range map[string]bool{"": true, "another": false} {
 			response, err := post(t.Context(), url+target, `{"jsonrpc": "2.0", "id": 2, "method": "ping"}`, "Mcp-Session-Id", hello.Header.Get("Mcp-Session-Id"), "Caller", caller)

@@ -67,7 +67,10 @@ func (m Masker) String(s string) string {
 	return string(appendMasked(nil, data, spans, 0, len(data)))
 }
 
-const shellSyntax = ";&|<>()`'\""
+const (
+	shellSyntax = ";&|<>()`'\""
+	wordBreaks  = shellSyntax + " \t\n"
+)
 
 // Command is String for a command line that a person must judge. A mask ends
 // where the shell could start doing something else, so that TOKEN=x;reboot
@@ -98,8 +101,8 @@ func (m Masker) Obscures(line, value string) bool {
 	if !strings.Contains(line, value) || m.With(value).Command(line) == m.Command(line) {
 		return false
 	}
-	separates := func(r rune) bool { return strings.ContainsRune(shellSyntax+" \t\n/", r) }
-	return strings.ContainsAny(value, shellSyntax+" \t\n") ||
+	separates := func(r rune) bool { return strings.ContainsRune(wordBreaks+"/", r) }
+	return strings.ContainsAny(value, wordBreaks) ||
 		len(value) < shortestToken && slices.Contains(strings.FieldsFunc(line, separates), value)
 }
 
@@ -115,7 +118,7 @@ func wordByWord(data []byte, spans []span) []span {
 	var words []span
 	for _, sp := range spans {
 		for from := sp.from; from < sp.to; {
-			n := bytes.IndexAny(data[from:sp.to], shellSyntax+" \t\n")
+			n := bytes.IndexAny(data[from:sp.to], wordBreaks)
 			if n < 0 {
 				n = sp.to - from
 			}
