@@ -56,9 +56,8 @@ func (g *Gateway) newJob(caller Caller, narrow Narrowing, many bool, tasks ...ta
 	asked := tasks[0].action.outline()
 	j.secrets, j.weight = g.secretsOf(caller), asked.weight
 	j.known = j.secrets.learn(asked.env)
-	if asked.err == nil { // otherwise it has no output to mask, and may be of any size
-		j.mentions = strings.Join(append(slices.Collect(maps.Keys(asked.env)), asked.text), " ")
-	}
+	// The job is remembered, and no command that ran comes near this size.
+	j.mentions = clip(strings.Join(append(slices.Collect(maps.Keys(asked.env)), asked.text), " "), 2*g.options.Limits.CommandBytes)
 	for _, t := range tasks {
 		r := &run{
 			g: g, job: j, id: receipt.NewID(), place: t.place, action: t.action, output: g.spool.New(),
