@@ -2,7 +2,6 @@ package shell
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 )
@@ -47,53 +46,22 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 	if err := s.watch.renew(ctx); err != nil {
 		return nil, err
 	}
-
-	x := newExchange(c.Stdout, c.Stderr)
-	// Until a run may have left a process behind, all output and every process is
-	// the next run's, and the shell need not mark where that begins.
-	begin := "__tg_begin "
-	if !s.crowded {
-		begin = "__tg_enter "
-		x.beginNow()
-	}
-	s.crowded = s.crowded || !c.Foreground
-	line := begin + x.begin + " " + quote(c.Dir) + " && " + s.evalLine(c)
-	if c.Stdin == "" {
-		line = "{ " + line + "; } </dev/null"
-	} else {
-		file, err := s.host.upload(ctx, s.confine, c.Stdin)
-		if err != nil {
+	var stdin string
+	if c.Stdin != "" {
+		var err error
+		if stdin, err = s.host.upload(ctx, s.confine, c.Stdin); err != nil {
 			return nil, err
 		}
-		line = fmt.Sprintf("{ command -p rm -f -- %s; %s; } <%[1]s", quote(file), line)
 	}
-	end := "__tg_settle"
-	if c.Inert {
-		end = "__tg_end"
-	}
-	// The end has its own line, because some errors make bash drop the rest of one.
-	if err := s.link.send(x, line+"\n"+end+" $? "+x.end+" || exit\n"); err != nil {
+
+	x := newExchange(c.Stdout, c.Stderr)
+	if err := s.link.send(x, s.frame(c, stdin, x)); err != nil {
 		return nil, err
 	}
 	return &Run{
 		Confinement: s.Confinement, host: s.host, link: s.link, x: x, leader: s.watch.leader, shell: s.shell,
 		finish: func(outcome *Outcome) { s.absorb(c, x, outcome) },
 	}, nil
-}
-
-// evalLine returns the shell code that runs a command.
-func (s *Session) evalLine(c Command) string {
-	// `command` keeps a syntax error from being fatal.
-	eval := assignments(c.Env, "", " ") + "command eval "
-	if s.Bash {
-		eval += "${-:0:LINENO=1,0} " // expands to nothing, and has errors count lines from 1
-	}
-	// Redirecting the streams makes the shell put them back, whatever `exec` did.
-	eval += quote(c.Line) + " 2>&7 7>&1 >&7 7>&-"
-	if code := s.State().code; code != 0 {
-		eval = fmt.Sprintf("{ __tg_status %d && :; %s; }", code, eval)
-	}
-	return eval
 }
 
 // absorb takes over the state that a run left.

@@ -44,8 +44,9 @@ type Session struct {
 	confine *targets.Confinement
 	link    *link
 	watch   *watch
-	shell   int  // process id; changes when the shell is replaced
-	crowded bool // a run may have left a process behind
+	shell   int    // process id; changes when the shell is replaced
+	crowded bool   // a run may have left a process behind
+	alias   string // what the shell has as [openingAlias], if anything
 
 	mu    sync.Mutex
 	state State
@@ -125,6 +126,7 @@ func (s *Session) settleIn(ctx context.Context, setup, workspace string) error {
 
 // prepare gives a new shell our functions, runs setup in it, and reads its state.
 func (s *Session) prepare(ctx context.Context, prelude string, setup func(tag string) string) ([]frame, error) {
+	s.alias = ""
 	x := newExchange(nil, nil)
 	script := prelude + framesScript() + sessionScript() + setup(x.end) +
 		fmt.Sprintf("__tg_emit %s S \"$$ ${BASH_VERSION-}\"; __tg_settle 0 %[1]s\n", x.end)
@@ -146,7 +148,7 @@ func (s *Session) revive(ctx context.Context) error {
 	defer cancel()
 	state := s.State()
 	_, err := s.prepare(ctx, s.link.revive(), func(string) string {
-		return state.restore() + "__tg_dir=${PWD-}\n"
+		return state.restore() + "__tg_dir=${PWD:-.}\n"
 	})
 	return err
 }

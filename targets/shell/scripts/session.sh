@@ -3,25 +3,24 @@
 # the command did to PATH, IFS and the options, and it forks only after a
 # command that may have changed variables.
 
-__tg_default_ifs=$IFS __tg_exports='' __tg_functions='' __tg_dir=''
+__tg_default_ifs=$IFS __tg_exports='' __tg_functions='' __tg_dir=.
 
-# __tg_enter TAG DIR goes to DIR, unless the shell is there.
+# __tg_enter DIR goes to DIR, unless the shell is there. __tg_end reports a failure.
 __tg_enter() {
-	__tg_dir=$2
-	case ${PWD-} in "$2") [ . -ef "$2" ] && return ;; esac
-	__tg_move "$@"
+	__tg_dir=$1
+	case ${PWD-} in "$1") [ . -ef "$1" ] && return ;; esac
+	__tg_move
 }
 
 __tg_move() {
-	command cd -- "$2" && return
-	__tg_emit "$1" N ''
+	command cd -- "$__tg_dir" && return
+	__tg_dir=
 	return 1
 }
 
-# __tg_begin TAG DIR enters DIR and opens the output. It reports the newest
-# process id, which tells this run's processes from those of earlier runs.
+# __tg_begin TAG opens the output. It reports the newest process id, which tells
+# this run's processes from those of earlier runs.
 __tg_begin() {
-	__tg_enter "$1" "$2" || return
 	__tg_last=
 	command read -r __tg_last </proc/loadavg
 	command printf '\036%sB\n' "$1" >&7
@@ -33,9 +32,16 @@ __tg_status() { return "$1"; }
 
 # __tg_end STATUS TAG closes the output.
 __tg_end() {
-	case ${PWD-} in "$__tg_dir") ;; *) __tg_emit "$2" D "${PWD-}" ;; esac
+	case $__tg_dir in "${PWD:-.}") ;; *) __tg_moved "$2" ;; esac
 	command printf '\036%s.\n' "$2" >&7
 	command printf '\036%s.%s\n' "$2" "$1"
+}
+
+__tg_moved() {
+	case $__tg_dir in
+	'') __tg_emit "$1" N '' ;;
+	*) __tg_emit "$1" D "${PWD-}" ;;
+	esac
 }
 
 # __tg_settle STATUS TAG undoes what lasts for one run, reports the variables
