@@ -46,18 +46,18 @@ func (s *Server) ServeStdio(ctx context.Context, caller gateway.Caller, in io.Re
 	go c.forwardNotifications(ctx)
 
 	capacity := 4 * max(s.options.RequestBytes, 16<<20)
-	loop := stdioLoop{server: s, client: c, caller: caller, room: semaphore.NewWeighted(capacity)}
-	ended := make(chan error, 1)
-	go func() {
-		ended <- loop.read(s.mcp.WithContext(ctx, c), in)
-	}()
+	loop := stdioLoop{
+		server: s, client: c, caller: caller, room: semaphore.NewWeighted(capacity),
+		lines: bufio.NewReaderSize(in, 64<<10), ended: make(chan error, 1),
+	}
+	go loop.read(s.mcp.WithContext(ctx, c))
 	select {
 	case <-ctx.Done():
 		if cause := context.Cause(ctx); errors.Is(cause, errOutput) {
 			return cause
 		}
 		return nil
-	case err := <-ended:
+	case err := <-loop.ended:
 		grace, cancel := context.WithTimeout(ctx, lastWords)
 		defer cancel()
 		_ = loop.room.Acquire(grace, capacity) // what is still in flight is cancelled with the gateway
@@ -72,26 +72,37 @@ type stdioLoop struct {
 	client *stdioClient
 	caller gateway.Caller
 	room   *semaphore.Weighted
+	lines  *bufio.Reader
+	err    error // what the input ended with
+	ended  chan error
 	// ahead is closed once the last call of a tool, if any, has its place in its session.
 	ahead chan struct{}
 }
 
-func (l *stdioLoop) read(ctx context.Context, in io.Reader) error {
-	lines, limit := bufio.NewReaderSize(in, 64<<10), l.server.options.RequestBytes
-	for ctx.Err() == nil {
-		line, tooLong, err := readLine(lines, limit)
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); tooLong {
+// read routes messages until one is a call. It answers that itself, and leaves the
+// input to a new goroutine: the thread that the request woke is the one at hand.
+func (l *stdioLoop) read(ctx context.Context) {
+	stack.Grow()
+	limit := l.server.options.RequestBytes
+	for ctx.Err() == nil && l.err == nil {
+		var line []byte
+		var tooLong bool
+		line, tooLong, l.err = readLine(l.lines, limit)
+		switch line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); {
+		case tooLong:
 			l.client.refuse(leadingID(line), mcp.INVALID_REQUEST, fmt.Sprintf("the request is over the limit of %d bytes: copy_file moves files of any size", limit))
-		} else if len(line) > 0 {
-			l.dispatch(ctx, line)
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
+		case len(line) > 0:
+			if answer := l.dispatch(ctx, line); answer != nil {
+				go l.read(ctx)
+				answer()
+				return
+			}
 		}
 	}
-	return nil
+	if errors.Is(l.err, io.EOF) {
+		l.err = nil
+	}
+	l.ended <- l.err
 }
 
 // readLine returns the next line or, if that is over limit, only its start.
@@ -131,8 +142,8 @@ func leadingID(start []byte) json.RawMessage {
 }
 
 // dispatch routes one message. It never waits for a call, so that cancellations
-// and answers always get through.
-func (l *stdioLoop) dispatch(ctx context.Context, message []byte) {
+// and answers always get through, but returns what will answer it.
+func (l *stdioLoop) dispatch(ctx context.Context, message []byte) (answer func()) {
 	s, c := l.server, l.client
 	var e envelope
 	err := json.Unmarshal(message, &e)
@@ -152,20 +163,20 @@ func (l *stdioLoop) dispatch(ctx context.Context, message []byte) {
 	case !l.room.TryAcquire(weight(message)):
 		c.refuse(e.ID, mcp.INTERNAL_ERROR, "too many calls are in flight: wait for some to be answered")
 	default:
-		l.call(ctx, e, message)
+		return l.call(ctx, e, message)
 	}
+	return nil
 }
 
-// call answers a request that has been given room, in a goroutine of its own.
-func (l *stdioLoop) call(ctx context.Context, e envelope, message []byte) {
+// call takes in a request that has been given room.
+func (l *stdioLoop) call(ctx context.Context, e envelope, message []byte) (answer func()) {
 	cancelled, remove := l.server.inFlight.add(l.client.id, e.ID)
 	ahead, submitted := l.ahead, func() {}
 	if e.Method == string(mcp.MethodToolsCall) {
 		placed := make(chan struct{})
 		l.ahead, submitted = placed, sync.OnceFunc(func() { close(placed) })
 	}
-	go func() {
-		stack.Grow()
+	return func() {
 		defer l.room.Release(weight(message))
 		if ahead != nil {
 			<-ahead
@@ -175,7 +186,7 @@ func (l *stdioLoop) call(ctx context.Context, e envelope, message []byte) {
 		if remove(); reply != nil && cancelled.Err() == nil {
 			l.client.send(reply)
 		}
-	}()
+	}
 }
 
 func weight(message []byte) int64 { return max(int64(len(message)), minWeight) }
