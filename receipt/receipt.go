@@ -53,55 +53,53 @@ func (s Status) Final() bool {
 
 // Approval records a person's decision on a plan.
 type Approval struct {
-	Who  string    `json:"who,omitempty"`
 	How  string    `json:"how"` // elicitation, console or cli
 	When time.Time `json:"when"`
+	Who  string    `json:"who,omitempty"`
 }
 
 // Receipt is what happened in one action. Its text is stored as given, so the
 // caller masks secrets first.
+//
+// Its fields, like those of every struct that is signed, stand in the order of
+// their JSON names. Encoding it then gives the RFC 8785 form in one pass.
 type Receipt struct {
-	SchemaVersion string `json:"schema_version"`
-	ID            string `json:"id"`
-	Seq           int64  `json:"seq"`  // the place in the ledger, from 1
-	Prev          string `json:"prev"` // the [Signed.Hash] of the receipt before
-
-	Action        string   `json:"action"` // command, input, list, read, search, write or copy
-	Caller        string   `json:"caller"`
-	Host          string   `json:"host"`
-	User          string   `json:"user"`
-	Session       string   `json:"session"`
-	Cwd           string   `json:"cwd"`
-	Command       string   `json:"command"`
-	CommandSHA256 string   `json:"command_sha256"`
-	EnvNames      []string `json:"env_names"`
-
-	Mode        string    `json:"mode"`
-	Risk        string    `json:"risk"`
-	Effects     []string  `json:"effects"`
-	Decision    string    `json:"decision"`
-	Approval    *Approval `json:"approval"`
-	Confinement string    `json:"confinement"`
-
-	Status     Status    `json:"status"`
-	Reason     string    `json:"reason"`
-	StartedAt  time.Time `json:"started_at"`
-	FinishedAt time.Time `json:"finished_at"`
-	DurationMS int64     `json:"duration_ms"`
-	ExitCode   *int      `json:"exit_code"`
-	Signal     string    `json:"signal"`
-
-	Stdout          string `json:"stdout"`
-	Stderr          string `json:"stderr"`
-	StdoutSHA256    string `json:"stdout_sha256"`
-	StderrSHA256    string `json:"stderr_sha256"`
-	StdoutBytes     int64  `json:"stdout_bytes"`
-	StderrBytes     int64  `json:"stderr_bytes"`
-	ContentSHA256   string `json:"content_sha256,omitempty"` // of what a write or copy stored
-	OutputTruncated bool   `json:"output_truncated"`
-
+	Action          string    `json:"action"` // command, input, list, read, search, write or copy
+	Approval        *Approval `json:"approval"`
+	Caller          string    `json:"caller"`
+	Command         string    `json:"command"`
+	CommandSHA256   string    `json:"command_sha256"`
+	Confinement     string    `json:"confinement"`
+	ContentSHA256   string    `json:"content_sha256,omitempty"` // of what a write or copy stored
+	Cwd             string    `json:"cwd"`
+	Decision        string    `json:"decision"`
+	DurationMS      int64     `json:"duration_ms"`
+	Effects         []string  `json:"effects"`
+	EnvNames        []string  `json:"env_names"`
+	ExitCode        *int      `json:"exit_code"`
+	FinishedAt      time.Time `json:"finished_at"`
+	Host            string    `json:"host"`
+	ID              string    `json:"id"`
+	Mode            string    `json:"mode"`
+	OutputTruncated bool      `json:"output_truncated"`
+	Prev            string    `json:"prev"` // the [Signed.Hash] of the receipt before
+	Reason          string    `json:"reason"`
+	Risk            string    `json:"risk"`
+	SchemaVersion   string    `json:"schema_version"`
+	Seq             int64     `json:"seq"` // the place in the ledger, from 1
+	Session         string    `json:"session"`
 	SharingRedacted bool      `json:"sharing_redacted"`
+	Signal          string    `json:"signal"`
 	Signature       Signature `json:"signature,omitzero"`
+	StartedAt       time.Time `json:"started_at"`
+	Status          Status    `json:"status"`
+	Stderr          string    `json:"stderr"`
+	StderrBytes     int64     `json:"stderr_bytes"`
+	StderrSHA256    string    `json:"stderr_sha256"`
+	Stdout          string    `json:"stdout"`
+	StdoutBytes     int64     `json:"stdout_bytes"`
+	StdoutSHA256    string    `json:"stdout_sha256"`
+	User            string    `json:"user"`
 }
 
 // Signed is a receipt whose signature has been checked or has just been made.

@@ -205,7 +205,9 @@ func FuzzSign(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s := must(keys.Sign(receipt.Receipt{Command: text, Stdout: text, EnvNames: []string{text, "started_at"}}))
+		r := sample()
+		r.Command, r.Stdout, r.EnvNames = text, text, []string{text, "started_at"}
+		s := must(keys.Sign(r))
 		if want := must(jcs.Transform(s.JSON)); !bytes.Equal(s.JSON, want) {
 			t.Errorf("got %s\nwant %s", s.JSON, want)
 		}

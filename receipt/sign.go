@@ -55,18 +55,15 @@ func (k *Keys) Sign(r Receipt) (Signed, error) {
 	return Signed{Receipt: r, JSON: data}, nil
 }
 
-// sign returns the canonical form of fields with a signature added.
+// sign returns the canonical form of fields, a struct ordered as [Receipt] is,
+// with a signature added.
 func (k *Keys) sign(fields any) ([]byte, Signature, error) {
-	data, err := json.Marshal(fields, jsontext.AllowInvalidUTF8(true))
+	unsigned, err := json.Marshal(fields, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return nil, Signature{}, err
 	}
-	unsigned := jsontext.Value(data)
-	if err := unsigned.Canonicalize(); err != nil {
-		return nil, Signature{}, err
-	}
 	at := bytes.Index(unsigned, []byte(afterSignature))
-	before, after := []byte(unsigned[:at]), []byte(unsigned[at:])
+	before, after := unsigned[:at], unsigned[at:]
 	s := Signature{HMACSHA256: k.authenticate(unsigned), KeyID: keyID(k.public())}
 	s.Ed25519 = hex.EncodeToString(ed25519.Sign(k.private(), slices.Concat(before, s.member(), after)))
 	return slices.Concat(before, s.member(), after), s, nil
@@ -84,24 +81,24 @@ func (k *Keys) authenticate(parts ...[]byte) string {
 // private until someone decides otherwise. Byte counts are left out with the
 // hashes, since a length can confirm a guess too.
 type shared struct {
-	SchemaVersion   string    `json:"schema_version"`
-	ID              string    `json:"id"`
-	Seq             int64     `json:"seq"`
 	Action          string    `json:"action"`
-	Mode            string    `json:"mode"`
-	Risk            string    `json:"risk"`
-	Effects         []string  `json:"effects"`
-	Decision        string    `json:"decision"`
 	Approval        *Approval `json:"approval"`
 	Confinement     string    `json:"confinement"`
-	Status          Status    `json:"status"`
-	StartedAt       time.Time `json:"started_at"`
-	FinishedAt      time.Time `json:"finished_at"`
+	Decision        string    `json:"decision"`
 	DurationMS      int64     `json:"duration_ms"`
+	Effects         []string  `json:"effects"`
 	ExitCode        *int      `json:"exit_code"`
-	Signal          string    `json:"signal"`
+	FinishedAt      time.Time `json:"finished_at"`
+	ID              string    `json:"id"`
+	Mode            string    `json:"mode"`
 	OutputTruncated bool      `json:"output_truncated"`
+	Risk            string    `json:"risk"`
+	SchemaVersion   string    `json:"schema_version"`
+	Seq             int64     `json:"seq"`
 	SharingRedacted bool      `json:"sharing_redacted"`
+	Signal          string    `json:"signal"`
+	StartedAt       time.Time `json:"started_at"`
+	Status          Status    `json:"status"`
 }
 
 // Redact returns a copy of s that is fit for sharing, signed anew: it tells how
