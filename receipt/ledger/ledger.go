@@ -101,9 +101,14 @@ func (l *Ledger) Close() error {
 	return l.closeErr
 }
 
-// write runs change in a transaction; see [writer.do].
+// write runs change in a transaction, which with sync also reaches the disk.
 func (l *Ledger) write(sync bool, change func(*tx) error) error {
-	return l.explain(l.writer.do(sync, change))
+	return l.explain(l.writer.do(&job{change: change, sync: sync}))
+}
+
+// writeSingle is write for a change of one statement; see [job].
+func (l *Ledger) writeSingle(sync bool, change func(*tx) error) error {
+	return l.explain(l.writer.do(&job{change: change, sync: sync, single: true}))
 }
 
 // explain adds the file and the way out to an error from SQLite. Others pass.

@@ -46,6 +46,21 @@ func TestARunEndsInOneReceipt(t *testing.T) {
 	}
 }
 
+// A lone receipt is written without the lock, on what its process last saw.
+func TestALoneReceiptFindsTheEndOfTheChain(t *testing.T) {
+	dir := t.TempDir()
+	a, b := openIn(t, dir), openIn(t, dir)
+	fill(a, blockSize-4, nil)
+	for _, l := range []*Ledger{b, a, a, a, a, b, b, a} {
+		run(l, "true", false)
+	}
+	var blocks, open int
+	check(a.readers.QueryRow(`SELECT (SELECT count(*) FROM blocks), (SELECT count(*) FROM runs)`).Scan(&blocks, &open))
+	if report := must(b.Verify("", nil)); report.Count != blockSize+4 || blocks != 1 || open != 0 {
+		t.Errorf("got %+v, with %d blocks and %d open runs", report, blocks, open)
+	}
+}
+
 func TestFilesArePrivate(t *testing.T) {
 	dir := t.TempDir()
 	check(os.Chmod(dir, 0o755))

@@ -20,7 +20,7 @@ func (l *Ledger) Begin(draft *receipt.Receipt, sync bool) error {
 	if err != nil {
 		return err
 	}
-	return l.write(sync, func(t *tx) error { return l.addRun(t, draft.ID, text, sql.NullString{}) })
+	return l.writeSingle(sync, func(t *tx) error { return l.addRun(t, draft.ID, text, sql.NullString{}) })
 }
 
 func (l *Ledger) addRun(t *tx, id, draft string, awaits sql.NullString) error {
@@ -44,7 +44,7 @@ func (l *Ledger) Finish(r *receipt.Receipt) error {
 		return fmt.Errorf("a receipt needs an id and a final status, not %q and %q", r.ID, r.Status)
 	}
 	var signed receipt.Signed
-	err := l.write(false, func(t *tx) (err error) {
+	err := l.writeSingle(false, func(t *tx) (err error) {
 		signed, err = l.append(t, *r)
 		return err
 	})
@@ -54,10 +54,19 @@ func (l *Ledger) Finish(r *receipt.Receipt) error {
 	return err
 }
 
-// append makes r the next receipt of the chain, and closes its run.
+// append makes r the next receipt of the chain, which closes its run.
+//
+// Without the lock, it counts on this process having written the last receipt.
+// If another has done so since, the seq is taken and nothing is inserted.
 func (l *Ledger) append(t *tx, r receipt.Receipt) (receipt.Signed, error) {
-	if err := t.refreshHead(); err != nil {
-		return receipt.Signed{}, err
+	if t.locked {
+		if err := t.refreshHead(); err != nil {
+			return receipt.Signed{}, err
+		}
+	}
+	endsBlock := (t.head.Seq+1)%blockSize == 0
+	if !t.locked && (t.head.Seq == 0 || endsBlock) {
+		return receipt.Signed{}, errUnlocked
 	}
 	r.Seq, r.Prev = t.head.Seq+1, t.head.Hash
 	if r.FinishedAt.IsZero() {
@@ -73,19 +82,19 @@ func (l *Ledger) append(t *tx, r receipt.Receipt) (receipt.Signed, error) {
 	}
 	added, err := t.changes(`INSERT OR IGNORE INTO receipts (seq, id, host, caller, status, started_at, body) VALUES (?, ?, ?, ?, ?, ?, ?)`,
 		s.Seq, s.ID, s.Host, s.Caller, string(s.Status), s.StartedAt.UnixMicro(), string(s.JSON))
-	if err != nil {
+	switch {
+	case err != nil:
 		return s, err
-	}
-	if !added {
+	case !added && !t.locked:
+		return s, errUnlocked
+	case !added:
 		return s, fmt.Errorf("the receipt of run %s is %w", s.ID, ErrRecorded)
 	}
 	t.head = receipt.Head{Seq: s.Seq, Hash: s.Hash()}
-	if s.Seq%blockSize == 0 {
-		if err := t.summariseBlock(s.Seq); err != nil {
-			return s, err
-		}
+	if endsBlock {
+		err = t.summariseBlock(s.Seq)
 	}
-	return s, t.exec(`DELETE FROM runs WHERE id = ?`, s.ID)
+	return s, err
 }
 
 // refreshHead catches up with other processes. The last receipt is only read
@@ -110,6 +119,6 @@ func (t *tx) refreshHead() error {
 func asJSON(s string) string { return string([]rune(s)) }
 
 func encode(v any) (string, error) {
-	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
+	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), json.OmitZeroStructFields(true))
 	return string(data), err
 }

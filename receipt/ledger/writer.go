@@ -15,7 +15,11 @@ import (
 const writerOptions = "mode=rw&_txlock=immediate&_synchronous=NORMAL&_pragma=fullfsync(1)" +
 	"&_pragma=wal_autocheckpoint(2000)&_pragma=journal_size_limit(16777216)"
 
-var errClosed = errors.New("the ledger is closed")
+var (
+	errClosed = errors.New("the ledger is closed")
+	// errUnlocked is how a change that has done nothing asks for a transaction.
+	errUnlocked = errors.New("this change needs the write lock")
+)
 
 // writer is the process's one connection for writing. Changes that arrive while
 // it is busy share the next transaction, and so one commit and one sync. It has
@@ -34,8 +38,11 @@ type writer struct {
 }
 
 type job struct {
-	change func(*tx) error
-	sync   bool
+	change func(*tx) error // may be called again after a rollback
+	sync   bool            // the commit must reach the disk
+	// single promises that change runs one statement, which is atomic by itself.
+	// If the job is alone, it is then spared BEGIN and COMMIT.
+	single bool
 	done   chan error
 }
 
@@ -48,10 +55,9 @@ func newWriter(path string) (*writer, error) {
 	return &writer{db: db, turn: make(chan struct{}, 1)}, nil
 }
 
-// do applies change atomically, and returns once it is committed and, if sync
-// is set, on the disk. change may be called again after a rollback.
-func (w *writer) do(sync bool, change func(*tx) error) error {
-	j := &job{change: change, sync: sync, done: make(chan error, 1)}
+// do applies j's change atomically, and returns once it is committed.
+func (w *writer) do(j *job) error {
+	j.done = make(chan error, 1)
 	w.mu.Lock()
 	w.queue = append(w.queue, j)
 	w.mu.Unlock()
@@ -76,7 +82,16 @@ func (w *writer) settle(batch []*job) {
 	if len(batch) == 0 {
 		return
 	}
-	err := w.begin(slices.ContainsFunc(batch, func(j *job) bool { return j.sync }))
+	err := w.prepare(slices.ContainsFunc(batch, func(j *job) bool { return j.sync }))
+	if j := batch[0]; err == nil && j.single && len(batch) == 1 {
+		if err := j.change(&w.tx); !errors.Is(err, errUnlocked) {
+			j.done <- err
+			return
+		}
+	}
+	if err == nil {
+		err = w.tx.exec(`BEGIN IMMEDIATE`)
+	}
 	if err == nil {
 		if err = w.commit(batch); err != nil && len(batch) > 1 {
 			for i := range batch {
@@ -90,7 +105,8 @@ func (w *writer) settle(batch []*job) {
 	}
 }
 
-func (w *writer) begin(sync bool) error {
+// prepare connects if need be, and sets whether commits sync.
+func (w *writer) prepare(sync bool) error {
 	if w.closed {
 		return errClosed
 	}
@@ -112,12 +128,13 @@ func (w *writer) begin(sync bool) error {
 		}
 		w.synced = sync
 	}
-	return w.tx.exec(`BEGIN IMMEDIATE`)
+	return nil
 }
 
 func (w *writer) commit(batch []*job) (err error) {
+	w.tx.locked = true
 	defer func() {
-		if err != nil {
+		if w.tx.locked = false; err != nil {
 			w.tx.head = receipt.Head{}
 			_ = w.tx.exec(`ROLLBACK`) // After some errors SQLite has rolled back by itself.
 		}
@@ -144,11 +161,12 @@ func (w *writer) close() error {
 	return errors.Join(err, w.db.Close())
 }
 
-// tx is the writer's connection while it is in a transaction. It prepares each
+// tx is the writer's connection while it makes a change. It prepares each
 // statement once, when first used.
 type tx struct {
 	conn     *sql.Conn
 	prepared map[string]*sql.Stmt
+	locked   bool         // a transaction is open, so no other process can write
 	head     receipt.Head // the last one seen; another process may have moved on
 }
 
