@@ -25,18 +25,34 @@ type stream struct {
 	channel ssh.Channel
 	outputs []*io.PipeWriter
 
-	// sending holds a value while a write or the end of input is being sent.
-	sending     chan struct{}
+	chunks      chan []byte // to send
+	sent        chan error  // the outcome of each
+	writing     sync.Mutex
 	inputClosed chan struct{}
 	closeInput  func()
 	closeOnce   sync.Once
 }
 
 func newStream(c ssh.Channel) *stream {
-	s := &stream{channel: c, sending: make(chan struct{}, 1), inputClosed: make(chan struct{})}
+	s := &stream{channel: c, chunks: make(chan []byte), sent: make(chan error, 1), inputClosed: make(chan struct{})}
 	s.closeInput = sync.OnceFunc(func() { close(s.inputClosed) })
 	s.Reader = s.follow(c)
+	go s.send()
 	return s
+}
+
+// send does the writing that may block, and follows it with the end of input.
+func (s *stream) send() {
+	for {
+		select {
+		case chunk := <-s.chunks:
+			_, err := s.channel.Write(chunk)
+			s.sent <- err
+		case <-s.inputClosed:
+			_ = s.channel.CloseWrite() // a channel that is gone has no input either
+			return
+		}
+	}
 }
 
 // follow returns a reader of source that also ends when the stream is closed.
@@ -74,25 +90,21 @@ func (s *stream) follow(source io.Reader) io.Reader {
 // A send that is under way when the stream closes counts as written, as bytes
 // left in a pipe do. It may be what ended the process, and so caused the close.
 func (s *stream) Write(p []byte) (written int, err error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	for written < len(p) {
 		if isClosed(s.inputClosed) {
 			return written, io.ErrClosedPipe
 		}
+		// The send can outlive this call, so it gets a copy.
+		chunk := bytes.Clone(p[written:min(len(p), written+busyBufferSize)])
 		select {
-		case s.sending <- struct{}{}:
+		case s.chunks <- chunk:
 		case <-s.inputClosed:
 			return written, io.ErrClosedPipe
 		}
-		// The send can outlive this call, so it gets a copy.
-		chunk := bytes.Clone(p[written:min(len(p), written+busyBufferSize)])
-		sent := make(chan error, 1)
-		go func() {
-			defer func() { <-s.sending }()
-			_, err := s.channel.Write(chunk)
-			sent <- err
-		}()
 		select {
-		case err := <-sent:
+		case err := <-s.sent:
 			if err != nil {
 				return written, io.ErrClosedPipe
 			}
@@ -116,21 +128,12 @@ func (s *stream) Close() error {
 }
 
 // input is the writing half of a stream.
-type input struct {
-	stream *stream
-	once   sync.Once
-}
+type input struct{ stream *stream }
 
-func (in *input) Write(p []byte) (int, error) { return in.stream.Write(p) }
+func (in input) Write(p []byte) (int, error) { return in.stream.Write(p) }
 
 // Close sends the end of input, after what has been written.
-func (in *input) Close() error {
-	in.once.Do(func() {
-		in.stream.closeInput()
-		go func() {
-			in.stream.sending <- struct{}{}    // for good
-			_ = in.stream.channel.CloseWrite() // a channel that is gone has no input either
-		}()
-	})
+func (in input) Close() error {
+	in.stream.closeInput()
 	return nil
 }

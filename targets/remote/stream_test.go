@@ -18,7 +18,8 @@ type lateChannel struct {
 
 func (lateChannel) Read([]byte) (int, error) { return 0, io.EOF }
 
-func (lateChannel) Close() error { return nil }
+func (lateChannel) Close() error      { return nil }
+func (lateChannel) CloseWrite() error { return nil }
 
 func (c lateChannel) Write(p []byte) (int, error) {
 	c.delivered <- string(p)

@@ -61,7 +61,7 @@ func (t *target) start(ctx context.Context, launch targets.Launch) (*targets.Pro
 		return nil, err
 	}
 	s := newStream(c)
-	p := &targets.Process{Stdin: &input{stream: s}, Stdout: s.Reader, Close: func() { s.Close() }}
+	p := &targets.Process{Stdin: input{s}, Stdout: s.Reader, Close: func() { s.Close() }}
 	ctx, cancel := context.WithTimeoutCause(ctx, t.pool.timeout, timeoutError(t.pool.timeout))
 	defer cancel()
 
