@@ -77,6 +77,16 @@ func (b *broker) watched() bool {
 	return len(b.subscribers) > 0
 }
 
+// pace is how long a run's new output waits to be published. With no one
+// watching it is [tendPace]: a timer that is due before all others has the
+// runtime wake a thread, which every run would pay for.
+func (b *broker) pace() time.Duration {
+	if b.watched() {
+		return 100 * time.Millisecond
+	}
+	return tendPace
+}
+
 func (b *broker) publish(e Event) {
 	e.Time = time.Now()
 	b.mu.RLock()

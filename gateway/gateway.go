@@ -101,9 +101,11 @@ func (g *Gateway) spawn(work func()) {
 	}
 }
 
+const tendPace = 500 * time.Millisecond
+
 // tend does what is due with the passing of time.
 func (g *Gateway) tend() {
-	tick := time.NewTicker(500 * time.Millisecond)
+	tick := time.NewTicker(tendPace)
 	defer tick.Stop()
 	for {
 		select {

@@ -13,15 +13,12 @@ import (
 	"termgate/targets/shell"
 )
 
-// eventPace is how often a run's new output is published.
-const eventPace = 100 * time.Millisecond
-
 // supervise watches over a command until it is over. All that is done to its
 // processes is done here, one thing at a time.
 func (r *run) supervise(process *shell.Run, s *session, timeout time.Duration) ending {
 	clock := newRunClock(timeout)
 	defer clock.pause()
-	pace := time.NewTicker(eventPace)
+	pace := time.NewTimer(r.g.events.pace())
 	defer pace.Stop()
 	var published [2]int64
 	// The target must still be reached after the run's context has ended.
@@ -33,6 +30,7 @@ func (r *run) supervise(process *shell.Run, s *session, timeout time.Duration) e
 		case <-process.Done():
 		case <-pace.C:
 			r.publishOutput(&published)
+			pace.Reset(r.g.events.pace())
 		case c := <-r.controls:
 			c.result <- r.obey(ctx, c.action, process, clock)
 		case <-clock.timer.C:
