@@ -38,6 +38,8 @@ func TestOutputIsExact(t *testing.T) {
 			{"exec 2>&1; echo joined >&2", "joined\n", "", 0},
 			{"echo apart >&2", "", "apart\n", 0},
 			{"cat; read x", "", "", 1},
+			{"exec 2>log; echo kept >&2", "", "", 0},
+			{"cat", "", "", 0},
 		} {
 			r := w.run(c.line)
 			if r.ExitCode == nil || *r.ExitCode != c.code || r.Stdout != c.stdout || r.Stderr != c.stderr {
@@ -176,6 +178,38 @@ func TestSessions(t *testing.T) {
 			w.refused(w.run("touch stray"), receipt.Error, "gone")
 			if r := w.do(gateway.Command{Line: "ls", Dir: w.dir}); r.Status != receipt.Succeeded || r.Stdout != "" {
 				w.Errorf("got %+v", r)
+			}
+		})
+		w.sub("a directory that changes between two reads", func(w *world) {
+			w.run("mkdir live; cd live; touch old")
+			w.prints("ls", "old\n")
+			must(w, os.Rename(w.path("live"), w.path("before")))
+			w.refused(w.run("echo *"), receipt.Error, "live")
+			must(w, os.Mkdir(w.path("live"), 0o755))
+			w.write("live/new", "")
+			w.prints("ls", "new\n")
+			must(w, os.Rename(w.path("live"), w.path("later")))
+			must(w, os.Rename(w.path("before"), w.path("live")))
+			w.prints("ls", "old\n")
+			if r := w.do(gateway.Command{Line: "cd ..; pwd", Dir: w.path("live")}); r.Cwd != w.dir {
+				w.Errorf("got %+v", r)
+			}
+			if r := w.do(gateway.Command{Line: "pwd", Dir: w.path("live")}); r.Stdout != w.path("live")+"\n" {
+				w.Errorf("got %+v", r)
+			}
+		})
+		w.sub("reads leave nothing to the next", func(w *world) {
+			w.do(gateway.Command{Line: "true", Env: map[string]string{"ONCE": "passing"}})
+			w.do(gateway.Command{Line: "false", Stdin: "unread\n"})
+			w.prints(`echo "$? ${ONCE-}"; cat`, "1 \n")
+			w.prints(`echo "$?"`, "0\n")
+			if r := w.run("alias"); strings.Contains(r.Stdout, "passing") {
+				w.Errorf("got %+v", r)
+			}
+			for _, upset := range []string{"export A=1", "exit"} {
+				w.run(upset)
+				w.prints("echo one", "one\n")
+				w.prints("echo two", "two\n")
 			}
 		})
 		w.sub("background jobs", func(w *world) {

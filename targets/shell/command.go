@@ -68,8 +68,11 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 func (s *Session) absorb(c Command, x *exchange, outcome *Outcome) {
 	_, outcome.NewShell = find(x.frames, kindExit)
 	s.crowded = s.crowded || outcome.NewShell
-	if outcome.Err != nil {
+	if s.entered = ""; outcome.Err != nil {
 		return
+	}
+	if _, left := find(x.frames, kindDir); !left {
+		s.entered = c.Dir
 	}
 	s.update(func(state *State) {
 		if state.Dir, state.code = c.Dir, outcome.Code; !c.Inert || outcome.NewShell {

@@ -47,7 +47,7 @@ func (s *Session) surround(c Command, stdin string) (opening, closing string) {
 		streams = "2>&7 7>&1 >&7 7>&- " // the shell puts back what is redirected, whatever `exec` did
 	}
 	if stdin == "" {
-		streams += "</dev/null "
+		streams = "<&2 " + streams // the shell's own standard error is /dev/null
 	}
 	// `command` keeps a syntax error from being fatal.
 	opening = assignments(c.Env, "", " ") + streams + "command eval "
@@ -57,9 +57,21 @@ func (s *Session) surround(c Command, stdin string) (opening, closing string) {
 	if code := s.State().code; code != 0 {
 		opening, closing = "{ __tg_status "+strconv.Itoa(code)+" && :; "+opening, "; }"
 	}
-	opening = "__tg_enter " + quote(c.Dir) + " && " + opening
+	opening = s.enter(c.Dir) + " && " + opening
 	if stdin != "" {
 		opening, closing = fmt.Sprintf("{ command -p rm -f -- %s; %s", quote(stdin), opening), closing+"; } <"+quote(stdin)
 	}
 	return opening, closing
+}
+
+// enter returns the code that goes to dir. A shell that is there already must
+// still look, since the name may be another directory's by now.
+func (s *Session) enter(dir string) string {
+	switch {
+	case dir != s.entered:
+		return "__tg_enter " + quote(dir)
+	case s.Bash:
+		return `[[ . -ef $__tg_dir ]] || __tg_move`
+	}
+	return `[ . -ef "$__tg_dir" ] || __tg_move`
 }

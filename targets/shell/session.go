@@ -46,6 +46,7 @@ type Session struct {
 	watch   *watch
 	shell   int    // process id; changes when the shell is replaced
 	crowded bool   // a run may have left a process behind
+	entered string // the directory that the last run entered, if the shell is still there
 	alias   string // what the shell has as [openingAlias], if anything
 
 	mu    sync.Mutex
@@ -126,7 +127,7 @@ func (s *Session) settleIn(ctx context.Context, setup, workspace string) error {
 
 // prepare gives a new shell our functions, runs setup in it, and reads its state.
 func (s *Session) prepare(ctx context.Context, prelude string, setup func(tag string) string) ([]frame, error) {
-	s.alias = ""
+	s.entered, s.alias = "", ""
 	x := newExchange(nil, nil)
 	script := prelude + framesScript() + sessionScript() + setup(x.end) +
 		fmt.Sprintf("__tg_emit %s S \"$$ ${BASH_VERSION-}\"; __tg_settle 0 %[1]s\n", x.end)

@@ -26,7 +26,7 @@ __tg_ask() (
 __tg_lead() {
 	# A shell's own complaints and traces go nowhere; commands get descriptor 7
 	# as their standard error.
-	exec 7>&2 2>/dev/null
+	exec 7>&2 2<>/dev/null
 	trap : INT QUIT TERM
 	__tg_exit=$2
 	__tg_emit "$1" . "$$"
