@@ -3,16 +3,15 @@ package mcpserver
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"termgate/gateway"
@@ -84,24 +83,21 @@ func (p parameter) schema() schema {
 
 // parse reads a call's arguments as clients really send them, and refuses by
 // name whatever is unknown or unclear.
-func (t tool) parse(raw json.RawMessage, into *arguments) error {
-	var given map[string]json.RawMessage
+func (t *tool) parse(raw jsontext.Value, into *arguments) error {
+	var given map[string]jsontext.Value
 	if len(raw) > 0 {
-		switch object := unwrap(raw); {
-		case json.Unmarshal(object, &given) != nil:
-			return errors.New("the arguments must be a JSON object")
-		case !jsontext.Value(object).IsValid(jsontext.AllowInvalidUTF8(true)):
+		if err := unmarshal(unwrap(raw), &given); errors.Is(err, jsontext.ErrDuplicateName) {
 			return errors.New("an argument is given twice, and nothing was done")
+		} else if err != nil {
+			return errors.New("the arguments must be a JSON object")
 		}
 	}
-	known := make([]string, len(t.parameters))
-	for i, p := range t.parameters {
-		known[i] = p.name
-	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(known, name) {
-			return fmt.Errorf("%s has no argument %.100q, and nothing was done: it takes %s", t.name, name, cmp.Or(strings.Join(known, ", "), "none"))
+	if unknown := t.unknown(given); len(unknown) > 0 {
+		known := make([]string, len(t.parameters))
+		for i, p := range t.parameters {
+			known[i] = p.name
 		}
+		return fmt.Errorf("%s has no argument %.100q, and nothing was done: it takes %s", t.name, slices.Min(unknown), cmp.Or(strings.Join(known, ", "), "none"))
 	}
 	for _, p := range t.parameters {
 		value, ok := given[p.name]
@@ -121,17 +117,30 @@ func (t tool) parse(raw json.RawMessage, into *arguments) error {
 	return nil
 }
 
+func (t *tool) unknown(given map[string]jsontext.Value) (names []string) {
+	for name := range given {
+		if !slices.ContainsFunc(t.parameters, func(p parameter) bool { return p.name == name }) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func unmarshal(value jsontext.Value, into any) error {
+	return json.Unmarshal(value, into, jsontext.AllowInvalidUTF8(true))
+}
+
 // unwrap returns the JSON that a string holds, or any other value as it is.
-func unwrap(value json.RawMessage) json.RawMessage {
+func unwrap(value jsontext.Value) jsontext.Value {
 	var inner string
-	if value[0] != '"' || json.Unmarshal(value, &inner) != nil {
+	if value[0] != '"' || unmarshal(value, &inner) != nil {
 		return value
 	}
 	return bytes.TrimSpace([]byte(inner))
 }
 
 // decode stores a value in a field. Its errors follow the argument's name.
-func decode(value json.RawMessage, field any) (err error) {
+func decode(value jsontext.Value, field any) (err error) {
 	switch field := field.(type) {
 	case *string:
 		*field, err = decodeText(value)
@@ -172,10 +181,10 @@ func decode(value json.RawMessage, field any) (err error) {
 }
 
 // decodeText takes a number or a boolean as it was written.
-func decodeText(value json.RawMessage) (text string, err error) {
+func decodeText(value jsontext.Value) (text string, err error) {
 	switch value[0] {
 	case '"':
-		err = json.Unmarshal(value, &text)
+		err = unmarshal(value, &text)
 	case '{', '[':
 		err = errors.New("must be a string")
 	default:
@@ -184,7 +193,7 @@ func decodeText(value json.RawMessage) (text string, err error) {
 	return text, err
 }
 
-func decodeInteger(value json.RawMessage) (int64, error) {
+func decodeInteger(value jsontext.Value) (int64, error) {
 	n, err := strconv.ParseFloat(string(value), 64)
 	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1<<53 {
 		return 0, errors.New("must be a whole number")
@@ -193,19 +202,19 @@ func decodeInteger(value json.RawMessage) (int64, error) {
 }
 
 // decodeList takes a list, a list in a string, or names between commas.
-func decodeList(value json.RawMessage) ([]string, error) {
+func decodeList(value jsontext.Value) ([]string, error) {
 	var list []string
 	if inner := unwrap(value); value[0] == '"' && inner[0] != '[' {
 		return strings.Split(string(inner), ","), nil
-	} else if json.Unmarshal(inner, &list) != nil {
+	} else if unmarshal(inner, &list) != nil {
 		return nil, errors.New(`must be a list of strings, such as ["web-1", "@db"]`)
 	}
 	return list, nil
 }
 
-func decodeMap(value json.RawMessage) (map[string]string, error) {
-	var given map[string]json.RawMessage
-	if json.Unmarshal(value, &given) != nil {
+func decodeMap(value jsontext.Value) (map[string]string, error) {
+	var given map[string]jsontext.Value
+	if unmarshal(value, &given) != nil {
 		return nil, errors.New(`must be an object, such as {"NAME": "value"}`)
 	}
 	values := make(map[string]string, len(given))

@@ -34,7 +34,7 @@ type tool struct {
 	run               func(ctx context.Context, c call) *mcp.CallToolResult
 }
 
-func (t tool) describe() mcp.Tool {
+func (t *tool) describe() mcp.Tool {
 	input := schema{Type: "object", Properties: map[string]schema{}}
 	for _, p := range t.parameters {
 		if input.Properties[p.name] = p.schema(); p.required {

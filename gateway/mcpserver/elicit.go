@@ -63,7 +63,7 @@ func showsForms(ctx context.Context) bool {
 // withPrompt runs a tool with the client's own prompt at hand, if it has one.
 // Until 2026-07-28 the server sends the question as a request. From then on it
 // goes out as the call's result, and the client calls again with the answer.
-func (s *Server) withPrompt(ctx context.Context, c call, t tool) *mcp.CallToolResult {
+func (s *Server) withPrompt(ctx context.Context, c call, t *tool) *mcp.CallToolResult {
 	var later atomic.Pointer[ledger.Request]
 	switch {
 	case !showsForms(ctx):

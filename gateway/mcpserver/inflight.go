@@ -49,6 +49,12 @@ func (f *inFlight) add(owner string, id json.RawMessage) (cancelled context.Cont
 	}
 }
 
+func (f *inFlight) has(owner string, id json.RawMessage) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.requests[requestKey{owner, string(id)}]) > 0
+}
+
 // cancel cancels a request. If clients that share a token use one id at once,
 // there is no telling whose it is, and none is cancelled.
 func (f *inFlight) cancel(owner string, id json.RawMessage) {

@@ -6,11 +6,13 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
+	"runtime/debug"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
@@ -52,10 +54,12 @@ func New(options Options) *Server {
 	s := &Server{options: options, gateway: options.Gateway, transports: map[string]*transports{}}
 	s.mcp = server.NewMCPServer(serverName, options.Version,
 		server.WithInstructions(instructions), server.WithToolCapabilities(false), server.WithResourceCapabilities(false, false),
-		server.WithPromptCapabilities(false), server.WithLogging(), server.WithElicitation(), server.WithRecovery())
+		server.WithPromptCapabilities(false), server.WithLogging(), server.WithElicitation())
 	s.tools = s.catalog()
 	for _, t := range s.tools {
-		s.mcp.AddTool(t.describe(), s.handler(t))
+		s.mcp.AddTool(t.describe(), func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return s.callTool(ctx, &t, request.Params), nil
+		})
 	}
 	s.addResources()
 	return s
@@ -110,33 +114,47 @@ func (s *Server) awaitCancellation(ctx context.Context, result *mcp.CallToolResu
 	}
 }
 
-func (s *Server) handler(t tool) server.ToolHandlerFunc {
-	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		ctx, done := callContext(ctx)
-		defer done()
-		o := originOf(ctx)
-		if o.submitted != nil && (!t.ordered || request.Params.RequestState != "") {
-			o.submitted()
+// tool returns the tool of that name, or nil.
+func (s *Server) tool(name string) *tool {
+	for i := range s.tools {
+		if s.tools[i].name == name {
+			return &s.tools[i]
 		}
-		c := call{caller: o.caller}
-		if err := t.parse(request.Params.RawArguments, &c.arguments); err != nil {
-			return failure(err), nil
-		}
-		c.wait = gateway.Wait{For: s.gateway.Limits().Wait, Progress: s.progress(ctx, request.Params.Meta), Submitted: o.submitted}
-		if c.waitFor != nil {
-			c.wait.For = *c.waitFor
-		}
-		var result *mcp.CallToolResult
-		if request.Params.RequestState != "" {
-			result = s.resume(ctx, c, request.Params.MultiRoundTripParams)
-		} else {
-			result = s.withPrompt(ctx, c, t)
-		}
-		if ctx.Err() != nil && t.executes {
-			s.awaitCancellation(ctx, result)
-		}
-		return result, nil
 	}
+	return nil
+}
+
+// callTool is where the calls of every transport arrive.
+func (s *Server) callTool(ctx context.Context, t *tool, params mcp.CallToolParams) (result *mcp.CallToolResult) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			s.options.Log.Error("a tool panicked", "tool", t.name, "panic", fault, "stack", string(debug.Stack()))
+			result = failure(errors.New("termgate met a fault of its own, which its log describes: list_targets shows whether anything runs"))
+		}
+	}()
+	ctx, done := callContext(ctx)
+	defer done()
+	o := originOf(ctx)
+	if o.submitted != nil && (!t.ordered || params.RequestState != "") {
+		o.submitted()
+	}
+	c := call{caller: o.caller}
+	if err := t.parse(jsontext.Value(params.RawArguments), &c.arguments); err != nil {
+		return failure(err)
+	}
+	c.wait = gateway.Wait{For: s.gateway.Limits().Wait, Progress: s.progress(ctx, params.Meta), Submitted: o.submitted}
+	if c.waitFor != nil {
+		c.wait.For = *c.waitFor
+	}
+	if params.RequestState != "" {
+		result = s.resume(ctx, c, params.MultiRoundTripParams)
+	} else {
+		result = s.withPrompt(ctx, c, t)
+	}
+	if ctx.Err() != nil && t.executes {
+		s.awaitCancellation(ctx, result)
+	}
+	return result
 }
 
 // progress returns what sends progress notifications, if the client wants them.
@@ -155,16 +173,12 @@ func (s *Server) progress(ctx context.Context, meta *mcp.Meta) func(string) {
 // Call calls a tool without a transport, and returns its MCP result. An error
 // means that there is no such tool.
 func (s *Server) Call(ctx context.Context, caller gateway.Caller, name string, arguments json.RawMessage) (json.RawMessage, error) {
-	i := slices.IndexFunc(s.tools, func(t tool) bool { return t.name == name })
-	if i < 0 {
+	t := s.tool(name)
+	if t == nil {
 		return nil, fmt.Errorf("there is no tool %.100q: the catalog lists them", name)
 	}
-	request := mcp.CallToolRequest{Params: mcp.CallToolParams{Name: name, RawArguments: arguments}}
-	result, err := s.handler(s.tools[i])(withOrigin(ctx, origin{caller: caller, cancelled: context.Background()}), request)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(result)
+	ctx = withOrigin(ctx, origin{caller: caller, cancelled: context.Background()})
+	return json.Marshal(s.callTool(ctx, t, mcp.CallToolParams{RawArguments: arguments}))
 }
 
 // Catalog returns the result of tools/list.

@@ -17,6 +17,7 @@ import (
 	"termgate/policy"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
+	"termgate/recipes"
 	"termgate/targets/targettest"
 )
 
@@ -142,6 +143,31 @@ func TestStdioSurvivesBadLines(t *testing.T) {
 	if w.expect(`"id":3`, `alive\n`); w.exists("made") {
 		t.Error("the oversized request ran")
 	}
+}
+
+func TestAnIDThatIsInFlightIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newRig(t, policy.Trusted).wire()
+	w.send(toolCall(1, "until [ -e go ]; do sleep 0.02; done", ""))
+	for _, era := range []string{"", ", " + modernMeta} {
+		w.send(toolCall(1, "touch made", era))
+		w.expect(`"id":null`, "in flight")
+	}
+	must(t, os.WriteFile(filepath.Join(w.Workspace, "go"), nil, 0o600))
+	w.expect(`"id":1`, "succeeded")
+	w.send(toolCall(1, "ls", ""))
+	w.expect(`"stdout":"go\n"`)
+}
+
+func TestAPanicEndsOnlyItsCall(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, policy.Trusted)
+	r.server.options.Recipes = func() ([]recipes.Recipe, error) { panic("on purpose") }
+	w := r.wire()
+	w.send(request("1", `{"name": "run_recipe"}`))
+	w.expect(`"isError":true`, "a fault of its own")
+	w.send(toolCall(2, "true", ""))
+	w.expect("succeeded")
 }
 
 func TestCallsSentTogetherRunInOrder(t *testing.T) {

@@ -145,6 +145,11 @@ func leadingID(start []byte) json.RawMessage {
 // and answers always get through, but returns what will answer it.
 func (l *stdioLoop) dispatch(ctx context.Context, message []byte) (answer func()) {
 	s, c := l.server, l.client
+	if call := s.readDirect(message); call != nil {
+		return l.admit(ctx, envelope{ID: []byte(call.ID), Method: call.Method}, len(message), func(ctx context.Context) mcp.JSONRPCMessage {
+			return s.answerDirect(ctx, call)
+		})
+	}
 	var e envelope
 	err := json.Unmarshal(message, &e)
 	switch syntax := new(json.SyntaxError); {
@@ -160,16 +165,24 @@ func (l *stdioLoop) dispatch(ctx context.Context, message []byte) (answer func()
 		if reply := s.mcp.HandleMessage(ctx, message); reply != nil && (e.Method != "" || !isResponse(message)) {
 			c.send(reply)
 		}
-	case !l.room.TryAcquire(weight(message)):
-		c.refuse(e.ID, mcp.INTERNAL_ERROR, "too many calls are in flight: wait for some to be answered")
 	default:
-		return l.call(ctx, e, message)
+		return l.admit(ctx, e, len(message), func(ctx context.Context) mcp.JSONRPCMessage { return s.mcp.HandleMessage(ctx, message) })
 	}
 	return nil
 }
 
-// call takes in a request that has been given room.
-func (l *stdioLoop) call(ctx context.Context, e envelope, message []byte) (answer func()) {
+// admit takes in a request of some size, or refuses it and returns nil.
+func (l *stdioLoop) admit(ctx context.Context, e envelope, size int, handle func(context.Context) mcp.JSONRPCMessage) (answer func()) {
+	weight := max(int64(size), minWeight)
+	if l.server.inFlight.has(l.client.id, e.ID) {
+		// An answer with this id would pass for the first request's.
+		l.client.refuse(nil, mcp.INVALID_REQUEST, fmt.Sprintf("a request with the id %.100s is in flight: give each its own", e.ID))
+		return nil
+	}
+	if !l.room.TryAcquire(weight) {
+		l.client.refuse(e.ID, mcp.INTERNAL_ERROR, "too many calls are in flight: wait for some to be answered")
+		return nil
+	}
 	cancelled, remove := l.server.inFlight.add(l.client.id, e.ID)
 	ahead, submitted := l.ahead, func() {}
 	if e.Method == string(mcp.MethodToolsCall) {
@@ -177,19 +190,17 @@ func (l *stdioLoop) call(ctx context.Context, e envelope, message []byte) (answe
 		l.ahead, submitted = placed, sync.OnceFunc(func() { close(placed) })
 	}
 	return func() {
-		defer l.room.Release(weight(message))
+		defer l.room.Release(weight)
 		if ahead != nil {
 			<-ahead
 		}
-		reply := l.server.mcp.HandleMessage(withOrigin(ctx, origin{caller: l.caller, cancelled: cancelled, submitted: submitted}), message)
+		reply := handle(withOrigin(ctx, origin{caller: l.caller, cancelled: cancelled, submitted: submitted}))
 		submitted()
 		if remove(); reply != nil && cancelled.Err() == nil {
 			l.client.send(reply)
 		}
 	}
 }
-
-func weight(message []byte) int64 { return max(int64(len(message)), minWeight) }
 
 func isResponse(message []byte) bool {
 	var r struct{ Result, Error json.RawMessage }
