@@ -45,9 +45,11 @@ func (r *run) noteCommand(text string) {
 	r.record.CommandSHA256 = receipt.Hash([]byte(text))
 }
 
-func (r *run) noteRuling(o outline) {
+func (r *run) noteRuling() {
 	r.update(func() {
-		r.noteCommand(cmp.Or(r.ruling.text, o.text))
+		if r.ruling.text != "" {
+			r.noteCommand(r.ruling.text)
+		}
 		r.record.Cwd, r.record.Decision, r.record.Risk = r.maskPlace(r.ruling.dir), r.ruling.Verdict.String(), r.ruling.Risk
 		r.record.Effects = convert(r.ruling.Effects, func(e policy.Effect) string { return string(e) })
 	})

@@ -195,7 +195,7 @@ func (r *run) admit(starting bool, earlier *ruling) error {
 		return errors.New(changed + " since this was planned, so it was not run: plan it again, and execute it before anything else changes them")
 	}
 	r.ruling = ruled
-	r.noteRuling(o)
+	r.noteRuling()
 	if ruled.Verdict == policy.Deny {
 		return refusal{errors.New(ruled.Reason)}
 	}
