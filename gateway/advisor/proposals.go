@@ -17,7 +17,7 @@ var proposal = sync.OnceValue(func() *regexp.Regexp {
 func proposals(reply string) []string {
 	var commands []string
 	// As in a shell, a backslash continues the line.
-	for line := range strings.Lines(strings.ReplaceAll(reply, " \\\n", " ")) {
+	for line := range strings.Lines(strings.NewReplacer(" \\\n", " ", " \\\r\n", " ").Replace(reply)) {
 		match := proposal().FindStringSubmatch(strings.TrimSpace(line))
 		if match == nil {
 			continue

@@ -12,6 +12,7 @@ func TestProposals(t *testing.T) {
 		"```sh\nCMD: ls\n```":                    {"ls"},
 		"- CMD: `a`\n2. **CMD:** b\n`CMD: c`":    {"a", "b", "c"},
 		"CMD: echo `date` `id`":                  {"echo `date` `id`"},
+		"CMD: ls \\\n-l \\\r\n-a\r\nDone.":       {"ls -l -a"},
 		"CMD: ls *":                              {"ls *"},
 		"Do not use CMD: rm x\nCMD:\nCMD: ``\n":  nil,
 		"> CMD: quoted from some file\ncmd: dir": nil,

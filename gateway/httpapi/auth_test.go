@@ -86,6 +86,8 @@ func TestClientsAreKeptApart(t *testing.T) {
 	r.expect(http.StatusNotFound, otherToken, "POST /receipts/redact", `{"id": "`+private.ID+`"}`)
 	r.expect(http.StatusForbidden, otherToken, "POST /receipts/redact", file)
 	lacks(t, r.expect(http.StatusOK, otherToken, "GET /receipts?caller=agent", ""), "private")
+	contains(t, r.expect(http.StatusOK, operatorToken, "GET /receipts?caller=agent", ""), "private")
+	lacks(t, r.expect(http.StatusOK, operatorToken, "GET /receipts?caller=other", ""), "private")
 	lacks(t, r.expect(http.StatusOK, otherToken, "GET /sessions", ""), `"agent"`)
 	contains(t, r.expect(http.StatusOK, operatorToken, "GET /sessions", ""), `"agent"`, `"other"`)
 

@@ -34,6 +34,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"POST /mcp/call_tool", `{"name": "nope"}`, 404, "nope"},
 		{"POST /mcp/call_tool", big, 413, "1024 bytes"},
 		{"POST /mcp", big, 413, "1024 bytes"},
+		{"POST /approvals/nope", `{"approve": false, "approve": true}`, 400, "twice"},
 		{"POST /sessions", `{"hots": "web-1"}`, 400, "hots"},
 		{"POST /sessions", `{"host": "not a host"}`, 422, "host"},
 		{"GET /stream?session_id=nope", ``, 404, "nope"},

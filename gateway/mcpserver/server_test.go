@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -286,6 +287,15 @@ func TestStatelessCalls(t *testing.T) {
 	must(t, err)
 	<-over
 	r.awaitReceipt(receipt.Cancelled)
+}
+
+func TestABatchOverHTTPIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	w := httptest.NewRecorder()
+	batch := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/mcp", strings.NewReader(" ["+toolCall(1, "true", "")+"]"))
+	if newRig(t, policy.Trusted).server.ServeStreamable(w, batch, agent); w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), "batches") {
+		t.Errorf("got %d %s", w.Code, w.Body)
+	}
 }
 
 func TestATransportSessionIsItsCallers(t *testing.T) {
