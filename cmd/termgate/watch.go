@@ -46,6 +46,12 @@ func newWatchCommand(ui *ui) *cobra.Command {
 				} else {
 					showEvent(ui.out, event)
 				}
+			}, func(up bool) {
+				if up {
+					ui.err.styledf(dim, "Watching.\n")
+				} else {
+					ui.err.styledf(yellow, "The server is gone. Until it is back, runs show only in `termgate receipt list`.\n")
+				}
 			})
 		},
 	}

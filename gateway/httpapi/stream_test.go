@@ -71,7 +71,7 @@ func TestWatchOutlastsARestart(t *testing.T) {
 	output, ended := &syncBuffer{}, make(chan error, 1)
 	address := r.url + "/"
 	go func() {
-		ended <- httpapi.Watch(ctx, address, operatorToken, func(e gateway.Event) { fmt.Fprint(output, e.Text) })
+		ended <- httpapi.Watch(ctx, address, operatorToken, func(e gateway.Event) { fmt.Fprint(output, e.Text) }, func(up bool) { fmt.Fprintln(output, up) })
 	}()
 	for _, word := range []string{"before", "after"} {
 		eventually(t, "the watcher", func() bool {
@@ -84,12 +84,13 @@ func TestWatchOutlastsARestart(t *testing.T) {
 	}
 	cancel()
 	must(t, <-ended)
+	contains(t, output.String(), "true\nbefore\nfalse\ntrue\nafter\n")
 }
 
 func TestWatchSaysWhyItCannot(t *testing.T) {
 	r := start(t, policy.Trusted)
 	watch := func(address, token string) string {
-		return fmt.Sprint(httpapi.Watch(t.Context(), address, token, func(gateway.Event) {}))
+		return fmt.Sprint(httpapi.Watch(t.Context(), address, token, func(gateway.Event) {}, func(bool) {}))
 	}
 	contains(t, watch(r.url, "wrong"), "401", "token")
 	contains(t, watch(r.url+"/x", agentToken), "404", "--url")

@@ -24,8 +24,9 @@ var errRefused = errors.New("the server refused")
 
 // Watch calls onEvent with each event that token may see on the server at
 // address, until ctx ends, and then returns nil. A server that cannot be
-// reached at first is an error; one that goes away later is waited for.
-func Watch(ctx context.Context, address, token string, onEvent func(gateway.Event)) error {
+// reached at first is an error; one that goes away later is waited for, and
+// onLink is told of each coming and going.
+func Watch(ctx context.Context, address, token string, onEvent func(gateway.Event), onLink func(up bool)) error {
 	base, err := url.Parse(address)
 	if err != nil || (base.Scheme != "http" && base.Scheme != "https") || base.Host == "" {
 		return fmt.Errorf("--url %q is not an address such as http://127.0.0.1:8000", address)
@@ -35,10 +36,13 @@ func Watch(ctx context.Context, address, token string, onEvent func(gateway.Even
 	client := sse.NewClient(base.JoinPath("stream").String(), sse.ClientMaxBufferSize(1<<20))
 	client.ReconnectStrategy = &backoff.StopBackOff{}
 	client.Headers["Authorization"] = "Bearer " + token
-	connected := false
+	var connected, up bool // ever, and now
 	client.ResponseValidator = func(_ *sse.Client, response *http.Response) error {
 		err := checkStream(response)
-		connected = connected || err == nil
+		if err == nil {
+			connected, up = true, true
+			onLink(true)
+		}
 		return err
 	}
 	for {
@@ -50,6 +54,10 @@ func Watch(ctx context.Context, address, token string, onEvent func(gateway.Even
 		})
 		if ctx.Err() == nil && (!connected || errors.Is(err, errRefused)) {
 			return fmt.Errorf("cannot watch %s: %w; check --url, the token, and that `termgate serve` runs", base.Redacted(), err)
+		}
+		if up && ctx.Err() == nil {
+			up = false
+			onLink(false)
 		}
 		select {
 		case <-ctx.Done():
