@@ -195,7 +195,7 @@ func (m matcher) option(arg word.Value, rest []word.Value) []word.Value {
 		m.Options = append(m.Options, Option{Name: numberOption})
 		return rest
 	}
-	if m.Name == "tail" && whole && word.Digits(strings.TrimSuffix(text[1:], "f")) { // the old form of -n 100 -f
+	if m.traits&Following != 0 && whole && word.Digits(strings.TrimSuffix(text[1:], "f")) {
 		m.Options = append(m.Options, Option{Name: numberOption}, Option{Name: "-f"})
 		return rest
 	}

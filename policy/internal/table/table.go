@@ -66,6 +66,7 @@ const (
 	Words
 	Bundled
 	Detached
+	Following
 	Separate
 	Interactive
 	Pager
@@ -74,7 +75,7 @@ const (
 
 var traits = map[string]Trait{
 	"any": Any, "safe": Safe, "ordered": Ordered, "words": Words, "bundled": Bundled, "detached": Detached,
-	"separate": Separate, "interactive": Interactive, "pager": Pager, "metadata": Metadata,
+	"following": Following, "separate": Separate, "interactive": Interactive, "pager": Pager, "metadata": Metadata,
 }
 
 // option describes one permitted option.
