@@ -219,7 +219,7 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 	case "dd":
 		a.dd(c.Operands)
 	case "kill":
-		a.kill(c.Rest)
+		a.kill(c)
 	case "yq":
 		a.yq(c.Operands)
 	case "ps":

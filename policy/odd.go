@@ -82,8 +82,13 @@ func (a *analysis) ps(args []word.Value) {
 	}
 }
 
-// kill takes -1 for a signal, but after one for every process of the account.
-func (a *analysis) kill(args []word.Value) {
+// kill takes its signal from the first word alone: after that, -0 is a group of
+// processes and -1 is every process of the account.
+func (a *analysis) kill(c *table.Call) {
+	args := c.Rest
+	if len(c.Effects) == 0 && !strings.HasPrefix(args[0].Text, "-") {
+		a.doubt("sends a signal to the processes before its option", "", "put the option first")
+	}
 	if len(args) > 1 && slices.Contains(args[1:], word.Text("-1")) {
 		a.note(Destructive, "signals every process of the account", "")
 	}

@@ -151,6 +151,9 @@ func (m matcher) scan(args []word.Value, stop bool) []word.Value {
 		arg := args[0]
 		switch {
 		case arg.Is("--"):
+			if m.traits&Endless != 0 {
+				m.doubt(arg, true)
+			}
 			return args[1:]
 		case len(arg.Text) > 1 && arg.Text[0] == '-' && (arg.Kind == word.Literal || !arg.Many):
 			args = m.option(arg, args[1:])
@@ -353,10 +356,24 @@ func (m matcher) holds(c condition) (cause string, ok bool) {
 	return "", c.negated || len(c.tests) == 0
 }
 
-// mayMatch reports whether a value that is not literal could fit a pattern. The
-// match of a glob never starts with a sign, and no pattern is meant for numbers.
+// mayMatch reports whether a value that is not literal could fit a pattern. No
+// pattern is meant for numbers. The match of a glob never starts with a sign, and
+// a file's name has no two slashes in a row but those that the line spells.
 func mayMatch(v word.Value, pattern string) bool {
-	return v.Kind != word.Literal && (pattern == "*" || !v.Numeric()) && (v.Kind != word.Matched || pattern != "+*" && pattern != "@*")
+	doubled := func(v word.Value) bool { return v.Kind == word.Unknown || strings.Contains(v.Text, "//") }
+	switch {
+	case v.Kind == word.Literal:
+		return false
+	case v.Kind == word.Matched && strings.Contains(pattern, "//"):
+		return doubled(v)
+	case v.Kind == word.Found && strings.Contains(pattern, "//"):
+		return slices.ContainsFunc(v.Tree.Roots, doubled)
+	case v.Kind == word.Pipe && strings.Contains(pattern, ":"):
+		return false
+	case v.Kind == word.Matched:
+		return pattern != "+*" && pattern != "@*"
+	}
+	return pattern == "*" || !v.Numeric()
 }
 
 // apply returns the roles of the operands as the condition changes them.
@@ -418,8 +435,8 @@ func (m matcher) assign(roles []string) {
 
 func (m matcher) use(role Role, v word.Value) {
 	switch {
-	case role == Text:
-	case role == None, role == Command:
+	case role == Text, role == Number && v.Numeric():
+	case role == None, role == Number, role == Command:
 		m.doubt(v, false)
 	case role[0] != '(':
 		m.Uses = append(m.Uses, Use{role, v})

@@ -23,6 +23,7 @@ type Role string
 // The roles. README.md explains each.
 const (
 	Text    Role = "text"
+	Number  Role = "number"
 	None    Role = "none"
 	Link    Role = "link"
 	List    Role = "list"
@@ -51,7 +52,7 @@ const (
 
 var (
 	pathRoles  = []Role{Link, List, Walk, Read, Scan, Search, Follow, Write, Rewrite, Remove, Move, Purge, Maybe, Chdir}
-	otherRoles = []Role{Text, None, Names, Rev, URL, Run, Command, Shell, Sed, Awk, Jq}
+	otherRoles = []Role{Text, Number, None, Names, Rev, URL, Run, Command, Shell, Sed, Awk, Jq}
 	effects    = []string{"write", "execute", "network", "outside", "secret", "privileged", "destructive", "forbidden"}
 )
 
@@ -66,6 +67,7 @@ const (
 	Words
 	Bundled
 	Detached
+	Endless
 	Following
 	Separate
 	Interactive
@@ -75,7 +77,7 @@ const (
 
 var traits = map[string]Trait{
 	"any": Any, "safe": Safe, "ordered": Ordered, "words": Words, "bundled": Bundled, "detached": Detached,
-	"following": Following, "separate": Separate, "interactive": Interactive, "pager": Pager, "metadata": Metadata,
+	"endless": Endless, "following": Following, "separate": Separate, "interactive": Interactive, "pager": Pager, "metadata": Metadata,
 }
 
 // option describes one permitted option.
