@@ -26,6 +26,9 @@ type Facts struct {
 	Vars map[string]string
 	// Functions names the session's functions, which shadow programs.
 	Functions []string
+	// Attributed names the session's variables that declare has made integers or
+	// references, or that change the case of their values.
+	Attributed []string
 }
 
 // Command is a line of shell with the arguments of the call that carries it.

@@ -192,6 +192,18 @@ func TestTheCallAndTheSessionAreJudged(t *testing.T) {
 	}
 }
 
+func TestAttributedVariables(t *testing.T) {
+	f := world{"/m", "/m/home", "/m/work"}.facts(policy.Inspect)
+	for _, line := range []string{"read n", "n=$(cat)", "n=other", "printf -v n %s x", "for n in a b; do :; done", "export n=1", ": ${n:=x}"} {
+		for _, name := range []string{"n", "m"} {
+			f.Attributed = []string{name}
+			if d := judge(t, line, f, imagine); d.ReadOnly != (name == "m") {
+				t.Errorf("%q after declare -i %s: %s", line, name, d.Reason)
+			}
+		}
+	}
+}
+
 func TestInertAndDefines(t *testing.T) {
 	w := world{"/m", "/m/home", "/m/work"}
 	f := w.facts(policy.Trusted)
