@@ -142,8 +142,8 @@ func (a *analysis) identify(args []word.Value, in stream) stream {
 	case "test", "[", "printf":
 		return builtinNamed(name)(a, invocation{name, args[1:], in}).output
 	}
-	if len(args) > 2 && strings.HasPrefix(name, "python") && args[1].Is("-m") && args[2].Is("pip") {
-		a.wrapped(args[2:]) // python itself stays an execute
+	if strings.HasPrefix(name, "python") {
+		a.wrapped(pipCommand(args[1:])) // python itself stays an execute
 	}
 	call := table.Match(family(name), args[1:])
 	if call == nil {
@@ -214,6 +214,10 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 		a.xargs(c, in)
 	case "watch":
 		a.watch(c)
+	case "flock":
+		a.flock(c.Command)
+	case "tmux":
+		a.tmux(c.Command)
 	case "git":
 		a.repository(c)
 	case "dd":

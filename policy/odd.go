@@ -94,6 +94,39 @@ func (a *analysis) kill(c *table.Call) {
 	}
 }
 
+// pipCommand returns the command that python's arguments hand to "-m pip", if any.
+func pipCommand(args []word.Value) []word.Value {
+	for i, v := range args {
+		switch {
+		case word.Like("-*mpip", v.Text):
+			return append([]word.Value{word.Text("pip")}, args[i+1:]...)
+		case v.Is("pip") && i > 0 && strings.HasSuffix(args[i-1].Text, "m"):
+			return args[i:]
+		case !strings.HasPrefix(v.Text, "-"):
+			return nil
+		}
+	}
+	return nil
+}
+
+// flock takes -c and shell code in place of a command, after its file.
+func (a *analysis) flock(command []word.Value) {
+	if len(command) == 2 && (command[0].Is("-c") || command[0].Is("--command")) {
+		a.childShell(command[1], false, nil)
+	} else {
+		a.wrapped(command)
+	}
+}
+
+// tmux hands a command of one word to the shell.
+func (a *analysis) tmux(command []word.Value) {
+	if len(command) == 1 {
+		a.childShell(command[0], false, nil)
+	} else {
+		a.wrapped(command)
+	}
+}
+
 // yq takes its first operand for a file, and no filter, if there is such a file.
 func (a *analysis) yq(operands []word.Value) {
 	if len(operands) == 0 {

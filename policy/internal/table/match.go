@@ -85,8 +85,9 @@ func Match(name string, args []word.Value) *Call {
 	c := &Call{Name: name}
 	for x.parents[c.Name] {
 		level := matcher{program: p, Call: &Call{}}
-		rest := level.scan(args, true)
-		if len(rest) == 0 || rest[0].Kind != word.Literal || x.programs[c.Name+" "+rest[0].Text] == nil {
+		isSubcommand := func(v word.Value) bool { return v.Kind == word.Literal && x.programs[c.Name+" "+v.Text] != nil }
+		rest := level.seek(args, isSubcommand)
+		if len(rest) == 0 {
 			break
 		}
 		for _, spilled := range level.Operands { // it would be the sub-command
@@ -142,6 +143,24 @@ func (p *program) unbundle(args []word.Value) []word.Value {
 		}
 	}
 	return append(out, rest...)
+}
+
+// seek reads options, and returns the words from the sub-command on, if there is
+// one. It looks past what may be the value of an unlisted option, so that
+// "pip --proxy x install" still shows its effects. Such a call is never a read.
+func (m matcher) seek(args []word.Value, isSubcommand func(word.Value) bool) []word.Value {
+	for {
+		rest := m.scan(args, true)
+		if len(rest) == 0 || isSubcommand(rest[0]) {
+			return rest
+		}
+		at := len(args) - len(rest)
+		if at == 0 || len(m.Doubts) == 0 || m.Doubts[len(m.Doubts)-1].Word != args[at-1] || strings.Contains(args[at-1].Text, "=") {
+			return nil
+		}
+		m.use(Maybe, rest[0])
+		m.Operands, args = append(m.Operands, rest[0]), rest[1:]
+	}
 }
 
 // scan reads options and operands. It returns the words after "--" or, if
@@ -345,7 +364,7 @@ func (m matcher) holds(c condition) (cause string, ok bool) {
 			continue
 		}
 		for _, v := range values {
-			if v.Kind == word.Literal && word.Like(pattern, strings.ToLower(v.Text)) {
+			if v.Kind == word.Literal && word.Like(pattern, strings.ToLower(v.Text)) || pattern == "*" && c.negated {
 				return v.Text, !c.negated
 			}
 			if mayMatch(v, pattern) && !c.negated {
