@@ -28,7 +28,7 @@ const (
 	// These hold some secret further down.
 	secretParents = "*/.aws|*/.kube|*/.docker|*/.config/gh|*/.config/glab-cli|*/.config/rclone|*/.config/sops|*/sops/age|" +
 		"/etc/letsencrypt/live|/etc/letsencrypt/archive|/etc/letsencrypt/archive/*|/etc|/private/etc|/etc/ssh|/etc/ssl|/etc/letsencrypt|/etc/kubernetes|/proc|/dev|/run|/root|/home|/users"
-	disks         = "/dev/sd*|/dev/hd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/mmcblk*|/dev/md*|/dev/dm-*|/dev/mapper/*|/dev/loop*|/dev/disk*|/dev/rdisk*"
+	disks = "/dev/sd*|/dev/hd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/mmcblk*|/dev/md*|/dev/dm-*|/dev/mapper/*|/dev/loop*|/dev/disk*|/dev/rdisk*"
 )
 
 var (

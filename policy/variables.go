@@ -32,7 +32,7 @@ func (a *analysis) checkVariable(name string, v word.Value) {
 	a.checkSessionName(name)
 	switch {
 	case slices.Contains(a.facts.Attributed, name):
-		a.doubt("sets a variable whose values bash evaluates, since an earlier declare:", name, "use another name")
+		a.doubt("sets a variable that was declared so that bash evaluates or changes its values:", name, "use another name")
 	case strings.HasSuffix(name, "PAGER") && (v.Is("cat") || v.Is("")), name == "GIT_OPTIONAL_LOCKS" && v.Is("0"):
 	case word.Like("NODE_ENV|SRC|SYSTEMD_COLORS|GIT_TERMINAL_PROMPT", name):
 	case !syntax.ValidName(name), isSteering(name), word.Like("*_proxy|npm_config_*|histchars", name):

@@ -3,6 +3,7 @@
 package script
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,10 +16,15 @@ type Report struct {
 	Doubt string
 }
 
+var quotedName = regexp.MustCompile(`"\w+"`)
+
 // Jq examines a filter for jq or yq. Only modules and a few of yq's operators
 // reach beyond the input.
 func Jq(filter string) Report {
 	reaching := []string{"import", "include", "modulemeta", "eval", "system", "strload", "str_load", "xmlload", "xml_load"}
+	// A name alone between quotes is a string. Were it code between two strings,
+	// the filter would not parse.
+	filter = quotedName.ReplaceAllString(filter, `""`)
 	names := strings.FieldsFunc(filter, func(r rune) bool { return r > 127 || r != '.' && !isNameByte(byte(r)) })
 	for _, name := range names {
 		if name = strings.TrimLeft(name, "0123456789"); strings.HasPrefix(name, "..") {
