@@ -71,13 +71,19 @@ func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
 		b.start++
 	}
 	b.name = bytes.TrimLeft(data[b.start:end], "-") // of an option or a diff
+	if bytes.EqualFold(b.name, []byte("value")) {
+		b.name = s.labelBefore(b.start)
+	}
 	kind := classifyName(b.name)
+	if at(data, b.start-1) == ';' && bytes.EqualFold(b.name, []byte("pwd")) && at(data, after) != '/' {
+		kind = likely // of a connection string; anywhere else it is a directory
+	}
 	if !namesSecret(b.name, kind) || b.colon && at(data, b.start-1) == '/' { // "/etc/passwd: not found"
 		return b, false
 	}
 	b.value = blank.skip(data, after)
 	b.tight = !b.colon && end == sep
-	b.doubtful = kind == possibly && (!b.tight || string(b.name) == "auth")
+	b.doubtful = kind == possibly && (!b.tight || string(b.name) == "auth" || string(b.name) == "pass")
 	b.codeOnly = b.codeOnly || s.isStatement(b)
 	if b.colon && end < sep && blank.has(data[sep-1]) && bytes.Contains(s.lineBefore(b.start), []byte(" ? ")) {
 		return b, false // proxy ? "Proxy-Authorization" : "Authorization"
@@ -86,6 +92,23 @@ func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
 		return b, false // TOKEN= command
 	}
 	return b, true
+}
+
+// labelBefore returns the name that a "value" at i belongs to, where a pair is
+// spelt out as Kubernetes and .NET do: name: DB_PASSWORD, value: x.
+func (s *scanner) labelBefore(i int) []byte {
+	const quoting = ` "'\`
+	text := bytes.TrimRight(s.data[max(0, i-maxJudged):i], quoting+",\t\r\n")
+	start := (urlSafe | dot).skipBack(text, len(text), 0)
+	head := bytes.TrimRight(text[:start], quoting)
+	if !oneOf(at(head, len(head)-1), ":=") {
+		return nil
+	}
+	head = bytes.TrimRight(head[:len(head)-1], quoting)
+	if field := head[letter.skipBack(head, len(head), 0):]; !bytes.EqualFold(field, []byte("name")) && !bytes.EqualFold(field, []byte("key")) {
+		return nil
+	}
+	return text[start:]
 }
 
 // isStatement reports whether the name is written as only source code writes
@@ -123,7 +146,7 @@ func namesSecret(name []byte, kind secrecy) bool {
 	case likely:
 		return true
 	case possibly:
-		return isVariable(name) && bytes.IndexByte(name, '_') > 0 || string(name) == "_auth" || string(name) == "auth"
+		return isVariable(name) && bytes.IndexByte(name, '_') > 0 || slices.Contains([]string{"_auth", "auth", "pass"}, string(name))
 	default:
 		return false
 	}

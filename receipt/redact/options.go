@@ -3,6 +3,7 @@ package redact
 import (
 	"bytes"
 	"slices"
+	"strings"
 )
 
 // The rules here find a secret that no = or : leads up to: the argument of an
@@ -101,16 +102,53 @@ func looksLikePassword(value []byte) bool {
 		(digit.any(value) || bytes.ContainsAny(value[:len(value)-1], "!@#%^+"))
 }
 
-// findDirectives masks the passwords of a Redis configuration, which stand alone
-// after their keyword.
+// directives are followed by a password: in the configuration of Redis,
+// keepalived and LDAP, and, in quotes, in SQL.
+var directives = []string{"requirepass ", "masterauth ", "auth_pass ", "bindpw ", "PASSWORD '", "with password '", "IDENTIFIED BY '"}
+
+// findDirectives masks the secrets that only a keyword leads up to.
 func (s *scanner) findDirectives() {
-	for _, keyword := range []string{"requirepass ", "masterauth "} {
+	for _, keyword := range directives {
 		s.each(keyword, func(i int) {
-			arg := s.argument(i + len(keyword))
-			if !blank.has(at(s.data, arg.to)) && !isPlaceholder(s.data[arg.from:arg.to]) {
+			start := i + len(strings.TrimSuffix(keyword, "'"))
+			// Without quotes, more words make it prose.
+			if arg := s.argument(start); !blank.has(at(s.data, arg.to)) && !isPlaceholder(s.data[arg.from:arg.to]) {
 				s.mask(arg.from, arg.to)
 			}
 		})
+	}
+	s.each("ENV ", s.dockerVariable)
+	s.each("define(", s.phpConstant)
+}
+
+// dockerVariable masks the value of a Dockerfile's ENV NAME value, at i.
+func (s *scanner) dockerVariable(i int) {
+	start := i + len("ENV ")
+	end := identifier.skip(s.data[:min(len(s.data), start+maxName)], start)
+	if s.shell || alnum.has(at(s.data, i-1)) || at(s.data, end) != ' ' || classifyName(s.data[start:end]) != likely {
+		return
+	}
+	if arg := s.argument(end + 1); !blank.has(at(s.data, arg.to)) && !isPlaceholder(s.data[arg.from:arg.to]) {
+		s.mask(arg.from, arg.to)
+	}
+}
+
+// phpConstant masks the value of define('NAME', 'value'), at i.
+func (s *scanner) phpConstant(i int) {
+	head := s.data[:min(len(s.data), i+maxName)]
+	start := blank.skip(head, i+len("define(")) + 1
+	end := identifier.skip(head, start)
+	if !oneOf(at(head, start-1), `"'`) || at(head, end+1) != ',' {
+		return
+	}
+	b := binding{name: head[start:end], start: start, value: blank.skip(head, end+2), quotedName: true}
+	kind, quote := classifyName(b.name), openingQuote(s.data[b.value:])
+	if quote == nil || kind == harmless {
+		return
+	}
+	const shortestKey = 16
+	if secret := s.quotedValue(b, quote); kind == likely || secret.to-secret.from >= shortestKey {
+		s.mask(secret.from, secret.to)
 	}
 }
 

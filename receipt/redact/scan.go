@@ -24,6 +24,7 @@ func (m Masker) scan(data []byte) scanner {
 	s := scanner{data: data, open: len(data)}
 	s.findForms()
 	s.findLiterals(m.literals)
+	s.findBehindColours(m.literals)
 	s.merge()
 	return s
 }
