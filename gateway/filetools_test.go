@@ -71,6 +71,7 @@ func TestInspectTools(t *testing.T) {
 		w.want(w.edit("new", "x", nil), receipt.Denied)
 
 		w.shows(search("src", "need.e", ""), "deep/b.go:2:needle here\n")
+		w.contains(search("src/blob", "needle", "").Notice, "binary files skipped")
 		w.shows(search("src", "here$", "**/*.{go,js}"), "deep/b.go:2:needle here\n")
 		w.shows(search("conf", "correct", ""), "")
 		w.shows(search("conf", "PASSWORD", ""), "conf:1:DB_PASSWORD="+redact.Mark+"\n")
@@ -105,6 +106,11 @@ func TestWriting(t *testing.T) {
 		w.refused(w.edit("run.sh", "y", new("z")), receipt.Error, "does not occur")
 		w.refused(w.edit("run.sh", "y", new("")), receipt.Error, "empty")
 		w.refused(w.edit("run.sh", redact.Mark, nil), receipt.Denied, redact.Mark)
+		w.refused(w.edit("run.sh", "\ufeffx\n", new("\ufeffx\r\n")), receipt.Error, "only line ends")
+		w.write("latin", "caf\xe9\nport=1\n")
+		w.refused(w.edit("latin", strings.Replace(w.readFile("latin", 0, 0).Stdout, "1", "2", 1), nil), receipt.Error, "not UTF-8")
+		w.want(w.edit("latin", "2", new("1")), receipt.Succeeded)
+		holds("latin", "caf\xe9\nport=2\n")
 		holds("link", "\ufeffx\r\nx\r\n")
 		after, _ := os.Stat(script)
 		if link, _ := os.Readlink(w.path("link")); link != "run.sh" || after.Mode() != 0o750 || after.Sys().(*syscall.Stat_t).Uid != before.Sys().(*syscall.Stat_t).Uid {
@@ -131,6 +137,17 @@ func TestTheApproverSeesADiff(t *testing.T) {
 		w.contains(w.request(r).Diff, "-port=80\n", "+port=8080\n", redact.Mark)
 		w.want(w.approve(r, patient), receipt.Succeeded)
 		w.notStored("correct-horse")
+
+		w.write("app.conf", "port=80\nDB_PASSWORD=correct-horse\nAPI_TOKEN=stays-as-it-is")
+		r = w.edit("app.conf", "port=81\nDB_PASSWORD=placeholder1\nAPI_TOKEN=stays-as-it-is", nil)
+		w.contains(w.request(r).Diff, "\n-DB_PASSWORD="+redact.Mark+"\n", "\n+DB_PASSWORD="+redact.Mark+"\n", "\n API_TOKEN="+redact.Mark+"\n")
+
+		w.write("dir/other", "")
+		w.refused(w.Gateway.CopyFile(w.Context(), agent, w.file("dir"), w.file("copy"), patient), receipt.Error, "directory")
+		r = w.Gateway.CopyFile(w.Context(), agent, w.file("dir/other"), w.file("app.conf"), patient)
+		if shown := w.request(r).Describe(); !strings.Contains(shown, "replaces") || strings.Contains(shown, "only reads") {
+			w.Errorf("a copy is shown as %s", shown)
+		}
 
 		r = w.edit("app.conf", "all new\n", nil)
 		w.write("app.conf", "changed meanwhile\n")

@@ -88,7 +88,7 @@ func (g *Gateway) CopyFile(ctx context.Context, caller Caller, from, to File, wa
 	var source *ruling
 	t.prepare = func(r *run, at site, ruled *ruling) (err error) {
 		if ruled.paths[0].Dir || strings.HasSuffix(to.Path, "/") {
-			if *ruled, err = r.judgePath(at, policy.WriteFile, to.Path+"/"+path.Base(from.Path), ruled); err != nil {
+			if *ruled, err = r.judgePath(at, policy.WriteFile, strings.TrimSuffix(to.Path, "/")+"/"+path.Base(from.Path), ruled); err != nil {
 				return err
 			}
 		}
@@ -100,6 +100,16 @@ func (g *Gateway) CopyFile(ctx context.Context, caller Caller, from, to File, wa
 		read, err := r.judgePath(origin, policy.ReadFile, from.Path, source)
 		if err != nil {
 			return err
+		}
+		// Whether a path that needs approval exists is not for the agent to learn before.
+		if read.Verdict == policy.Allow {
+			if read.paths[0].Dir {
+				return fmt.Errorf("%s is a directory, and copy_file copies one file: pack it with tar first", from.Path)
+			}
+			read.Reasons = nil // "it only reads" is not true of the copy
+		}
+		if ruled.paths[0].Exists {
+			ruled.diff = "(the copy replaces the file that is there)\n"
 		}
 		source, ruled.paths, ruled.Decision = &read, append(ruled.paths, read.paths...), stricter(ruled.Decision, read.Decision)
 		ruled.text = fmt.Sprintf("copy_file %s:%s to %s", origin.name, read.paths[0].Real, ruled.paths[0].Real)

@@ -48,6 +48,8 @@ func Read(ctx context.Context, files targets.Files, path string, page Page, m re
 			size--
 		}
 		more = fmt.Sprintf("line %d is cut after %d bytes: `sed -n %[1]dp FILE | cut -b %[3]d-` has its rest, and offset %d the next line", first, size, size+1, first+1)
+	case info.Size() == 0: // as in /proc
+		more = fmt.Sprintf("lines %d to %d; offset %d reads on", first, first+count-1, first+count)
 	default:
 		more = fmt.Sprintf("lines %d to %d of a file of %d bytes; offset %d reads on", first, first+count-1, info.Size(), first+count)
 	}

@@ -93,8 +93,9 @@ func Search(ctx context.Context, files targets.Files, root string, q Query) (Rep
 }
 
 type matches struct {
-	lines []string
-	err   error
+	lines  []string
+	binary bool
+	err    error
 }
 
 func (q Query) searchFile(ctx context.Context, files targets.Files, full, rel string) matches {
@@ -106,7 +107,7 @@ func (q Query) searchFile(ctx context.Context, files targets.Files, full, rel st
 	w := &window{r: r}
 	var found matches
 	if w.binary() {
-		return found
+		return matches{binary: true}
 	}
 	for number, size := 1, 0; size <= q.Bytes && ctx.Err() == nil; {
 		line := w.line()
@@ -140,15 +141,18 @@ func around(line string, at int) string {
 }
 
 type gathering struct {
-	text               strings.Builder
-	limit              int
-	full               bool
-	secret, unreadable int
+	text                       strings.Builder
+	limit                      int
+	full                       bool
+	secret, binary, unreadable int
 }
 
 func (g *gathering) add(found matches) {
 	if found.err != nil {
 		g.unreadable++
+	}
+	if found.binary {
+		g.binary++
 	}
 	for _, line := range found.lines {
 		if g.full = g.full || g.text.Len()+len(line) > g.limit; !g.full {
@@ -166,6 +170,9 @@ func (g *gathering) done() Report {
 	}
 	if g.secret > 0 {
 		notes = append(notes, fmt.Sprintf("secret paths skipped: %d", g.secret))
+	}
+	if g.binary > 0 {
+		notes = append(notes, fmt.Sprintf("binary files skipped, which `grep -a` would search: %d", g.binary))
 	}
 	if g.unreadable > 0 {
 		notes = append(notes, fmt.Sprintf("paths that could not be read: %d", g.unreadable))

@@ -13,10 +13,8 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/aymanbagabas/go-udiff"
-
-	"termgate/receipt/redact"
 	"termgate/targets"
 )
 
@@ -45,6 +43,9 @@ func Edit(files targets.Files, name, content string, oldText *string, limit int)
 		return Change{}, fmt.Errorf("%s is over the limit of %d bytes for write_file: change it with execute_command", name, limit)
 	}
 	old := string(data)
+	if !utf8.ValidString(old) && strings.Contains(content, "\ufffd") {
+		return Change{}, fmt.Errorf("%s is not UTF-8, and the U+FFFD that it was read with would replace its real bytes: change only the other parts, with old_text", name)
+	}
 	restyle := lineEnds(old)
 	if oldText == nil {
 		const bom = "\ufeff"
@@ -59,10 +60,14 @@ func Edit(files targets.Files, name, content string, oldText *string, limit int)
 	switch {
 	case wanted == "":
 		return Change{}, errors.New("old_text is empty: give the text to replace, or leave it out to replace the whole file")
+	case at < 0 && strings.ContainsRune(old, 0):
+		return Change{}, fmt.Errorf("%s is binary or UTF-16, and old_text does not occur in it: change it with execute_command", name)
 	case at < 0:
 		return Change{}, fmt.Errorf("old_text does not occur in %s: read the file again, and copy the text exactly", name)
 	case strings.LastIndex(old, wanted) != at:
 		return Change{}, fmt.Errorf("old_text occurs more than once in %s: add the lines around it", name)
+	case content != *oldText && restyle(content) == wanted:
+		return Change{}, fmt.Errorf("the edit changes only line ends, and write_file keeps those of %s: convert them with execute_command", name)
 	}
 	return Change{Old: old, New: old[:at] + restyle(content) + old[at+len(wanted):]}, nil
 }
@@ -77,24 +82,6 @@ func lineEnds(file string) func(text string) string {
 		return strings.NewReplacer("\r\n", "\n").Replace
 	}
 	return func(text string) string { return text }
-}
-
-// Diff shows the change to a person. Both sides are masked first, since a hunk
-// may hold too little of a key to know it by.
-func (c Change) Diff(name string, m redact.Masker) string {
-	old := m.Script(c.Old)
-	if strings.ContainsRune(old, 0) {
-		old = fmt.Sprintf("(a binary file of %d bytes)\n", len(c.Old))
-	}
-	from := name
-	if c.Creates {
-		from = "/dev/null"
-	}
-	diff := udiff.Unified(from, name, old, m.Script(c.New))
-	if diff == "" && c.Old != c.New {
-		return "(only masked secrets change)\n"
-	}
-	return diff
 }
 
 // Stored describes what was written.
