@@ -243,6 +243,18 @@ func TestSessions(t *testing.T) {
 			w.run("true")
 			w.absent("queued")
 		})
+		w.sub("a nohup job can still print after the close", func(w *world) {
+			if runtime.GOOS != "linux" {
+				w.Skip("it takes /proc")
+			}
+			w.run(targettest.Need(w, "nohup") + ` sh -c 'echo $$ > began; until [ -e go ]; do sleep 0.02; done; seq 99999 && seq 99999 >&2; echo $? > status' &`)
+			job := w.pid("began")
+			must(w, w.Gateway.CloseSession(w.Context(), agent, w.place))
+			w.write("go", "")
+			if w.awaitEnd(job); w.content("status") != "0\n" {
+				w.Errorf("its status is %q", w.content("status"))
+			}
+		})
 		w.sub("closing ends its processes", func(w *world) {
 			w.run("(trap '' HUP TERM; exec sleep 300) & echo $! > job; " + targettest.Need(w, "nohup") + " sh -c 'echo $$ > kept; exec sleep 300' >/dev/null 2>&1 &")
 			job, kept := w.pid("job"), w.pid("kept")

@@ -22,12 +22,24 @@ __tg_ask() (
 	[ $? = 99 ]
 )
 
+# __tg_drain leaves a reader on both output pipes, for as long as anything can
+# write to them. Without one, a job under nohup would die of its next line.
+# Ignoring SIGHUP is what keeps the keeper from ending the readers.
+__tg_drain() {
+	trap '' HUP
+	for __tg_fd in 1 7; do
+		command -p cat <"/proc/self/fd/$__tg_fd" >/dev/null 7>&- &
+	done
+}
+
 # __tg_lead TAG EXIT_TAG
 __tg_lead() {
 	# A shell's own complaints and traces go nowhere; commands get descriptor 7
 	# as their standard error.
 	exec 7>&2 2<>/dev/null
 	trap : INT QUIT TERM
+	trap exit HUP PIPE
+	trap __tg_drain EXIT
 	__tg_exit=$2
 	__tg_emit "$1" . "$$"
 	__tg_emit "$1" . '' >&7
