@@ -201,10 +201,13 @@ func settle(ctx context.Context, target *run, terminal *shell.Terminal) {
 	}
 }
 
-var prompt = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[>:?$#\])] $`) })
+var prompt = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[>:?$#\])] $|(?i:[(\[]y(es)?/no?[)\]][?:]?$|press (enter|return|any key))`)
+})
 
 // awaitEnd reports whether the run ended in time. With orPrompt it also gives
-// up when the run's terminal has stood for a second at what looks like a prompt.
+// up when the run's terminal has stood for a second at what looks like a prompt,
+// or in a full-screen program.
 func (r *run) awaitEnd(ctx context.Context, orPrompt bool) bool {
 	for seen := int64(-1); sleep(ctx, r.done, time.Second); {
 		var terminal *shell.Terminal
@@ -212,7 +215,7 @@ func (r *run) awaitEnd(ctx context.Context, orPrompt bool) bool {
 			continue
 		}
 		received := terminal.Received()
-		if received == seen && prompt().MatchString(terminal.Line()) {
+		if received == seen && (terminal.FullScreen() || prompt().MatchString(terminal.Line())) {
 			break
 		}
 		seen = received

@@ -90,6 +90,12 @@ func TestRealPrograms(t *testing.T) {
 			w.press("d")
 			w.want(w.settle(r), receipt.Succeeded)
 		})
+		w.sub("what waits for a person answers early", func(w *world) {
+			for _, shown := range []string{`\033[?1049hfull screen`, "Overwrite (y/n)", "Press Enter to go on"} {
+				r := w.send(gateway.Command{Line: "printf '" + shown + "'; read -r x", TTY: true}, gateway.Wait{For: time.Hour})
+				w.control(w.want(r, receipt.Running), gateway.Cancel)
+			}
+		})
 		w.sub("vi", func(w *world) {
 			w.write("note", "first line\n")
 			r := w.tty(targettest.Need(w, "busybox")+" vi note", "first line")

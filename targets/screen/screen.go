@@ -82,6 +82,14 @@ func (s *Screen) Line() string {
 	return line.String() + g.openRow(last)
 }
 
+// FullScreen reports whether a program has the alternate screen, as editors and
+// pagers do.
+func (s *Screen) FullScreen() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.display != nil && s.display.alternate
+}
+
 // Close flushes the screen and releases it. It may be called again.
 func (s *Screen) Close() {
 	s.mu.Lock()
