@@ -2,6 +2,7 @@ package configs
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -140,7 +141,8 @@ func (p parser) section(node *yaml.Node, kind reflect.Type, key string) (map[str
 	}
 	fields := fieldsOf(kind)
 	section := map[string]any{}
-	for _, written := range slices.Sorted(maps.Keys(pairs)) {
+	byLine := func(a, b string) int { return cmp.Or(cmp.Compare(pairs[a].Line, pairs[b].Line), cmp.Compare(a, b)) }
+	for _, written := range slices.SortedFunc(maps.Keys(pairs), byLine) {
 		child, name := pairs[written], strings.ToLower(written)
 		field, known := fields[name]
 		if !known {

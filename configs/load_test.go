@@ -171,7 +171,7 @@ func TestAFaultInTheFileIsNamed(t *testing.T) {
 		"mode: [inspect]":               "single value",
 		"mode:inspect":                  "space after each colon",
 		"mode: inspect\nmode: trusted":  "already defined",
-		"mode: inspect\nMode: trusted":  "set twice",
+		"mode: inspect\nMode: trusted":  "line 2: mode: set twice",
 		"mode: inspect\n---\nrules: []": "second YAML document",
 		"session_idle: 20":              "session_idle",
 		"allow_network: maybe":          "true or false",

@@ -39,7 +39,7 @@ type Filter struct {
 func (l *Ledger) Get(id string) (receipt.Signed, error) {
 	e, err := scanEntry(l.readers.QueryRow(selectEntries+`id = ?`, id))
 	if errors.Is(err, sql.ErrNoRows) {
-		return receipt.Signed{}, fmt.Errorf("receipt %q %w; a run has one only once it is over", id, ErrNotFound)
+		return receipt.Signed{}, fmt.Errorf("receipt %q %w; a run has one only once it is over, and a call on many hosts has one for each host, under an id of its own", id, ErrNotFound)
 	}
 	if err != nil {
 		return receipt.Signed{}, l.explain(err)
