@@ -114,7 +114,7 @@ func (c *command) premise(d policy.Decision, s *session, state shell.State) stri
 	case d.Verdict == policy.Allow && d.ReadOnly:
 		return "" // it needs no agreement, and is judged anew
 	case d.Inert && !strings.Contains(c.Line, "$"):
-		return receipt.Hash(fmt.Appendf(nil, "%s %d %q %q", s.id, s.upsets.Load(), state.Vars, state.Functions))
+		return receipt.Hash(fmt.Appendf(nil, "%s %d %q %q %q", s.id, s.upsets.Load(), state.Vars, state.Functions, state.Attributed))
 	}
 	return fmt.Sprint(s.id, state.Version)
 }

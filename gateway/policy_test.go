@@ -42,6 +42,17 @@ func TestAFunctionIsNoRead(t *testing.T) {
 	})
 }
 
+func TestSettingAnIntegerIsNoRead(t *testing.T) {
+	targettest.Need(t, "bash")
+	on(t, bothKinds, inMode(policy.Confirm), func(w *world) {
+		w.want(w.approve(w.run("declare -i n=0; declare -n alias=n; f() { :; }"), patient), receipt.Succeeded)
+		w.want(w.run("other=1; declare=1"), receipt.Succeeded)
+		for _, line := range []string{"n='a[$(touch made)]'", "read -r alias", "f"} {
+			w.want(w.run(line), receipt.AwaitingApproval)
+		}
+	})
+}
+
 func TestARepositoryRunsNothingDuringARead(t *testing.T) {
 	targettest.Need(t, "git")
 	on(t, bothKinds, nil, func(w *world) {

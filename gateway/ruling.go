@@ -35,7 +35,7 @@ func (r *run) facts(at site, state shell.State) policy.Facts {
 	return policy.Facts{
 		Mode: at.mode, AllowNetwork: at.network, Rules: at.rules, Local: at.local(), Protected: r.g.options.Protected,
 		Workspace: sh.Workspace, Home: sh.Home, TempDirs: sh.TempDirs, Bash: sh.Bash,
-		Dir: state.Dir, Vars: state.Vars, Functions: state.Functions,
+		Dir: state.Dir, Vars: state.Vars, Functions: state.Functions, Attributed: state.Attributed,
 	}
 }
 

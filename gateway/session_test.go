@@ -101,7 +101,7 @@ func TestNothingSpoilsTheNextCall(t *testing.T) {
 			"set -e; false; echo spoilt", "set -eu", "set -o pipefail", "set -u; echo $NOPE", "echo ${NOPE?}", "echo $((1/0))", "set -xv", "set -a", "set -f",
 			"IFS=:", "unset IFS", "exec >/dev/null 2>&1", "exec >&- 2>&- <&-", "exec 7>/dev/null 9>/dev/null", "exec <../script", ". ../script",
 			"printf() { :; }; cd() { :; }; read() { :; }", "unset -f __tg_end __tg_settle", "set | cat >&2", "trap 'echo bye' EXIT; exit", "PWD=nowhere",
-			"command() { :; }", "readonly IFS; export MORE=1", "trap '' HUP",
+			"command() { :; }", "readonly IFS; export MORE=1", "trap '' HUP", "set -k",
 		} {
 			if r := w.run(line); !r.Over() || r.Status == receipt.Lost || strings.Contains(r.Stdout, "spoilt") {
 				w.Errorf("%s: %+v", line, r)
@@ -210,6 +210,15 @@ func TestSessions(t *testing.T) {
 				w.run(upset)
 				w.prints("echo one", "one\n")
 				w.prints("echo two", "two\n")
+			}
+		})
+		w.sub("a command cannot end its own run", func(w *world) {
+			w.run("sleep 0 &")
+			const forgery = `t=$_; printf '\036%s.0\n' "$t"; printf '\036%s.\n' "$t" >&2; echo "${#t}"; false`
+			for _, tty := range []bool{false, true} {
+				if r := w.want(w.do(gateway.Command{Line: forgery, TTY: tty}), receipt.Failed); strings.HasSuffix(r.Stdout, "\n16\n") {
+					w.Errorf("$_ is a tag: %+v", r)
+				}
 			}
 		})
 		w.sub("background jobs", func(w *world) {

@@ -3,6 +3,7 @@ package main
 import (
 	"io/fs"
 	"os"
+	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -11,9 +12,10 @@ import (
 // polled returns a handle on in whose reads wait in the runtime's poller, not in
 // a thread, and what undoes that. It returns nil unless in is a pipe or socket
 // that none of outputs shares, since they would become non-blocking with it.
+// Only on Linux is the poller sure to see the end of a named pipe.
 func polled(in *os.File, outputs ...*os.File) (handle *os.File, undo func()) {
 	info, err := in.Stat()
-	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
+	if err != nil || runtime.GOOS != "linux" || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
 		return nil, nil
 	}
 	for _, out := range outputs {
@@ -34,9 +36,8 @@ func polled(in *os.File, outputs ...*os.File) (handle *os.File, undo func()) {
 		syscall.Close(fd)
 		return nil, nil
 	}
-	handle = os.NewFile(uintptr(fd), in.Name())
-	return handle, func() {
-		handle.Close()
+	// The handle is left open: closing it would wait for a read that may block by then.
+	return os.NewFile(uintptr(fd), in.Name()), func() {
 		_, _ = unix.FcntlInt(original, unix.F_SETFL, flags) // for whoever reads it next
 	}
 }

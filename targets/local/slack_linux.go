@@ -15,7 +15,8 @@ import (
 // shell, sshd and the client.
 //
 // That thread is also what frees a processor from a blocking read, so the
-// process must wait for its input in the poller. A build with cgo stays as it is.
+// process must wait for its input in the poller. Shells get their exact timers
+// back, which ssh and a ProxyCommand have no need of. A build with cgo stays as it is.
 func RelaxTimers() {
 	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0)
 }

@@ -79,7 +79,7 @@ func (s *Session) absorb(c Command, x *exchange, outcome *Outcome) {
 			state.Version++
 		}
 		if outcome.NewShell {
-			state.Functions = nil
+			state.Functions, state.Attributed = nil, nil
 			return
 		}
 		state.apply(x.frames)

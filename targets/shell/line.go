@@ -17,7 +17,7 @@ func (s *Session) frame(c Command, stdin string, x *exchange) string {
 	// the next run's, and the shell need not mark where that begins.
 	var begin string
 	if s.crowded {
-		begin = "__tg_begin " + x.begin + "; "
+		begin = beginning(x) + "; "
 	} else {
 		x.beginNow()
 	}
@@ -33,12 +33,16 @@ func (s *Session) frame(c Command, stdin string, x *exchange) string {
 	if s.Bash && len(c.Env) == 0 && stdin == "" {
 		if s.alias != opening {
 			s.alias = opening
-			begin = "command alias " + openingAlias + "=" + quote(opening) + "\n" + begin
+			begin = "command alias " + quote(openingAlias+"="+opening) + "\n" + begin
 		}
 		opening = openingAlias + " "
 	}
 	return begin + opening + quote(c.Line) + closing + "\n__tg_end $? " + x.end + "\n"
 }
+
+// beginning returns the code that marks where the output of x begins. The tag is
+// not its last word, which bash would hand to the command as $_.
+func beginning(x *exchange) string { return "__tg_begin " + x.begin + " _" }
 
 // surround returns the code that goes before and after the quoted line of c.
 func (s *Session) surround(c Command, stdin string) (opening, closing string) {
@@ -46,8 +50,12 @@ func (s *Session) surround(c Command, stdin string) (opening, closing string) {
 	if !c.Inert {
 		streams = "2>&7 7>&1 >&7 7>&- " // the shell puts back what is redirected, whatever `exec` did
 	}
-	if stdin == "" {
-		streams = "<&2 " + streams // the shell's own standard error is /dev/null
+	switch {
+	case stdin != "":
+	case s.Bash:
+		streams = "<&2 " + streams // its own standard error is /dev/null, and open already
+	default:
+		streams += "</dev/null "
 	}
 	// `command` keeps a syntax error from being fatal.
 	opening = assignments(c.Env, "", " ") + streams + "command eval "

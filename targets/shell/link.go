@@ -29,7 +29,7 @@ const (
 	kindDir       = 'D'
 	kindExports   = 'E' // the umask; the variables that follow replace all others
 	kindVariable  = 'V'
-	kindFunctions = 'F'
+	kindFunctions = 'F' // their names; then the declarations of variables with attributes
 	kindSSHPath   = 'C' // the PATH of `ssh HOST COMMAND`
 	kindHome      = 'H'
 	kindTemp      = 'T'
@@ -302,7 +302,7 @@ func (l *link) take(stream int, x *exchange, tag string, f frame) {
 		}
 		l.exited, x = true, l.current
 	}
-	if x == nil || x != l.current || x.ended[stream] {
+	if x == nil || x != l.current || x.ended[stream] || tag == x.begin && f.kind != kindBegin {
 		return
 	}
 	x.open[stream] = f.kind == kindBegin

@@ -37,7 +37,7 @@ func FuzzFraming(f *testing.F) {
 		x := newExchange(&got, nil)
 		frame := func(tag, rest string) string { return "\x1e" + tag + rest + "\n" }
 		output += "\x1e" + x.end[:tagLength-1] // all but a frame
-		var stream io.Reader = strings.NewReader(output + "!" + frame(x.begin, "B1 2") + output + frame(x.end, "D/two") + output + frame(x.end, "+lines") + frame(x.end, ".7") + output)
+		var stream io.Reader = strings.NewReader(output + "!" + frame(x.begin, ".0") + frame(x.begin, "B1 2") + output + frame(x.end, "D/two") + output + frame(x.end, "+lines") + frame(x.end, ".7") + output)
 		if byteWise {
 			stream = iotest.OneByteReader(stream)
 		}

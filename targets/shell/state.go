@@ -2,8 +2,10 @@ package shell
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // State is what carries over from one run to the next. It is never changed in
@@ -12,6 +14,8 @@ type State struct {
 	Dir       string
 	Vars      map[string]string // the exported ones
 	Functions []string
+	// Attributed names the variables whose values bash evaluates or changes.
+	Attributed []string
 	// Version changes whenever anything but Dir may have, seen or unseen.
 	Version int
 
@@ -32,10 +36,17 @@ func (state *State) apply(frames []frame) {
 		state.Vars = variables(frames)
 		state.umask, _ = find(frames, kindExports)
 	}
-	if names, changed := find(frames, kindFunctions); changed {
+	if text, changed := find(frames, kindFunctions); changed {
+		names, _, _ := strings.Cut(text, "declare -")
 		state.Functions = slices.DeleteFunc(strings.Fields(names), func(name string) bool { return strings.HasPrefix(name, "__tg_") })
+		state.Attributed = nil
+		for _, match := range declaration().FindAllStringSubmatch(text, -1) {
+			state.Attributed = append(state.Attributed, match[1])
+		}
 	}
 }
+
+var declaration = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^declare -\w+ (\w+)`) })
 
 // variables collects the reported variables, less those that a shell keeps up
 // by itself and that would be stale by the next command.

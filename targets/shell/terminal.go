@@ -53,8 +53,8 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 		// of it first. That line is echoed outside the frames.
 		file, err := s.host.upload(ctx, confine, terminalScript()+framesScript()+sessionScript()+state.restore()+fmt.Sprintf(
 			"__tg_emit %s P \"$(command -p tty)\"; __tg_emit %[1]s . $$; read -r __tg_go || exit\n"+
-				"{ __tg_enter %s && __tg_begin %s; } 2>/dev/null && (exec 7>&-; eval %s; { __tg_linger $?; } 2>/dev/null)\n__tg_end $? %s\n",
-			tag, quote(c.Dir), x.begin, quote(c.Line), x.end))
+				"{ __tg_enter %s && %s; } 2>/dev/null && (exec 7>&-; eval %s; { __tg_linger $?; } 2>/dev/null)\n__tg_end $? %s\n",
+			tag, quote(c.Dir), beginning(x), quote(c.Line), x.end))
 		return targets.Launch{Script: file, Terminal: &terminalSize, Confine: confine}, "", err
 	})
 	if err != nil {

@@ -2,7 +2,7 @@
 # How a shell reports to termgate; link.go reads it. A frame is one line, and so
 # one write, which the output of a background job cannot cut in two.
 
-__tg_newline='
+readonly __tg_newline='
 '
 
 # __tg_emit TAG KIND TEXT

@@ -52,7 +52,7 @@ __tg_settle() {
 	command set +o pipefail
 	command unalias -a
 	# Some programs, such as node, undo nohup. The keeper knows them by this mark.
-	command alias nohup='TERMGATE_NOHUP=1 nohup'
+	command alias 'nohup=TERMGATE_NOHUP=1 nohup'
 	trap - HUP # or all later jobs would pass for ones under nohup
 	command eval 'IFS=$__tg_default_ifs'
 	__tg_now=$(export -p && command umask)
@@ -62,8 +62,9 @@ __tg_settle() {
 		__tg_each_export "$__tg_now" __tg_variable "$2"
 	fi
 	if [ -n "${BASH_VERSION-}" ]; then
+		command set +k
 		command shopt -s expand_aliases
-		__tg_now=$(command compgen -A function)
+		__tg_now=$(command compgen -A function; for __tg_now in -i -lu -n; do command declare "$__tg_now"; done)
 		[ "$__tg_now" = "$__tg_functions" ] || __tg_emit "$2" F "$__tg_now"
 		__tg_functions=$__tg_now
 	fi

@@ -28,6 +28,7 @@ func TestOnlyAnInputOfOurOwnIsPolled(t *testing.T) {
 	}
 
 	handle, undo := polled(in, null)
+	defer handle.Close()
 	must(t, handle.SetReadDeadline(time.Now())) // only the poller has deadlines
 	if _, err := handle.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("got %v", err)
