@@ -112,6 +112,10 @@ func TestNothingSpoilsTheNextCall(t *testing.T) {
 		if r := w.run("exit 3"); r.ExitCode == nil || *r.ExitCode != 3 || r.Notice == "" {
 			w.Errorf("exit 3: %+v", r)
 		}
+		if w.bash {
+			w.want(w.run("unset $(compgen -v __); true"), receipt.Succeeded)
+			w.run("exit")
+		}
 		if r := w.run("set -x; printf abc"); r.Stdout != "abc" || strings.Contains(r.Stderr, "__tg") {
 			w.Errorf("our framing is traced: %+v", r)
 		}

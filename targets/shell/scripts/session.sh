@@ -14,7 +14,7 @@ __tg_enter() {
 
 __tg_move() {
 	command cd -- "$__tg_dir" && return
-	__tg_dir=
+	__tg_dir=unreachable
 	return 1
 }
 
@@ -39,7 +39,7 @@ __tg_end() {
 
 __tg_moved() {
 	case $__tg_dir in
-	'') __tg_emit "$1" N '' ;;
+	unreachable) __tg_emit "$1" N '' ;;
 	*) __tg_emit "$1" D "${PWD-}" ;;
 	esac
 }
