@@ -29,7 +29,7 @@ type binding struct {
 // the value if that needs no second look, or 0.
 func (s *scanner) assignment(sep int) int {
 	b, ok := s.bindingAt(sep)
-	if !ok || b.value == len(s.data) {
+	if !ok || b.value == len(s.data) || s.blockScalar(b) {
 		return 0
 	}
 	var secret span

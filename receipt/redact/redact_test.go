@@ -102,10 +102,18 @@ var masked = []string{
 	"  pass: «hunter22»\n",
 	"ENV DB_PASSWORD «hunter»\n",
 	"CREATE USER a WITH PASSWORD '«two words»'; ALTER USER b IDENTIFIED BY '«hunter»';",
+	".env:3:DSN=app:«p@ss:w=rd»@tcp(db:3306)/shop?parseTime=true",
+	`sql.Open("mysql", "root:«hunter»@unix(/run/mysqld.sock)/shop")`,
+	"dsn: app:«hunter22»@tcp(db)/shop\n",
+	"db:\n  password: |\n    «hunter22»\n\n    «more»\n  port: 5432\n",
+	"- api_token: >-\r\n    «hunter»\r\n  shown\r\n",
+	"   secret: |\n-    «old-one»\n+    «new-one»\n",
 	"  auth_pass «hunter»\nbindpw «hunter»\n",
 }
 
 var untouched = []string{
+	`fmt.Sprintf("%s:%s@tcp(%s)/%s", a, b) + ":" + pw + "@tcp(" + max(1) app@tcp(db) app:${PW}@tcp(db) x(`,
+	"password: |\n  ${DB_PASSWORD}\nsecret: >\n  What the service signs with\ntoken: |\nnext\n",
 	"\x1b[1mPassword: \x1b[0m\n\x1b[32mPASSWORD\x1b[0m=$PW \x1b\x1b[ \x1b[2J",
 	"- name: DB_PASSWORD\n  valueFrom:\n    key: password\n- name: TOKEN_FILE\n  value: /run/token1\n",
 	"define('DB_PASSWORD', getenv('PW')); define('CACHE_KEY', 'site'); define('WP_KEY', 'id'); define(",
@@ -339,6 +347,8 @@ func TestCommandHidesNoSyntax(t *testing.T) {
 		`PASSWORD="«x»$(make)"`,
 		`echo "PASSWORD='"; make; echo "'"`,
 		"echo a://b:«c»;make;d@e",
+		"echo b:«c»;make;d@tcp(",
+		"echo password: |\n       make",
 		`PASSWORD='«two words»' make «a»;«b»|«c»;«d»`,
 	} {
 		plain, want := versions(text)
@@ -438,7 +448,7 @@ func BenchmarkWriter(b *testing.B) {
 		"a line of a build log, as long as most are\n",
 		`{"time":"2026-01-02T03:04:05Z","level":"info","url":"https://example.com/a?b=1"}` + "\n",
 		strings.Repeat("aB3D", 19) + "\n",
-		"token=$a,", "TOKEN=", `token="`, " --token '", " mysql -p", " -a ", "<token>", "requirepass ", "sk-", "a://b:", "-----BEGIN PRIVATE KEY-----", "Private-Lines: ",
+		"token=$a,", "TOKEN=", `token="`, " --token '", " mysql -p", " -a ", "<token>", "requirepass ", "sk-", "a://b:", "a:b@tcp(", " token: |\n", "-----BEGIN PRIVATE KEY-----", "Private-Lines: ",
 	} {
 		for name, size := range map[string]int{"1MB": 1 << 20, "8MB": 8 << 20} {
 			b.Run(unit[:min(len(unit), 12)]+"/"+name, func(b *testing.B) {

@@ -53,7 +53,7 @@ var triggers = sync.OnceValue(func() *[1 << 16]bool {
 	for c := byte('a'); c <= 'z'; c++ {
 		pairs[int(c)<<8|'>'], pairs[int(c-'a'+'A')<<8|'>'] = true, true
 	}
-	pairs[' '<<8|'-'] = true
+	pairs[' '<<8|'-'], pairs['p'<<8|'('], pairs['x'<<8|'('] = true, true, true
 	for _, form := range tokenForms {
 		end := form.prefix[len(form.prefix)-2:]
 		pairs[int(end[0])<<8|int(end[1])] = true
@@ -64,6 +64,7 @@ var triggers = sync.OnceValue(func() *[1 << 16]bool {
 func (s *scanner) findForms() {
 	s.findKeys()
 	s.findDirectives()
+	s.holdDSN()
 	var resume tokenResume
 	for i := nextTrigger(s.data, 1); i < len(s.data); i = nextTrigger(s.data, i+1) {
 		switch c := s.data[i]; {
@@ -71,6 +72,8 @@ func (s *scanner) findForms() {
 			s.urlPassword(i + len("://"))
 		case c == ':' || c == '=':
 			i = max(i, s.assignment(i)-1)
+		case c == '(':
+			s.dsnPassword(i)
 		case c == '>':
 			s.element(i)
 		case c == '-' && s.data[i-1] == ' ':
