@@ -207,6 +207,7 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 		a.use(use.Role, use.Value)
 	}
 	program, _, _ := strings.Cut(c.Name, " ")
+	a.databaseHost(program)
 	switch program {
 	case "env", "sudo", "doas":
 		a.environment(c)
@@ -217,9 +218,14 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 	case "flock":
 		a.flock(c.Command)
 	case "tmux":
-		a.tmux(c.Command)
+		a.lineOrWords(c.Command)
+	case "at", "batch":
+		a.queued(in)
+	case "fd", "fdfind":
+		a.fd(c.Rest)
 	case "git":
 		a.repository(c)
+		a.lineOrWords(c.Command)
 	case "dd":
 		a.dd(c.Operands)
 	case "kill":

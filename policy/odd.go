@@ -118,12 +118,50 @@ func (a *analysis) flock(command []word.Value) {
 	}
 }
 
-// tmux hands a command of one word to the shell.
-func (a *analysis) tmux(command []word.Value) {
+// lineOrWords hands a command of one word to the shell, as tmux and git do.
+func (a *analysis) lineOrWords(command []word.Value) {
 	if len(command) == 1 {
 		a.childShell(command[0], false, nil)
 	} else {
 		a.wrapped(command)
+	}
+}
+
+// queued judges the shell code that at reads from its input.
+func (a *analysis) queued(in stream) {
+	if in.each.Kind == word.Literal {
+		a.childShell(in.each, false, nil)
+	}
+}
+
+// fd runs the words after -x on what it finds, which goes last unless a word has
+// a marker such as {} or {/}.
+func (a *analysis) fd(args []word.Value) {
+	i := slices.IndexFunc(args, func(v word.Value) bool { return word.Like("-x|-X|--exec|--exec-batch", v.Text) })
+	if i < 0 {
+		return
+	}
+	command := slices.Clone(args[i+1:])
+	if end := slices.Index(command, word.Text(";")); end >= 0 {
+		command = command[:end]
+	}
+	if !slices.ContainsFunc(command, func(v word.Value) bool { return strings.Contains(v.Text, "{") }) {
+		command = append(command, word.Text("{"))
+	}
+	replace(command, "{", word.Value{})
+	a.wrapped(command)
+}
+
+// databaseHost finds the server that a client is given through a variable, as in
+// PGHOST=db psql. A path names a local socket.
+func (a *analysis) databaseHost(program string) {
+	if !word.Like("psql|pg_*|mysql*|mariadb*", program) {
+		return
+	}
+	for _, name := range a.state.passed {
+		if word.Like("PGHOST|PGHOSTADDR|MYSQL_HOST", name) && !strings.HasPrefix(a.variable(a.state, name).Text, "/") {
+			a.note(Network, "reaches the host in", name)
+		}
 	}
 }
 
