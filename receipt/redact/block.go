@@ -8,7 +8,7 @@ func (s *scanner) blockScalar(b binding) bool {
 	if s.shell || !b.colon || !oneOf(data[b.value], "|>") {
 		return false
 	}
-	end := blank.skip(data, (dash | plusSlash | digit).skip(data, b.value+1))
+	end := blank.skip(data, (dash|plusSlash|digit).skip(data, b.value+1))
 	if !oneOf(at(data, end), "\r\n") {
 		return false
 	}
