@@ -261,6 +261,24 @@ func TestABadLedgerIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
+func TestALedgerOfVersionOneGoesOn(t *testing.T) {
+	dir := t.TempDir()
+	l := openIn(t, dir)
+	run(l, "true", false)
+	check(l.Close())
+	tamper(dir, `DROP TRIGGER close_run; PRAGMA user_version = 1`)
+	for want := int64(2); want <= 3; want++ {
+		l = openIn(t, dir)
+		run(l, "true", false)
+		var open int
+		check(l.readers.QueryRow(`SELECT count(*) FROM runs`).Scan(&open))
+		if report := must(l.Verify("", nil)); report.Count != want || open != 0 {
+			t.Errorf("got %+v, with %d open runs", report, open)
+		}
+		check(l.Close())
+	}
+}
+
 func TestMigration(t *testing.T) {
 	dir := t.TempDir()
 	l := openIn(t, dir)

@@ -21,9 +21,12 @@ import (
 //go:embed migrations/001.sql
 var firstSchema string
 
+//go:embed migrations/002.sql
+var closeRunTrigger string
+
 // migrations[n] takes a ledger from version n, its user_version, to n+1. To
 // change the schema, append a step; never edit one.
-var migrations = []string{firstSchema}
+var migrations = []string{firstSchema, closeRunTrigger}
 
 const (
 	// applicationID ("tgat") marks the file as ours in SQLite's header.

@@ -32,10 +32,6 @@ CREATE TABLE runs (
   draft  TEXT NOT NULL
 ) WITHOUT ROWID;
 
-CREATE TRIGGER close_run AFTER INSERT ON receipts BEGIN
-  DELETE FROM runs WHERE id = new.id;
-END;
-
 -- Requests for approval. One that is used or withdrawn loses its `body` and
 -- keeps its row, so that a late approver learns what became of it.
 CREATE TABLE requests (
