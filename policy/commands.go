@@ -220,7 +220,7 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 	case "tmux":
 		a.lineOrWords(c.Command)
 	case "at", "batch":
-		a.queued(in)
+		a.inputShell(in, false)
 	case "fd", "fdfind":
 		a.fd(c.Rest)
 	case "git":

@@ -127,13 +127,6 @@ func (a *analysis) lineOrWords(command []word.Value) {
 	}
 }
 
-// queued judges the shell code that at reads from its input.
-func (a *analysis) queued(in stream) {
-	if in.each.Kind == word.Literal {
-		a.childShell(in.each, false, nil)
-	}
-}
-
 // fd runs the words after -x on what it finds, which goes last unless a word has
 // a marker such as {} or {/}.
 func (a *analysis) fd(args []word.Value) {

@@ -85,9 +85,14 @@ func (a *analysis) shell(name string, args []word.Value, in stream) {
 		a.guessPaths(args)
 	default:
 		a.note(Execute, "runs its input as shell code", "")
-		if in.each.Kind == word.Literal {
-			a.childShell(in.each, bash, nil)
-		}
+		a.inputShell(in, bash)
+	}
+}
+
+// inputShell walks the code that a new shell reads from its input, if that is known.
+func (a *analysis) inputShell(in stream, bash bool) {
+	if in.each.Kind == word.Literal {
+		a.childShell(in.each, bash, nil)
 	}
 }
 

@@ -109,13 +109,7 @@ var directives = []string{"requirepass ", "masterauth ", "auth_pass ", "bindpw "
 // findDirectives masks the secrets that only a keyword leads up to.
 func (s *scanner) findDirectives() {
 	for _, keyword := range directives {
-		s.each(keyword, func(i int) {
-			start := i + len(strings.TrimSuffix(keyword, "'"))
-			// Without quotes, more words make it prose.
-			if arg := s.argument(start); !blank.has(at(s.data, arg.to)) && !isPlaceholder(s.data[arg.from:arg.to]) {
-				s.mask(arg.from, arg.to)
-			}
-		})
+		s.each(keyword, func(i int) { s.lastArgument(i + len(strings.TrimSuffix(keyword, "'"))) })
 	}
 	s.each("ENV ", s.dockerVariable)
 	s.each("define(", s.phpConstant)
@@ -128,7 +122,12 @@ func (s *scanner) dockerVariable(i int) {
 	if s.shell || alnum.has(at(s.data, i-1)) || at(s.data, end) != ' ' || classifyName(s.data[start:end]) != likely {
 		return
 	}
-	if arg := s.argument(end + 1); !blank.has(at(s.data, arg.to)) && !isPlaceholder(s.data[arg.from:arg.to]) {
+	s.lastArgument(end + 1)
+}
+
+// lastArgument masks the word at i. Without quotes, more words make it prose.
+func (s *scanner) lastArgument(i int) {
+	if arg := s.argument(i); !blank.has(at(s.data, arg.to)) && !isPlaceholder(s.data[arg.from:arg.to]) {
 		s.mask(arg.from, arg.to)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Report lists the side effects of a script.
@@ -16,7 +17,7 @@ type Report struct {
 	Doubt string
 }
 
-var quotedName = regexp.MustCompile(`"\w+"`)
+var quotedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"\w+"`) })
 
 // Jq examines a filter for jq or yq. Only modules and a few of yq's operators
 // reach beyond the input.
@@ -24,7 +25,7 @@ func Jq(filter string) Report {
 	reaching := []string{"import", "include", "modulemeta", "eval", "system", "strload", "str_load", "xmlload", "xml_load"}
 	// A name alone between quotes is a string. Were it code between two strings,
 	// the filter would not parse.
-	filter = quotedName.ReplaceAllString(filter, `""`)
+	filter = quotedName().ReplaceAllString(filter, `""`)
 	names := strings.FieldsFunc(filter, func(r rune) bool { return r > 127 || r != '.' && !isNameByte(byte(r)) })
 	for _, name := range names {
 		if name = strings.TrimLeft(name, "0123456789"); strings.HasPrefix(name, "..") {
