@@ -19,7 +19,7 @@ import (
 	"termgate/policy"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
-	"termgate/targets/sshhost"
+	"termgate/targets/demohost"
 	"termgate/targets/targettest"
 )
 
@@ -59,7 +59,7 @@ func newWorld(t *testing.T, kind string, change func(*gateway.Options)) *world {
 		w.place.Host, w.dir = "", w.Workspace
 		return w
 	case "builtin":
-		host, err := sshhost.Start(gatewaytest.Dir(t))
+		host, err := demohost.Start(gatewaytest.Dir(t))
 		must(t, err)
 		t.Cleanup(func() { host.Close() })
 		home := gatewaytest.Dir(t)

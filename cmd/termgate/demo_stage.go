@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"termgate/configs"
-	"termgate/targets/sshhost"
+	"termgate/targets/demohost"
 )
 
 // A stage is a whole made-up set-up in one temporary directory: a home, a
 // project, and SSH hosts on loopback.
 type stage struct {
 	dir    string
-	hosts  []*sshhost.Host
+	hosts  []*demohost.Host
 	config *configs.Config
 }
 
@@ -44,7 +44,7 @@ func (s *stage) set() (err error) {
 	settings.WriteString("mode: inspect\nworkspace: ~/shop\nhosts:\n")
 	for i, deployed := range demoVersions {
 		name := fmt.Sprintf("web-%d", i+1)
-		host, err := sshhost.Start(filepath.Join(s.dir, name))
+		host, err := demohost.Start(filepath.Join(s.dir, name))
 		if err != nil {
 			return err
 		}

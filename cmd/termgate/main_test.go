@@ -14,8 +14,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"termgate/targets/demohost"
 	"termgate/targets/local"
-	"termgate/targets/sshhost"
 )
 
 // TestMain puts this binary on PATH as termgate, so the tests drive the real main.
@@ -38,7 +38,7 @@ func TestScripts(t *testing.T) {
 			return errors.Join(os.MkdirAll(env.Cd, 0o700), os.MkdirAll(env.Getenv("CONFIG"), 0o700))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "capture": capture, "await": await, "sshhost": startHost,
+			"exits": exits, "capture": capture, "await": await, "demohost": startHost,
 		},
 	})
 }
@@ -76,10 +76,10 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Fatalf("no match for %s came", want)
 }
 
-// sshhost NAME starts a known host, whose home is $WORK/NAME/home, and lists it
+// demohost NAME starts a known host, whose home is $WORK/NAME/home, and lists it
 // in the group web.
 func startHost(ts *testscript.TestScript, _ bool, args []string) {
-	host, err := sshhost.Start(filepath.Join(ts.Getenv("WORK"), args[0]))
+	host, err := demohost.Start(filepath.Join(ts.Getenv("WORK"), args[0]))
 	ts.Check(err)
 	ts.Defer(func() { host.Close() })
 	ts.Check(host.Enroll(ts.Getenv("HOME")))

@@ -1,7 +1,7 @@
-// Package sshhost is a small SSH server inside this process, for the demo and
+// Package demohost is a small SSH server inside this process, for the demo and
 // for tests on machines without sshd. It listens on loopback only, and admits
 // only the keys that are enrolled. Commands run as the current user.
-package sshhost
+package demohost
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package sshhost_test
+package demohost_test
 
 import (
 	"errors"
@@ -13,8 +13,8 @@ import (
 	"go.uber.org/goleak"
 
 	"termgate/targets"
+	"termgate/targets/demohost"
 	"termgate/targets/remote"
-	"termgate/targets/sshhost"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -27,9 +27,9 @@ func must(t *testing.T, err error) {
 }
 
 // enrolled starts a host and returns it with a target for the client at home.
-func enrolled(t *testing.T, home string) (*sshhost.Host, targets.Target) {
+func enrolled(t *testing.T, home string) (*demohost.Host, targets.Target) {
 	t.Helper()
-	h, err := sshhost.Start(t.TempDir())
+	h, err := demohost.Start(t.TempDir())
 	must(t, err)
 	t.Cleanup(func() { must(t, h.Close()) })
 	must(t, h.Enroll(home))
