@@ -17,7 +17,6 @@ import (
 	"termgate/gateway/mcpserver"
 	"termgate/policy"
 	"termgate/recipes"
-	"termgate/targets/local"
 )
 
 // Where "termgate serve" listens, unless it is told otherwise.
@@ -113,17 +112,11 @@ func serveStdio(cmd *cobra.Command, ui *ui) error {
 		ui.err.printf("termgate is waiting for an MCP client on standard input, which is a terminal.\n" +
 			"Press Ctrl-C to leave, then see `termgate --help` or try `termgate demo`.\n")
 	}
-	input := os.Stdin
-	if handle, undo := polled(input, os.Stdout, os.Stderr); handle != nil {
-		defer undo()
-		input = handle
-		local.RelaxTimers()
-	}
 	ctx, cancel := ui.out.whileOpen(cmd.Context())
 	defer cancel()
 	return withApp(ctx, config, func(ctx context.Context, a *app) error {
 		caller := gateway.Caller{Name: localCaller, Elicitation: config.Elicitation}
-		return a.mcpServer().ServeStdio(ctx, caller, input, ui.out)
+		return a.mcpServer().ServeStdio(ctx, caller, os.Stdin, ui.out)
 	})
 }
 

@@ -80,7 +80,7 @@ func (t *Target) Start(_ context.Context, launch targets.Launch) (*targets.Proce
 		process.Confinement, err = t.confine(cmd, *launch.Confine)
 	}
 	if err == nil {
-		err = start(cmd)
+		err = cmd.Start()
 	}
 	if err != nil {
 		ours.close()

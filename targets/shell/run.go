@@ -45,6 +45,8 @@ type Outcome struct {
 	// NewShell means that the shell ended with the run, and its functions and
 	// unexported variables with it.
 	NewShell bool
+	// Notice is what the agent should be told about this run, if anything.
+	Notice string
 	// Err is ErrLost if the outcome is unknown; any other means that nothing ran.
 	Err error
 }

@@ -34,6 +34,8 @@ type Info struct {
 	Workspace   string // empty if none was asked for
 	TempDirs    []string
 	Confinement string
+	// Notices are what the agent should be told once about the new session.
+	Notices []string
 }
 
 // A Session is one living shell. Its runs must be started one at a time; all
