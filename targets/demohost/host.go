@@ -80,24 +80,28 @@ func (h *Host) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	config := &ssh.ServerConfig{PublicKeyCallback: h.admit}
+	config := &ssh.ServerConfig{PublicKeyCallback: h.checkKey}
 	config.AddHostKey(h.key)
 	_, channels, requests, err := ssh.NewServerConn(conn, config)
 	if err != nil {
 		return // the client is the one to report it
 	}
 	h.workers.Go(func() { ssh.DiscardRequests(requests) })
-	for asked := range channels {
-		if asked.ChannelType() != "session" {
-			_ = asked.Reject(ssh.Prohibited, "this host only runs commands") // fails only with the connection
-		} else if channel, requests, err := asked.Accept(); err == nil {
-			s := &session{host: h, channel: channel}
-			h.workers.Go(func() { s.serve(ctx, requests) })
+	for newChannel := range channels {
+		if newChannel.ChannelType() != "session" {
+			_ = newChannel.Reject(ssh.Prohibited, "this host only runs commands") // fails only with the connection
+			continue
 		}
+		channel, requests, err := newChannel.Accept()
+		if err != nil {
+			continue // the connection has ended, and so will the loop
+		}
+		s := &session{host: h, channel: channel}
+		h.workers.Go(func() { s.serve(ctx, requests) })
 	}
 }
 
-func (h *Host) admit(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+func (h *Host) checkKey(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 	if _, ok := h.authorized.Load(string(key.Marshal())); !ok {
 		return nil, errors.New("the key is not enrolled")
 	}

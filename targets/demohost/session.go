@@ -13,8 +13,8 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// grace is how long a command has to clean up after the host has closed.
-const grace = 3 * time.Second
+// killDelay is how long a command has to clean up after the host has closed.
+const killDelay = 3 * time.Second
 
 // A session is one channel, which runs one command or SFTP (RFC 4254, section 6).
 type session struct {
@@ -54,15 +54,19 @@ func (s *session) serve(ctx context.Context, requests <-chan *ssh.Request) {
 // handle grants or refuses a request. The work that it returns must follow the
 // reply, which a quick command's close could otherwise overtake.
 func (s *session) handle(ctx context.Context, request *ssh.Request) (work func(), ok bool) {
-	var argument struct{ Text string }
-	switch {
-	case s.started:
+	if s.started {
 		return nil, false
-	case request.Type == "pty-req":
+	}
+	if request.Type == "pty-req" {
 		s.terminal = new(terminal)
-		return nil, ssh.Unmarshal(request.Payload, s.terminal) == nil
-	case ssh.Unmarshal(request.Payload, &argument) != nil:
+		err := ssh.Unmarshal(request.Payload, s.terminal)
+		return nil, err == nil
+	}
+	var argument struct{ Text string }
+	if err := ssh.Unmarshal(request.Payload, &argument); err != nil {
 		return nil, false
+	}
+	switch {
 	case request.Type == "exec":
 		work, err := s.start(ctx, argument.Text)
 		return work, err == nil
@@ -99,7 +103,7 @@ func (s *session) start(ctx context.Context, command string) (relay func(), err 
 		}
 		select {
 		case <-exited:
-		case <-time.After(grace):
+		case <-time.After(killDelay):
 			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // it may have just ended
 		}
 	})

@@ -29,7 +29,8 @@ func startOnPipes(cmd *exec.Cmd) (s *streams, err error) {
 	s = &streams{}
 	var stdin, stdout, stderr *os.File
 	defer func() { closeAll(stdin, stdout, stderr) }()
-	if stdin, s.input, err = os.Pipe(); err == nil {
+	stdin, s.input, err = os.Pipe()
+	if err == nil {
 		s.output, stdout, err = os.Pipe()
 	}
 	if err == nil {

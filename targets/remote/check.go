@@ -35,15 +35,15 @@ func (d *Dialer) Check(ctx context.Context) []Finding {
 	}
 	ctx, cancel := context.WithTimeout(ctx, d.options.ConnectTimeout)
 	defer cancel()
-	var held []ssh.Signer
+	var agentKeys []ssh.Signer
 	for _, socket := range distinct(sockets) {
 		signers, err := agentSigners(ctx, socket)
-		held = append(held, signers...)
+		agentKeys = append(agentKeys, signers...)
 		findings = append(findings, checkAgent(socket, len(signers), err))
 	}
 	for _, file := range distinct(keyFiles) {
 		if info, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
-			findings = append(findings, checkKey(file, err == nil && info.Mode()&0o077 != 0, held))
+			findings = append(findings, checkKey(file, err == nil && info.Mode()&0o077 != 0, agentKeys))
 		}
 	}
 	for _, file := range distinct(hostFiles) {
@@ -64,7 +64,8 @@ func (d *Dialer) checkConfig(ctx context.Context) (Finding, []*route) {
 		r, err := d.resolver.resolve(ctx, targets.Address{Host: alias})
 		if noSSH, ok := errors.AsType[noSSHError](err); ok {
 			return Finding{"ssh program", false, noSSH.cause(), noSSH.fix()}, routes
-		} else if err != nil {
+		}
+		if err != nil {
 			return Finding{name, false, err.Error(), "correct " + d.options.ConfigFile}, routes
 		}
 		routes = append(routes, r)
@@ -83,9 +84,9 @@ func checkAgent(socket string, keys int, err error) Finding {
 	return Finding{name, true, fmt.Sprintf("%s: %d keys", socket, keys), ""}
 }
 
-func checkKey(file string, exposed bool, held []ssh.Signer) Finding {
+func checkKey(file string, exposed bool, agentKeys []ssh.Signer) Finding {
 	const name = "ssh key"
-	signers, err := identitySigners(file, held)
+	signers, err := identitySigners(file, agentKeys)
 	switch {
 	case err != nil:
 		return Finding{name, false, err.Error(), "ssh-add " + file}

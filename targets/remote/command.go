@@ -28,7 +28,7 @@ type proxy struct {
 	io.Reader
 	io.Writer
 	stop   func()
-	stderr head
+	stderr prefixBuffer
 }
 
 func startProxy(command string, o Options) (*proxy, error) {
@@ -57,17 +57,17 @@ func (p *proxy) Close() error {
 	return nil
 }
 
-// complaint ends the command and returns the beginning of its standard error.
-func (p *proxy) complaint() string {
+// stopAndReadStderr ends the command and returns the beginning of its standard error.
+func (p *proxy) stopAndReadStderr() string {
 	p.stop()
 	return string(p.stderr)
 }
 
-// A head keeps the beginning of what is written to it.
-type head []byte
+// A prefixBuffer keeps the beginning of what is written to it.
+type prefixBuffer []byte
 
-func (h *head) Write(p []byte) (int, error) {
+func (b *prefixBuffer) Write(p []byte) (int, error) {
 	const limit = 1024
-	*h = append(*h, p[:min(len(p), limit-len(*h))]...)
+	*b = append(*b, p[:min(len(p), limit-len(*b))]...)
 	return len(p), nil
 }

@@ -26,34 +26,34 @@ var errDropped = errors.New("closed the connection before the key exchange")
 
 // connect logs in to a host.
 func (d *Dialer) connect(ctx context.Context, r *route) (*link, error) {
-	expected, err := d.knownHosts.expect(r)
+	trusted, err := d.knownHosts.trustedFor(r)
 	if err != nil {
 		return nil, err
 	}
-	if len(expected.accepted) == 0 {
-		return nil, unknownHostError{expected}
+	if len(trusted.accepted) == 0 {
+		return nil, unknownHostError{trusted}
 	}
-	return d.negotiate(ctx, r, expected.algorithms(), expected.verify)
+	return d.negotiate(ctx, r, trusted.algorithms(), trusted.verify)
 }
 
 // A keyCheck decides whether a handshake may go on to authentication.
 type keyCheck func(context.Context, ssh.PublicKey) error
 
-// negotiate runs paced handshakes until one is not dropped.
+// negotiate runs handshakes, each in its turn, until one is not dropped.
 func (d *Dialer) negotiate(ctx context.Context, r *route, hostKeyAlgorithms []string, check keyCheck) (l *link, err error) {
-	bastion, leaveBastion := d.ride(r.jump)
+	jumpHost, releaseJumpHost := d.acquireJumpHost(r.jump)
 	defer func() {
 		if l == nil {
-			leaveBastion()
+			releaseJumpHost()
 			return
 		}
 		go func() {
 			l.watch(d.options.DeadLinkTimeout)
-			leaveBastion()
+			releaseJumpHost()
 		}()
 	}()
-	gate, leaveGate := d.pacer.join(r.jump.identity() + r.gate)
-	defer leaveGate()
+	queue, leaveQueue := d.limiter.join(r.jump.identity() + r.queueName)
+	defer leaveQueue()
 
 	for attempt := range maxHandshakes {
 		if attempt > 0 {
@@ -64,11 +64,12 @@ func (d *Dialer) negotiate(ctx context.Context, r *route, hostKeyAlgorithms []st
 				return nil, context.Cause(ctx)
 			}
 		}
-		if err := d.pacer.take(ctx, gate, func() bool {
-			l, err = d.handshake(ctx, r, bastion, hostKeyAlgorithms, check)
+		queueErr := d.limiter.run(ctx, queue, func() bool {
+			l, err = d.handshake(ctx, r, jumpHost, hostKeyAlgorithms, check)
 			return errors.Is(err, errDropped)
-		}); err != nil {
-			return nil, err
+		})
+		if queueErr != nil {
+			return nil, queueErr
 		}
 		if !errors.Is(err, errDropped) {
 			return l, err
@@ -78,7 +79,7 @@ func (d *Dialer) negotiate(ctx context.Context, r *route, hostKeyAlgorithms []st
 }
 
 // handshake makes one attempt to connect and log in.
-func (d *Dialer) handshake(ctx context.Context, r *route, bastion *pool, hostKeyAlgorithms []string, check keyCheck) (*link, error) {
+func (d *Dialer) handshake(ctx context.Context, r *route, jumpHost *pool, hostKeyAlgorithms []string, check keyCheck) (*link, error) {
 	outer := ctx
 	ctx, cancel := context.WithTimeoutCause(ctx, d.options.ConnectTimeout, timeoutError(d.options.ConnectTimeout))
 	defer cancel()
@@ -86,26 +87,29 @@ func (d *Dialer) handshake(ctx context.Context, r *route, bastion *pool, hostKey
 	var carrier io.ReadWriteCloser
 	var err error
 	switch {
-	case bastion != nil:
+	case jumpHost != nil:
 		// The jump host has time limits of its own, whose errors name it.
-		if carrier, err = openTunnel(outer, bastion, r); err != nil {
+		carrier, err = openTunnel(outer, jumpHost, r)
+		if err != nil {
 			return nil, fmt.Errorf("cannot reach %s through the jump host %s: %w", r, r.jump.name, err)
 		}
 	case r.proxyCommand != "":
-		if carrier, err = startProxy(r.proxyCommand, d.options); err != nil {
+		carrier, err = startProxy(r.proxyCommand, d.options)
+		if err != nil {
 			return nil, fmt.Errorf("cannot start the ProxyCommand of %s: %w", r, err)
 		}
 	default:
-		if carrier, err = dialTCP(ctx, r); err != nil {
+		carrier, err = dialTCP(ctx, r)
+		if err != nil {
 			return nil, unreachable(ctx, r, err)
 		}
 	}
-	w := newWire(carrier)
-	keep := context.AfterFunc(ctx, func() { w.Close() })
+	w := newTransport(carrier)
+	stopClosing := context.AfterFunc(ctx, func() { w.Close() })
 
 	var (
-		keys    *keyring
-		verdict atomic.Pointer[error] // of check, which runs on another goroutine
+		keys        *keyring
+		checkResult atomic.Pointer[error] // of check, which runs on another goroutine
 	)
 	conn, channels, requests, err := ssh.NewClientConn(w, r.endpoint(), &ssh.ClientConfig{
 		Config:            r.algorithms.config(),
@@ -113,7 +117,7 @@ func (d *Dialer) handshake(ctx context.Context, r *route, bastion *pool, hostKey
 		HostKeyAlgorithms: hostKeyAlgorithms,
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			err := check(ctx, key)
-			verdict.Store(&err)
+			checkResult.Store(&err)
 			return err
 		},
 		// x/crypto tries only one method of a kind, so this one has every key.
@@ -123,12 +127,12 @@ func (d *Dialer) handshake(ctx context.Context, r *route, bastion *pool, hostKey
 		})},
 	})
 	if err == nil {
-		l := &link{client: ssh.NewClient(conn, channels, requests), wire: w, env: r.env}
-		if keep() {
+		l := &link{client: ssh.NewClient(conn, channels, requests), transport: w, env: r.env}
+		if stopClosing() {
 			return l, nil
 		}
 	}
-	switch checked := verdict.Load(); {
+	switch checked := checkResult.Load(); {
 	case checked != nil && *checked != nil:
 		return nil, *checked
 	case ctx.Err() != nil && keys != nil:
@@ -146,7 +150,7 @@ func (d *Dialer) handshake(ctx context.Context, r *route, bastion *pool, hostKey
 }
 
 // earlyFailure explains a handshake that ended before the server showed its key.
-func earlyFailure(r *route, w *wire, err error) error {
+func earlyFailure(r *route, w *transport, err error) error {
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe) ||
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	if !hungUp {
@@ -154,8 +158,9 @@ func earlyFailure(r *route, w *wire, err error) error {
 	}
 	if p, ok := w.ReadWriteCloser.(*proxy); ok && w.reads.Load() == 0 {
 		// The exception is an `ssh -W` that was itself dropped.
-		if complaint := p.complaint(); !strings.Contains(complaint, "exchange_identification") {
-			return fmt.Errorf("the ProxyCommand of %s ended without reaching it, saying %s; check that `ssh %s` works", r, oneLine(complaint), r.name)
+		stderr := p.stopAndReadStderr()
+		if !strings.Contains(stderr, "exchange_identification") {
+			return fmt.Errorf("the ProxyCommand of %s ended without reaching it, saying %s; check that `ssh %s` works", r, oneLine(stderr), r.name)
 		}
 	}
 	return fmt.Errorf("%s %w", r, errDropped)

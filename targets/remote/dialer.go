@@ -39,8 +39,8 @@ type Dialer struct {
 	options    Options
 	resolver   *resolver
 	knownHosts knownHosts
-	pacer      pacer
-	bastions   bastions
+	limiter    handshakeLimiter
+	jumpHosts  jumpHosts
 }
 
 // NewDialer returns a Dialer. It reads nothing until it is used.
@@ -86,7 +86,7 @@ func (d *Dialer) Target(ctx context.Context, a targets.Address) (targets.Target,
 
 // Aliases lists the hosts that the ssh config names in full, in its order.
 func (d *Dialer) Aliases() []string {
-	return outlineConfig(d.options.ConfigFile, d.options.Home).aliases
+	return indexConfig(d.options.ConfigFile, d.options.Home).aliases
 }
 
 func (o Options) defaultKnownHosts() string { return filepath.Join(o.Home, ".ssh", "known_hosts") }

@@ -13,15 +13,15 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 )
 
-// An expectation is what known_hosts says about one host.
-type expectation struct {
+// trustedKeys is what known_hosts says about one host.
+type trustedKeys struct {
 	route *route
 	// accepted holds the host's keys and authorities.
 	accepted []entry
-	// borrowed means that those were recorded for the host's usual port. ssh
-	// accepts them on any port, but another key there is new, not changed.
-	borrowed bool
-	revoked  []entry
+	// fromDefaultPort means that those were recorded for the host's default port.
+	// ssh accepts them on any port, but another key there is new, not changed.
+	fromDefaultPort bool
+	revoked         []entry
 	// skipped names the first malformed line, which may have been meant for the host.
 	skipped string
 }
@@ -34,53 +34,53 @@ func (r *route) keyName() string {
 // principal is the name that the host's certificate must bear.
 func (r *route) principal() string { return strings.ToLower(cmp.Or(r.hostKeyAlias, r.host)) }
 
-func (k *knownHosts) expect(r *route) (*expectation, error) {
-	x := &expectation{route: r}
+func (k *knownHosts) trustedFor(r *route) (*trustedKeys, error) {
+	t := &trustedKeys{route: r}
 	name, portless := r.keyName(), r.principal()
-	var onUsualPort []entry
+	var onDefaultPort []entry
 	for _, file := range r.knownHostsFiles {
 		f, err := k.read(file)
 		if err != nil {
 			return nil, err
 		}
-		if len(f.badLines) > 0 && x.skipped == "" {
-			x.skipped = fmt.Sprintf("%s:%d", file, f.badLines[0])
+		if len(f.badLines) > 0 && t.skipped == "" {
+			t.skipped = fmt.Sprintf("%s:%d", file, f.badLines[0])
 		}
 		for _, e := range f.entries {
 			switch {
 			case e.marker == markerRevoked:
-				x.revoked = append(x.revoked, e)
+				t.revoked = append(t.revoked, e)
 			case e.matches(name):
-				x.accepted = append(x.accepted, e)
+				t.accepted = append(t.accepted, e)
 			case portless != name && e.matches(portless):
-				onUsualPort = append(onUsualPort, e)
+				onDefaultPort = append(onDefaultPort, e)
 			}
 		}
 	}
-	if len(x.keys()) == 0 {
-		x.accepted, x.borrowed = append(x.accepted, onUsualPort...), true
+	if len(t.keys()) == 0 {
+		t.accepted, t.fromDefaultPort = append(t.accepted, onDefaultPort...), true
 	}
-	return x, nil
+	return t, nil
 }
 
 // keys returns the accepted entries that are not authorities.
-func (x *expectation) keys() []entry {
-	return slices.DeleteFunc(slices.Clone(x.accepted), func(e entry) bool { return e.marker != "" })
+func (t *trustedKeys) keys() []entry {
+	return slices.DeleteFunc(slices.Clone(t.accepted), func(e entry) bool { return e.marker != "" })
 }
 
 // algorithms asks first for the kinds of key that can be checked. Without that,
 // a server may show another of its keys, which would look like a change. The
 // rest follow, so that a real change is reported as one.
-func (x *expectation) algorithms() []string {
+func (t *trustedKeys) algorithms() []string {
 	var checkable, others []string
-	for _, algorithm := range x.route.algorithms.hostKeys {
+	for _, algorithm := range t.route.algorithms.hostKeys {
 		fits := func(e entry) bool {
 			if e.marker == markerAuthority {
 				return isCertificateAlgorithm(algorithm)
 			}
 			return e.key.Type() == keyTypeOf(algorithm)
 		}
-		if slices.ContainsFunc(x.accepted, fits) {
+		if slices.ContainsFunc(t.accepted, fits) {
 			checkable = append(checkable, algorithm)
 		} else {
 			others = append(others, algorithm)
@@ -90,69 +90,71 @@ func (x *expectation) algorithms() []string {
 }
 
 // verify checks the key that the host has shown.
-func (x *expectation) verify(ctx context.Context, shown ssh.PublicKey) error {
-	if err := x.checkRevoked(ctx, shown); err != nil {
+func (t *trustedKeys) verify(ctx context.Context, shown ssh.PublicKey) error {
+	if err := t.checkRevoked(ctx, shown); err != nil {
 		return err
 	}
 	key := plainKey(shown)
-	if x.accepts("", key) {
+	if t.accepts("", key) {
 		return nil
 	}
-	if cert, ok := shown.(*ssh.Certificate); ok && x.accepts(markerAuthority, cert.SignatureKey) {
-		return x.checkCertificate(cert)
+	if cert, ok := shown.(*ssh.Certificate); ok && t.accepts(markerAuthority, cert.SignatureKey) {
+		return t.checkCertificate(cert)
 	}
-	if len(x.keys()) == 0 || x.borrowed {
-		return unknownHostError{x}
+	if len(t.keys()) == 0 || t.fromDefaultPort {
+		return unknownHostError{t}
 	}
-	return changedKeyError{x.route, key, x.keys()[0]}
+	return changedKeyError{t.route, key, t.keys()[0]}
 }
 
-func (x *expectation) accepts(marker string, key ssh.PublicKey) bool {
-	return slices.ContainsFunc(x.accepted, func(e entry) bool { return e.marker == marker && sameKey(e.key, key) })
+func (t *trustedKeys) accepts(marker string, key ssh.PublicKey) bool {
+	return slices.ContainsFunc(t.accepted, func(e entry) bool { return e.marker == marker && sameKey(e.key, key) })
 }
 
-func (x *expectation) checkCertificate(cert *ssh.Certificate) error {
+func (t *trustedKeys) checkCertificate(cert *ssh.Certificate) error {
 	if cert.CertType != ssh.HostCert {
-		return fmt.Errorf("%s shows a user's certificate as its host key; have it signed again with `ssh-keygen -h`", x.route)
+		return fmt.Errorf("%s shows a user's certificate as its host key; have it signed again with `ssh-keygen -h`", t.route)
 	}
-	principal := x.route.principal()
+	principal := t.route.principal()
 	if i := slices.IndexFunc(cert.ValidPrincipals, func(p string) bool { return matchWildcards(p, principal) }); i >= 0 {
 		principal = cert.ValidPrincipals[i]
 	}
 	if err := new(ssh.CertChecker).CheckCert(principal, cert); err != nil {
-		return fmt.Errorf("the host certificate of %s is not valid (%w); have it signed again", x.route, err)
+		return fmt.Errorf("the host certificate of %s is not valid (%w); have it signed again", t.route, err)
 	}
 	return nil
 }
 
-func (x *expectation) checkRevoked(ctx context.Context, shown ssh.PublicKey) error {
+func (t *trustedKeys) checkRevoked(ctx context.Context, shown ssh.PublicKey) error {
 	involves := func(key ssh.PublicKey) bool {
 		cert, ok := shown.(*ssh.Certificate)
 		return sameKey(plainKey(key), plainKey(shown)) || ok && sameKey(key, cert.SignatureKey)
 	}
 	revokedIn := func(place string) error {
-		return fmt.Errorf("the host key of %s is revoked in %s; the host needs a new one", x.route, place)
+		return fmt.Errorf("the host key of %s is revoked in %s; the host needs a new one", t.route, place)
 	}
-	for _, e := range x.revoked {
+	for _, e := range t.revoked {
 		if involves(e.key) {
 			return revokedIn(fmt.Sprintf("%s:%d", e.file, e.line))
 		}
 	}
-	file := x.route.revokedKeysFile
+	file := t.route.revokedKeysFile
 	if file == "" {
 		return nil
 	}
 	list, err := readText(file)
 	if err != nil {
-		return fmt.Errorf("reading the RevokedHostKeys of %s: %w", x.route, err)
+		return fmt.Errorf("reading the RevokedHostKeys of %s: %w", t.route, err)
 	}
 	if strings.HasPrefix(list, "SSHKRL\n") { // a binary format that only OpenSSH reads
 		query := exec.CommandContext(ctx, "ssh-keygen", "-Q", "-f", file, "/dev/stdin")
 		query.Stdin = bytes.NewReader(ssh.MarshalAuthorizedKey(shown))
-		if output, err := query.Output(); bytes.Contains(output, []byte("REVOKED")) {
+		output, err := query.Output()
+		if bytes.Contains(output, []byte("REVOKED")) {
 			return revokedIn(file)
-		} else if err != nil {
-			return fmt.Errorf("checking %s against %s with ssh-keygen: %w", x.route, file, err)
+		}
+		if err != nil {
+			return fmt.Errorf("checking %s against %s with ssh-keygen: %w", t.route, file, err)
 		}
 		return nil
 	}
@@ -164,7 +166,7 @@ func (x *expectation) checkRevoked(ctx context.Context, shown ssh.PublicKey) err
 	return nil
 }
 
-type unknownHostError struct{ *expectation }
+type unknownHostError struct{ *trustedKeys }
 
 func (e unknownHostError) Error() string {
 	place := e.route.knownHostsFiles[0]

@@ -144,7 +144,8 @@ func TestScanAndTrust(t *testing.T) {
 
 	c.write("known_hosts", "")
 	c.Know(t, s.Port, c.PublicKey)
-	if h = c.scan("box"); !h.Changed {
+	h = c.scan("box")
+	if !h.Changed {
 		t.Error("a changed key is not reported")
 	}
 	for _, key := range h.Keys {

@@ -17,16 +17,16 @@ import (
 type keyring struct {
 	// signers has the configured keys first, since servers hang up after six.
 	signers []ssh.Signer
-	// obstacles says why other keys could not be offered.
-	obstacles []string
+	// problems says why other keys could not be offered.
+	problems []string
 }
 
 // loadKeyring gathers the keys for a route. The agent's work until ctx ends.
 func loadKeyring(ctx context.Context, r *route) *keyring {
 	k := &keyring{}
-	held, err := agentSigners(ctx, r.agentSocket)
+	agentKeys, err := agentSigners(ctx, r.agentSocket)
 	if err != nil {
-		k.obstacles = append(k.obstacles, fmt.Sprintf("the agent does not answer (%v)", err))
+		k.problems = append(k.problems, fmt.Sprintf("the agent does not answer (%v)", err))
 	}
 	var certificates []ssh.PublicKey
 	for _, file := range r.certificateFiles {
@@ -37,17 +37,17 @@ func loadKeyring(ctx context.Context, r *route) *keyring {
 	}
 
 	for _, file := range r.identityFiles {
-		signers, err := identitySigners(file, held)
+		signers, err := identitySigners(file, agentKeys)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			k.obstacles = append(k.obstacles, err.Error())
+			k.problems = append(k.problems, err.Error())
 		}
 		k.add(signers, certificates)
 	}
 	if r.identitiesOnly {
 		// A CertificateFile counts as an identity, even if only the agent has its key.
-		held = slices.DeleteFunc(held, func(s ssh.Signer) bool { return len(certify(s, certificates)) == 0 })
+		agentKeys = slices.DeleteFunc(agentKeys, func(s ssh.Signer) bool { return len(certify(s, certificates)) == 0 })
 	}
-	k.add(held, certificates)
+	k.add(agentKeys, certificates)
 	return k
 }
 
@@ -66,8 +66,8 @@ func (k *keyring) add(signers []ssh.Signer, certificates []ssh.PublicKey) {
 func (k *keyring) refusal(r *route, cause error) error {
 	advice := "check the user name and the account's authorized_keys, or load the right key with `ssh-add`"
 	switch {
-	case len(k.obstacles) > 0:
-		advice = strings.Join(k.obstacles, "; ")
+	case len(k.problems) > 0:
+		advice = strings.Join(k.problems, "; ")
 	case len(k.signers) == 0:
 		advice = fmt.Sprintf("none was found in an agent or in %s; load one with `ssh-add`", strings.Join(r.identityFiles, ", "))
 	case strings.Contains(strings.ToLower(cause.Error()), "too many authentication failures"):
@@ -93,7 +93,7 @@ func certify(signer ssh.Signer, certificates []ssh.PublicKey) (certified []ssh.S
 // identitySigners returns the signers for an IdentityFile. A file that is
 // locked, or holds only a public key, stands for that key among those held by
 // the agent.
-func identitySigners(file string, held []ssh.Signer) ([]ssh.Signer, error) {
+func identitySigners(file string, agentKeys []ssh.Signer) ([]ssh.Signer, error) {
 	var (
 		own    ssh.Signer
 		public ssh.PublicKey
@@ -121,7 +121,7 @@ func identitySigners(file string, held []ssh.Signer) ([]ssh.Signer, error) {
 	if own != nil {
 		signers = append(signers, own)
 	}
-	for _, s := range held {
+	for _, s := range agentKeys {
 		// The agent's keys are opaque until they are parsed.
 		if key, err := ssh.ParsePublicKey(s.PublicKey().Marshal()); err == nil && public != nil && sameKey(plainKey(key), plainKey(public)) {
 			signers = append(signers, s)

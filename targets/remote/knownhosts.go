@@ -59,7 +59,8 @@ func (k *knownHosts) read(file string) (*knownHostsFile, error) {
 	}
 	f := &knownHostsFile{stamp: stamp}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		marker, hosts, key, _, _, err := ssh.ParseKnownHosts([]byte(line))

@@ -11,10 +11,10 @@ import (
 
 // A link is one authenticated connection.
 type link struct {
-	client  *ssh.Client
-	wire    *wire
-	env     []string
-	probing atomic.Bool
+	client    *ssh.Client
+	transport *transport
+	env       []string
+	probing   atomic.Bool
 }
 
 // A channel is one of a link's channels.
@@ -33,16 +33,19 @@ func (l *link) watch(limit time.Duration) {
 	const ticksInLimit, fatalTicks = 6, 4
 	ticker := time.NewTicker(limit / ticksInLimit)
 	defer ticker.Stop()
-	heard, silentTicks := l.wire.reads.Load(), 0
+	lastReads, silentTicks := l.transport.reads.Load(), 0
 	for {
 		select {
-		case <-l.wire.dead:
+		case <-l.transport.dead:
 			return
 		case <-ticker.C:
 		}
-		if now := l.wire.reads.Load(); now != heard {
-			heard, silentTicks = now, 0
-		} else if silentTicks++; silentTicks < fatalTicks {
+		if reads := l.transport.reads.Load(); reads != lastReads {
+			lastReads, silentTicks = reads, 0
+			continue
+		}
+		silentTicks++
+		if silentTicks < fatalTicks {
 			l.probe()
 		} else {
 			l.close()
@@ -50,26 +53,26 @@ func (l *link) watch(limit time.Duration) {
 	}
 }
 
-// probe asks the server for a sign of life, which shows in the wire's reads.
+// probe sends a keepalive, whose answer shows in the transport's reads.
 func (l *link) probe() {
 	if l.probing.CompareAndSwap(false, true) {
 		go func() {
 			defer l.probing.Store(false)
-			_, _, _ = l.client.SendRequest("keepalive@openssh.com", true, nil) // a refusal is as good as a yes
+			_, _, _ = l.client.SendRequest("keepalive@openssh.com", true, nil) // a refusal is an answer too
 		}()
 	}
 }
 
-// open opens a channel. If patience is not zero, and the server ignores both
+// open opens a channel. If stallTimeout is not zero, and the server ignores both
 // the request and a probe for that long each, the error is errStalled.
-func (l *link) open(ctx context.Context, kind string, data []byte, patience time.Duration) (channel, error) {
+func (l *link) open(ctx context.Context, kind string, data []byte, stallTimeout time.Duration) (channel, error) {
 	type answer struct {
 		channel
 		err error
 	}
 	answered, abandoned := make(chan answer), make(chan struct{})
 	defer close(abandoned)
-	heard := l.wire.reads.Load()
+	lastReads := l.transport.reads.Load()
 	go func() {
 		c, requests, err := l.client.OpenChannel(kind, data)
 		select {
@@ -82,9 +85,9 @@ func (l *link) open(ctx context.Context, kind string, data []byte, patience time
 		}
 	}()
 
-	var impatient <-chan time.Time
-	if patience > 0 {
-		impatient = time.Tick(patience)
+	var stallCheck <-chan time.Time
+	if stallTimeout > 0 {
+		stallCheck = time.Tick(stallTimeout)
 	}
 	for probed := false; ; {
 		select {
@@ -92,9 +95,9 @@ func (l *link) open(ctx context.Context, kind string, data []byte, patience time
 			return a.channel, a.err
 		case <-ctx.Done():
 			return channel{}, context.Cause(ctx)
-		case <-impatient:
-			if now := l.wire.reads.Load(); now != heard {
-				heard, probed = now, false
+		case <-stallCheck:
+			if now := l.transport.reads.Load(); now != lastReads {
+				lastReads, probed = now, false
 			} else if probed {
 				return channel{}, errStalled
 			} else {
@@ -105,6 +108,6 @@ func (l *link) open(ctx context.Context, kind string, data []byte, patience time
 	}
 }
 
-func (l *link) isDead() bool { return isClosed(l.wire.dead) }
+func (l *link) isDead() bool { return isClosed(l.transport.dead) }
 
-func (l *link) close() { l.wire.Close() }
+func (l *link) close() { l.transport.Close() }

@@ -9,19 +9,19 @@ import (
 // loginBytes is more than a server sends up to its first command.
 const loginBytes = 8 << 10
 
-// acknowledgePromptly saves up to 40 ms at several steps of a login. Until its
+// withQuickAck saves up to 40 ms at several steps of a login. Until its
 // first command, sshd holds a small packet back while an earlier one is not
 // acknowledged (Nagle's algorithm), and Linux delays that acknowledgement.
-func acknowledgePromptly(conn *net.TCPConn) io.ReadWriteCloser {
-	return &promptConn{TCPConn: conn}
+func withQuickAck(conn *net.TCPConn) io.ReadWriteCloser {
+	return &quickAckConn{TCPConn: conn}
 }
 
-type promptConn struct {
+type quickAckConn struct {
 	*net.TCPConn
 	received int
 }
 
-func (c *promptConn) Read(p []byte) (int, error) {
+func (c *quickAckConn) Read(p []byte) (int, error) {
 	// The kernel forgets the option, so it is set for each read. A failure costs only time.
 	if c.received < loginBytes {
 		if raw, err := c.SyscallConn(); err == nil {

@@ -7,5 +7,5 @@ import (
 	"net"
 )
 
-// acknowledgePromptly has no portable way to do so; see the version for Linux.
-func acknowledgePromptly(conn *net.TCPConn) io.ReadWriteCloser { return conn }
+// withQuickAck has no portable way to do so; see the version for Linux.
+func withQuickAck(conn *net.TCPConn) io.ReadWriteCloser { return conn }

@@ -30,7 +30,7 @@ type resolver struct {
 	running chan struct{}
 
 	mu      sync.Mutex
-	outline *outline
+	index   *configIndex
 	stamp   string
 	answers map[targets.Address]func() (*route, error)
 	hops    map[targets.Address]func() (settings, error)
@@ -50,16 +50,16 @@ func (v *resolver) resolve(ctx context.Context, a targets.Address) (*route, erro
 	}
 
 	v.mu.Lock()
-	if v.outline == nil || v.outline.stamp() != v.stamp || len(v.answers) >= maxRoutes {
-		v.outline = outlineConfig(v.options.ConfigFile, v.options.Home)
-		v.stamp = v.outline.stamp()
+	if v.index == nil || v.index.stamp() != v.stamp || len(v.answers) >= maxRoutes {
+		v.index = indexConfig(v.options.ConfigFile, v.options.Home)
+		v.stamp = v.index.stamp()
 		v.answers = map[targets.Address]func() (*route, error){}
 		v.hops = map[targets.Address]func() (settings, error){}
 	}
-	flaw := v.outline.flaw
+	formatErr := v.index.formatErr
 	answer := memo(v.answers, a, func() (*route, error) {
-		if flaw != nil {
-			return nil, flaw
+		if formatErr != nil {
+			return nil, formatErr
 		}
 		s, err := v.ask(a)
 		if err != nil {
@@ -94,7 +94,8 @@ func (v *resolver) build(a targets.Address, s settings, hopsLeft int) (*route, e
 		return r, nil
 	}
 	for spec := range strings.SplitSeq(jumps, ",") {
-		if hopsLeft--; hopsLeft < 0 {
+		hopsLeft--
+		if hopsLeft < 0 {
 			return nil, fmt.Errorf("%s is behind more than %d jump hosts; look for a ProxyJump loop in %s", r, maxHops, v.options.ConfigFile)
 		}
 		hop, err := targets.ParseAddress(spec, "")
@@ -109,14 +110,15 @@ func (v *resolver) build(a targets.Address, s settings, hopsLeft int) (*route, e
 			return nil, err
 		}
 		if r.jump == nil {
-			if r.jump, err = v.build(hop, hopSettings, hopsLeft); err != nil {
+			r.jump, err = v.build(hop, hopSettings, hopsLeft)
+			if err != nil {
 				return nil, err
 			}
 			continue
 		}
 		// As in ssh, the list overrides a later hop's own way of being reached.
 		next := newRoute(hop, hopSettings, v.options)
-		next.jump, next.proxyCommand, next.gate = r.jump, "", next.endpoint()
+		next.jump, next.proxyCommand, next.queueName = r.jump, "", next.endpoint()
 		r.jump = next
 	}
 	return r, nil
@@ -152,25 +154,25 @@ func (v *resolver) ask(a targets.Address) (settings, error) {
 	ssh := helperCommand(ctx, v.options, "ssh", append(args, "--", a.Host)...)
 	output, err := ssh.Output()
 
-	var complaint string
+	var stderr string
 	exit, rejected := errors.AsType[*exec.ExitError](err)
 	if rejected {
-		complaint = string(exit.Stderr)
+		stderr = string(exit.Stderr)
 	}
-	missing, nameless := errors.Is(err, exec.ErrNotFound), strings.HasPrefix(complaint, "No user exists for uid")
+	missing, noPasswdEntry := errors.Is(err, exec.ErrNotFound), strings.HasPrefix(stderr, "No user exists for uid")
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return parseSettings(string(output)), nil
-	case absent && (missing || nameless):
+	case absent && (missing || noPasswdEntry):
 		return defaultSettings(a), nil
 	case missing:
 		return nil, noSSHError{file, "is not on PATH", "install OpenSSH's client"}
-	case nameless:
+	case noPasswdEntry:
 		return nil, noSSHError{file, fmt.Sprintf("does not run for uid %d, since it has no passwd entry", os.Getuid()), "add that entry"}
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("ssh took over %v to read %s; check its Match exec lines", v.options.ConnectTimeout.Round(time.Millisecond), file)
 	case rejected:
-		return nil, fmt.Errorf("ssh rejects its config: %s; correct it until `ssh -G %s` works", oneLine(complaint), a.Host)
+		return nil, fmt.Errorf("ssh rejects its config: %s; correct it until `ssh -G %s` works", oneLine(stderr), a.Host)
 	}
 	return nil, fmt.Errorf("running ssh to read %s: %w", file, err)
 }

@@ -22,8 +22,8 @@ type route struct {
 	proxyCommand string
 	network      string
 	bindAddress  string
-	// gate is the same for routes whose handshakes may meet at one server.
-	gate string
+	// queueName is the same for routes whose handshakes may meet at one server.
+	queueName string
 
 	hostKeyAlias    string
 	knownHostsFiles []string // new keys go to the first
@@ -59,7 +59,7 @@ func newRoute(a targets.Address, s settings, o Options) *route {
 		hostKeyAlias:     s.get("hostkeyalias"),
 		knownHostsFiles:  knownHostsFiles(s, o),
 		hashKnownHosts:   s.get("hashknownhosts") == "yes",
-		revokedKeysFile:  rehome(s.optional("revokedhostkeys"), o.Home),
+		revokedKeysFile:  moveToHome(s.optional("revokedhostkeys"), o.Home),
 		identityFiles:    expand(s["identityfile"]...),
 		certificateFiles: expand(s["certificatefile"]...),
 		identitiesOnly:   s.get("identitiesonly") == "yes",
@@ -68,7 +68,7 @@ func newRoute(a targets.Address, s settings, o Options) *route {
 		env:              s["setenv"],
 	}
 	// Hosts with one ProxyCommand most likely pass through one server.
-	r.gate = cmp.Or(s.optional("proxycommand"), r.endpoint())
+	r.queueName = cmp.Or(s.optional("proxycommand"), r.endpoint())
 	if a.IdentityFile != "" {
 		r.identityFiles = slices.Insert(r.identityFiles, 0, expandHome(a.IdentityFile, o.Home))
 	}
@@ -79,7 +79,7 @@ func knownHostsFiles(s settings, o Options) []string {
 	var files []string
 	for _, path := range s.paths("userknownhostsfile") {
 		if path != os.DevNull {
-			files = append(files, rehome(path, o.Home))
+			files = append(files, moveToHome(path, o.Home))
 		}
 	}
 	if len(files) == 0 {
@@ -102,7 +102,7 @@ func agentSocket(identityAgent string, o Options) string {
 	case strings.HasPrefix(identityAgent, "$"):
 		return os.Getenv(identityAgent[1:])
 	}
-	return rehome(identityAgent, o.Home)
+	return moveToHome(identityAgent, o.Home)
 }
 
 func (r *route) endpoint() string { return net.JoinHostPort(r.host, r.port) }

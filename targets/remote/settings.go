@@ -100,8 +100,8 @@ var account = sync.OnceValue(func() user.User {
 	return user.User{}
 })
 
-// rehome moves a path that ssh has already expanded into the .ssh under home.
-func rehome(path, home string) string {
+// moveToHome moves a path that ssh has already expanded into the .ssh under home.
+func moveToHome(path, home string) string {
 	if name, ok := strings.CutPrefix(path, filepath.Join(account().HomeDir, ".ssh")+"/"); ok {
 		return filepath.Join(home, ".ssh", name)
 	}

@@ -36,7 +36,7 @@ type stream struct {
 func newStream(c ssh.Channel) *stream {
 	s := &stream{channel: c, chunks: make(chan []byte), sent: make(chan error, 1), inputClosed: make(chan struct{})}
 	s.closeInput = sync.OnceFunc(func() { close(s.inputClosed) })
-	s.Reader = s.follow(c)
+	s.Reader = s.readUntilClosed(c)
 	go s.send()
 	return s
 }
@@ -55,13 +55,13 @@ func (s *stream) send() {
 	}
 }
 
-// follow returns a reader of source that also ends when the stream is closed.
-func (s *stream) follow(source io.Reader) io.Reader {
+// readUntilClosed returns a reader of source that also ends when the stream is closed.
+func (s *stream) readUntilClosed(source io.Reader) io.Reader {
 	r, w := io.Pipe()
 	s.outputs = append(s.outputs, w)
 	go func() {
 		defer w.Close()
-		pass := func(buffer []byte) (busy, ok bool) {
+		copyOnce := func(buffer []byte) (busy, ok bool) {
 			n, readErr := source.Read(buffer)
 			if n == 0 {
 				return false, readErr == nil
@@ -72,11 +72,11 @@ func (s *stream) follow(source io.Reader) io.Reader {
 		idle := make([]byte, idleBufferSize)
 		for busy, ok := false, true; ok; {
 			if !busy {
-				busy, ok = pass(idle)
+				busy, ok = copyOnce(idle)
 				continue
 			}
 			large := busyBuffers.Get().(*[busyBufferSize]byte)
-			busy, ok = pass(large[:])
+			busy, ok = copyOnce(large[:])
 			busyBuffers.Put(large)
 		}
 	}()

@@ -47,9 +47,9 @@ func (t *target) Start(ctx context.Context, launch targets.Launch) (*targets.Pro
 	if launch.Script != "" && !isPlainPath(launch.Script) {
 		return nil, fmt.Errorf("the script path %q is not absolute, or holds characters that a login shell could change", launch.Script)
 	}
-	closings := t.pool.closings.Load()
+	generation := t.pool.generation.Load()
 	p, err := t.start(ctx, launch)
-	if errors.Is(err, errLost) && closings == t.pool.closings.Load() {
+	if errors.Is(err, errLost) && generation == t.pool.generation.Load() {
 		return t.start(ctx, launch) // the link died under the request
 	}
 	return p, err
@@ -66,10 +66,10 @@ func (t *target) start(ctx context.Context, launch targets.Launch) (*targets.Pro
 	defer cancel()
 
 	if launch.Terminal == nil {
-		p.Stderr = s.follow(c.Stderr())
+		p.Stderr = s.readUntilClosed(c.Stderr())
 	} else if err := c.request(ctx, "pty-req", terminalRequest(*launch.Terminal)); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("asking %s for a terminal (see PermitTTY): %w", t.pool.name, err)
+		return nil, fmt.Errorf("opening %s for a terminal (see PermitTTY): %w", t.pool.name, err)
 	}
 
 	if err := c.execute(ctx, shellCommand(launch, string(c.link.client.ServerVersion()))); err != nil {

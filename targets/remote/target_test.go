@@ -107,7 +107,7 @@ func TestServerThatAllowsNoSession(t *testing.T) {
 	wantLogins(t, s, 1)
 }
 
-func TestHandshakesArePaced(t *testing.T) {
+func TestHandshakesStayUnderMaxStartups(t *testing.T) {
 	for _, maxStartups := range []string{"2", "10:30:100"} {
 		t.Run(maxStartups, func(t *testing.T) {
 			c := newClient(t)

@@ -47,12 +47,12 @@ type Key struct {
 // destination even if the key is a jump host's, whose name may mean another
 // host, or another way to it, when it stands alone.
 func (d *Dialer) adviseTrust(err error, destination targets.Address) error {
-	var lead string
+	var transition string
 	switch {
 	case errors.As(err, new(unknownHostError)):
-		lead = "; if the name is right, a person can check and add the key with"
+		transition = "; if the name is right, a person can check and add the key with"
 	case errors.As(err, new(changedKeyError)):
-		lead = " and then"
+		transition = " and then"
 	default:
 		return err
 	}
@@ -60,7 +60,7 @@ func (d *Dialer) adviseTrust(err error, destination targets.Address) error {
 	if strings.ContainsAny(name, `[\`) { // all that a valid name can hold of a shell's syntax
 		name = "'" + name + "'"
 	}
-	return fmt.Errorf("%w%s `termgate hosts trust %s`", err, lead, name)
+	return fmt.Errorf("%w%s `termgate hosts trust %s`", err, transition, name)
 }
 
 var errScanned = errors.New("the host key has been seen")
@@ -87,17 +87,17 @@ func (d *Dialer) Scan(ctx context.Context, a targets.Address) (*HostKey, error) 
 }
 
 func (d *Dialer) scan(ctx context.Context, r *route) (*HostKey, error) {
-	expected, err := d.knownHosts.expect(r)
+	trusted, err := d.knownHosts.trustedFor(r)
 	if err != nil {
 		return nil, err
 	}
-	_, leave := d.ride(r.jump) // one login there serves all the handshakes
-	defer leave()
+	_, release := d.acquireJumpHost(r.jump) // one login there serves all the handshakes
+	defer release()
 
 	h := &HostKey{Host: r.name, Name: r.keyName(), File: r.knownHostsFiles[0], route: r}
 	// The first handshake is that of a real connection. Each later one leaves
 	// out what has been seen, until the host has nothing more to show.
-	for algorithms := expected.algorithms(); len(algorithms) > 0; {
+	for algorithms := trusted.algorithms(); len(algorithms) > 0; {
 		seen := make(chan ssh.PublicKey, 1)
 		_, err := d.negotiate(ctx, r, algorithms, func(_ context.Context, key ssh.PublicKey) error {
 			seen <- key
@@ -112,7 +112,7 @@ func (d *Dialer) scan(ctx context.Context, r *route) (*HostKey, error) {
 		}
 		shown := <-seen
 		if len(h.Keys) == 0 {
-			verdict := expected.verify(ctx, shown)
+			verdict := trusted.verify(ctx, shown)
 			h.Known, h.Changed = verdict == nil, errors.As(verdict, new(changedKeyError))
 		}
 		key := plainKey(shown)
@@ -137,11 +137,11 @@ func (d *Dialer) Trust(ctx context.Context, h *HostKey, fingerprint string) erro
 			"compare with `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` on the host", h.Host, fingerprint)
 	}
 	key := h.Keys[i].public
-	expected, err := d.knownHosts.expect(h.route)
+	trusted, err := d.knownHosts.trustedFor(h.route)
 	if err != nil || h.Known {
 		return err
 	}
-	if err := expected.verify(ctx, key); !errors.As(err, new(unknownHostError)) {
+	if err := trusted.verify(ctx, key); !errors.As(err, new(unknownHostError)) {
 		return d.adviseTrust(err, h.asked)
 	}
 	name := h.Name

@@ -41,7 +41,7 @@ func expandHome(path, home string) string {
 	return filepath.Join(home, rest)
 }
 
-// oneLine makes a program's complaint fit in an error.
+// oneLine makes a program's output fit in an error.
 func oneLine(output string) string {
 	return fmt.Sprintf("%.500q", strings.Join(strings.Fields(output), " "))
 }

@@ -19,8 +19,8 @@ import (
 // and that is started again when it has ended.
 type files struct {
 	pool *pool
-	// turn guards session. It is a channel so that a wait for it can be cancelled.
-	turn    chan struct{}
+	// lock guards session. It is a channel so that a wait for it can be cancelled.
+	lock    chan struct{}
 	session *sftpSession
 }
 
@@ -30,12 +30,12 @@ type sftpSession struct {
 	ended  chan struct{}
 }
 
-func newFiles(p *pool) *files { return &files{pool: p, turn: make(chan struct{}, 1)} }
+func newFiles(p *pool) *files { return &files{pool: p, lock: make(chan struct{}, 1)} }
 
 func (f *files) connect(ctx context.Context) (*sftp.Client, error) {
 	select {
-	case f.turn <- struct{}{}:
-		defer func() { <-f.turn }()
+	case f.lock <- struct{}{}:
+		defer func() { <-f.lock }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
@@ -63,7 +63,7 @@ func startSFTP(ctx context.Context, p *pool) (*sftpSession, error) {
 		if err := c.request(ctx, "subsystem", struct{ Name string }{"sftp"}); err != nil {
 			return nil, err
 		}
-		return sftp.NewClientPipe(&afterNoise{Reader: bufio.NewReader(s)}, s, sftp.UseConcurrentWrites(true))
+		return sftp.NewClientPipe(&loginOutputSkipper{Reader: bufio.NewReader(s)}, s, sftp.UseConcurrentWrites(true))
 	})
 	if err != nil {
 		s.Close()
@@ -81,20 +81,23 @@ func startSFTP(ctx context.Context, p *pool) (*sftpSession, error) {
 	return session, nil
 }
 
-// afterNoise skips what the login shell prints before it starts the SFTP
-// server. That is text, and the server's first byte is zero.
-type afterNoise struct {
+// loginOutputSkipper skips what the login shell prints before it starts the
+// SFTP server. That is text, and the server's first byte is zero.
+type loginOutputSkipper struct {
 	*bufio.Reader
 	found bool
 }
 
-func (r *afterNoise) Read(p []byte) (int, error) {
+func (r *loginOutputSkipper) Read(p []byte) (int, error) {
 	for !r.found {
 		b, err := r.ReadByte()
 		if err != nil {
 			return 0, err
 		}
-		r.found = b == 0 && r.UnreadByte() == nil
+		if b == 0 {
+			r.found = true
+			_ = r.UnreadByte() // cannot fail after a ReadByte
+		}
 	}
 	return r.Reader.Read(p)
 }

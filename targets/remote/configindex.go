@@ -11,34 +11,34 @@ import (
 	"termgate/targets"
 )
 
-// An outline is what ssh cannot be asked about its config: which files it is
+// A configIndex is what ssh cannot be asked about its config: which files it is
 // made of, and which aliases it declares. What the config means is left to ssh.
-type outline struct {
+type configIndex struct {
 	home     string
 	patterns []string // of Include lines
 	files    []string
 	aliases  []string
-	// flaw is a way of saving a file that ssh misreads, or rejects without saying why.
-	flaw error
+	// formatErr names a way of saving a file that ssh misreads, or rejects without saying why.
+	formatErr error
 }
 
-func outlineConfig(file, home string) *outline {
-	o := &outline{home: home}
-	o.read(file, map[string]bool{})
-	return o
+func indexConfig(file, home string) *configIndex {
+	x := &configIndex{home: home}
+	x.read(file, map[string]bool{})
+	return x
 }
 
-func (o *outline) read(file string, seenAliases map[string]bool) {
-	if slices.Contains(o.files, file) {
+func (x *configIndex) read(file string, seenAliases map[string]bool) {
+	if slices.Contains(x.files, file) {
 		return
 	}
-	o.files = append(o.files, file)
+	x.files = append(x.files, file)
 	data, _ := os.ReadFile(file) // ssh reports a file that it cannot read
 	text, marked := strings.CutPrefix(string(data), byteOrderMark)
 	if marked {
-		o.flaw = fmt.Errorf("ssh cannot read %s, which begins with a byte order mark; save it as UTF-8 without a BOM", file)
+		x.formatErr = fmt.Errorf("ssh cannot read %s, which begins with a byte order mark; save it as UTF-8 without a BOM", file)
 	} else if body := strings.TrimSpace(text); strings.Contains(body, "\r") && !strings.Contains(body, "\n") {
-		o.flaw = fmt.Errorf("ssh reads %s as one line, since its lines end in CR alone; save it with LF line endings", file)
+		x.formatErr = fmt.Errorf("ssh reads %s as one line, since its lines end in CR alone; save it with LF line endings", file)
 		return
 	}
 	for line := range strings.Lines(text) {
@@ -48,16 +48,16 @@ func (o *outline) read(file string, seenAliases map[string]bool) {
 			case "host":
 				if !seenAliases[argument] && (targets.Address{Host: argument}).Validate() == nil {
 					seenAliases[argument] = true
-					o.aliases = append(o.aliases, argument)
+					x.aliases = append(x.aliases, argument)
 				}
 			case "include":
-				pattern := expandHome(argument, o.home)
+				pattern := expandHome(argument, x.home)
 				if !filepath.IsAbs(pattern) {
-					pattern = filepath.Join(o.home, ".ssh", pattern)
+					pattern = filepath.Join(x.home, ".ssh", pattern)
 				}
-				o.patterns = append(o.patterns, pattern)
+				x.patterns = append(x.patterns, pattern)
 				for _, included := range glob(pattern) {
-					o.read(included, seenAliases)
+					x.read(included, seenAliases)
 				}
 			}
 		}
@@ -66,10 +66,10 @@ func (o *outline) read(file string, seenAliases map[string]bool) {
 
 // stamp returns a value that changes when a file of the config is edited,
 // added or removed.
-func (o *outline) stamp() string {
+func (x *configIndex) stamp() string {
 	var b strings.Builder
-	b.WriteString(fileStamp(o.files[0]))
-	for _, pattern := range o.patterns {
+	b.WriteString(fileStamp(x.files[0]))
+	for _, pattern := range x.patterns {
 		for _, file := range glob(pattern) {
 			b.WriteString("\n" + file + " " + fileStamp(file))
 		}
