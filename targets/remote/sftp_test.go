@@ -92,7 +92,8 @@ func TestFileOperations(t *testing.T) {
 	if _, err := files.Create(dir + "/link"); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("creating over a link: %v", err)
 	}
-	if _, err := files.Open(dir + "/absent"); !errors.Is(err, fs.ErrNotExist) {
+	_, err = files.Open(dir + "/absent")
+	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("opening a missing file: %v", err)
 	}
 	wantError(t, err, dir+"/absent")
