@@ -284,7 +284,10 @@ func (j *job) claim() {
 	}
 	j.g.dropQuestion(j)
 	drafts := convert(runs, (*run).draft)
-	err := j.g.options.Ledger.Claim(j.id, a.digest, drafts...)
+	var err error
+	for _, draft := range drafts {
+		err = errors.Join(err, j.g.options.Ledger.Claim(j.id, a.digest, draft))
+	}
 	a.end()
 	for i, r := range runs {
 		if r.update(func() { r.record.Approval = drafts[i].Approval }); err != nil {

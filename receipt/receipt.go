@@ -31,6 +31,7 @@ type Status string
 const (
 	Succeeded        Status = "succeeded"
 	Failed           Status = "failed"
+	Planned          Status = "planned"
 	Running          Status = "running"
 	Paused           Status = "paused"
 	AwaitingApproval Status = "awaiting_approval"
@@ -39,12 +40,13 @@ const (
 	Denied           Status = "denied"
 	Error            Status = "error"
 	Lost             Status = "lost"
+	Skipped          Status = "skipped"
 )
 
 // Final reports whether a run with this status is over.
 func (s Status) Final() bool {
 	switch s {
-	case Succeeded, Failed, TimedOut, Cancelled, Denied, Error, Lost:
+	case Succeeded, Failed, TimedOut, Cancelled, Denied, Error, Lost, Skipped:
 		return true
 	default:
 		return false
@@ -84,6 +86,7 @@ type Receipt struct {
 	OutputTruncated bool      `json:"output_truncated"`
 	Prev            string    `json:"prev"` // the [Signed.Hash] of the receipt before
 	Reason          string    `json:"reason"`
+	ReasonCode      string    `json:"reason_code,omitempty"`
 	Risk            string    `json:"risk"`
 	SchemaVersion   string    `json:"schema_version"`
 	Seq             int64     `json:"seq"` // the place in the ledger, from 1

@@ -43,6 +43,7 @@ const afterSignature = `,"started_at":`
 // are not UTF-8 are recorded as U+FFFD.
 func (k *Keys) Sign(r Receipt) (Signed, error) {
 	r.SchemaVersion, r.Signature = Version, Signature{}
+	r.ReasonCode = "" // not part of this version
 	r.StartedAt, r.FinishedAt = r.StartedAt.UTC(), r.FinishedAt.UTC()
 	if a := r.Approval; a != nil {
 		r.Approval = &Approval{Who: a.Who, How: a.How, When: a.When.UTC()}

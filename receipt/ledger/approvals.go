@@ -11,9 +11,13 @@ import (
 	"termgate/receipt"
 )
 
-// ErrNotWaiting is wrapped by the error for a request that is known, but can no
-// longer be decided.
-var ErrNotWaiting = errors.New("no longer waiting")
+var (
+	// ErrNotWaiting is wrapped by the error for a request that is known, but can
+	// no longer be decided.
+	ErrNotWaiting = errors.New("no longer waiting")
+	// ErrLapsed is wrapped by the error for a claim that comes too late.
+	ErrLapsed = errors.New("lapsed")
+)
 
 // State is the answer to a request, so far.
 type State int
@@ -35,22 +39,23 @@ const (
 )
 
 // closeRequests, with a condition appended, withdraws open requests.
-const closeRequests = `UPDATE requests SET body = NULL, state = iif(state = 'refused', state, 'withdrawn') WHERE body IS NOT NULL AND `
+const closeRequests = `UPDATE requests SET body = NULL, state = iif(state IN ('refused', 'used'), state, 'withdrawn') WHERE body IS NOT NULL AND `
 
 // standing is a request without its body, which may be large.
 type standing struct {
 	id, owner, digest, state string
 	expires                  time.Time
 	decision                 *receipt.Approval
+	open                     bool // not withdrawn, and some of its runs may still wait
 }
 
-const selectStanding = `SELECT owner, digest, state, expires_at, who, how, decided_at FROM requests WHERE id = ?`
+const selectStanding = `SELECT owner, digest, state, expires_at, who, how, decided_at, body IS NOT NULL FROM requests WHERE id = ?`
 
 func scanStanding(id string, row scanner) (standing, error) {
 	s := standing{id: id}
 	var expires, decided int64
 	var who, how string
-	err := row.Scan(&s.owner, &s.digest, &s.state, &expires, &who, &how, &decided)
+	err := row.Scan(&s.owner, &s.digest, &s.state, &expires, &who, &how, &decided, &s.open)
 	if errors.Is(err, sql.ErrNoRows) {
 		return s, fmt.Errorf("request %q %w; `termgate approvals` lists those that wait", id, ErrNotFound)
 	}
@@ -215,37 +220,44 @@ func (l *Ledger) Answer(id string) (State, *receipt.Approval, error) {
 	return answer, s.decision, nil
 }
 
-// Claim uses an approval up and records the start of its runs, in one synced
-// transaction: no crash leaves an approval to be used twice, or a run without a
-// record. It sets the Approval of each draft. It fails unless this process
-// asked, for a plan with this digest and for these runs.
-func (l *Ledger) Claim(id, digest string, drafts ...*receipt.Receipt) error {
+// Claim records the start of one of the runs that wait for a request, and sets
+// the Approval of its draft. The first claim must come before the request
+// lapses, and uses the approval up in the same synced transaction, so that no
+// crash leaves an approval to be used twice or a run without a record. Each of
+// the other runs can then be claimed once, however late, until
+// [Ledger.Withdraw].
+//
+// It fails unless this process asked, for a plan with this digest and for this
+// run. The error for a request that has lapsed or was withdrawn unused wraps
+// [ErrLapsed].
+func (l *Ledger) Claim(id, digest string, draft *receipt.Receipt) error {
 	var s standing
 	err := l.write(true, func(t *tx) (err error) {
 		s, err = scanStanding(id, t.row(selectStanding, id))
 		switch {
 		case err != nil:
 			return err
-		case s.state != approved || s.answer() != Approved:
+		case s.answer() == Lapsed:
+			return fmt.Errorf("the approval has %w: request %s %v", ErrLapsed, id, s)
+		case s.answer() != Approved || !s.open:
 			return fmt.Errorf("request %s %v", id, s)
 		case s.owner != l.owner.name:
 			return fmt.Errorf("request %s belongs to another termgate process", id)
 		case s.digest != digest:
 			return fmt.Errorf("the plan has changed since request %s was approved; ask again", id)
 		}
-		for _, draft := range drafts {
-			if err := t.start(*draft, s); err != nil {
-				return err
-			}
+		if err := t.start(*draft, s); err != nil {
+			return err
 		}
-		return t.exec(`UPDATE requests SET state = 'used', body = NULL WHERE id = ?`, id)
+		if err := t.exec(`UPDATE requests SET body = NULL WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM runs WHERE awaits = ?1)`, id); err != nil {
+			return err
+		}
+		return t.exec(`UPDATE requests SET state = 'used' WHERE id = ? AND state = 'approved'`, id)
 	})
 	if err != nil {
 		return err
 	}
-	for _, draft := range drafts {
-		draft.Approval = new(*s.decision)
-	}
+	draft.Approval = new(*s.decision)
 	return nil
 }
 
@@ -263,8 +275,8 @@ func (t *tx) start(draft receipt.Receipt, request standing) error {
 	return err
 }
 
-// Withdraw closes a request that was refused, has lapsed or is abandoned, so
-// that it can be neither decided nor claimed. The caller finishes its runs.
+// Withdraw closes a request, so that it can be neither decided nor claimed. The
+// caller finishes the runs that still wait for it.
 // Withdrawing a request that is not open does nothing.
 func (l *Ledger) Withdraw(id string) error {
 	return l.write(false, func(t *tx) error { return t.exec(closeRequests+`id = ?`, id) })

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -32,7 +33,7 @@ func TestAnApprovalIsBoundAndUsedOnce(t *testing.T) {
 	check(l.Ask(request("req"), a, b))
 	wantError(t, l.Ask(request("req")), ErrRecorded, "req")
 	wantError(t, l.Begin(a, true), ErrRecorded, a.ID)
-	wantError(t, l.Claim("req", "digest", a, b), nil, "has not been decided")
+	wantError(t, l.Claim("req", "digest", a), nil, "has not been decided")
 	wantAnswer(t, l, "req", Pending, "")
 	if got := must(operator.Request("req")); got.Command != "make" {
 		t.Errorf("got %+v", got)
@@ -41,15 +42,17 @@ func TestAnApprovalIsBoundAndUsedOnce(t *testing.T) {
 	check(operator.Decide("req", true, "root", "cli"))
 	wantError(t, operator.Decide("req", false, "other", "console"), ErrNotWaiting, `approved by "root"`)
 	wantAnswer(t, l, "req", Approved, "root")
-	wantError(t, l.Claim("req", "other digest", a, b), nil, "has changed")
-	wantError(t, l.Claim("req", "digest", a, draft("reboot")), nil, "not waiting for")
-	wantError(t, operator.Claim("req", "digest", a, b), nil, "another termgate")
+	wantError(t, l.Claim("req", "other digest", a), nil, "has changed")
+	wantError(t, l.Claim("req", "digest", draft("reboot")), nil, "not waiting for")
+	wantError(t, operator.Claim("req", "digest", a), nil, "another termgate")
 	if a.Approval != nil {
 		t.Error("a failed claim set the approval")
 	}
 
-	check(l.Claim("req", "digest", a, b))
-	wantError(t, l.Claim("req", "digest", a, b), nil, "used up")
+	check(l.Claim("req", "digest", a))
+	wantError(t, l.Claim("req", "digest", a), nil, "not waiting for")
+	check(l.Claim("req", "digest", b))
+	wantError(t, l.Claim("req", "digest", b), nil, "used up")
 	check(l.Finish(ended(a)))
 	check(l.Close())
 	check(operator.Recover())
@@ -58,6 +61,22 @@ func TestAnApprovalIsBoundAndUsedOnce(t *testing.T) {
 			t.Errorf("got %s, want %s", got.JSON, want)
 		}
 	}
+}
+
+func TestOnlyTheFirstClaimMustBeInTime(t *testing.T) {
+	l, operator := pair(t)
+	first, second, third, late := draft("make"), draft("make"), draft("make"), draft("make")
+	check(l.Ask(request("rollout"), first, second, third))
+	check(l.Ask(request("late"), late))
+	check(operator.Decide("rollout", true, "root", "cli"))
+	check(operator.Decide("late", true, "root", "cli"))
+	check(l.Claim("rollout", "digest", first))
+	tamper(filepath.Dir(l.path), `UPDATE requests SET expires_at = ?`, time.Now().UnixMicro())
+
+	wantError(t, l.Claim("late", "digest", late), ErrLapsed, "ask again")
+	check(l.Claim("rollout", "digest", second))
+	check(l.Withdraw("rollout"))
+	wantError(t, l.Claim("rollout", "digest", third), nil, "used up")
 }
 
 func TestRequestsThatNoLongerWait(t *testing.T) {
@@ -78,7 +97,7 @@ func TestRequestsThatNoLongerWait(t *testing.T) {
 		_, err := operator.Request(id)
 		wantError(t, err, ErrNotWaiting, why)
 		wantError(t, operator.Decide(id, true, "root", "cli"), ErrNotWaiting, why)
-		wantError(t, l.Claim(id, "digest"), nil, why)
+		wantError(t, l.Claim(id, "digest", draft("make")), nil, why)
 	}
 	wantAnswer(t, l, "refused", Refused, "root")
 	wantAnswer(t, l, "approved late", Lapsed, "")

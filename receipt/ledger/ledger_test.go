@@ -266,7 +266,7 @@ func TestALedgerOfVersionOneGoesOn(t *testing.T) {
 	l := openIn(t, dir)
 	run(l, "true", false)
 	check(l.Close())
-	tamper(dir, `DROP TRIGGER close_run; PRAGMA user_version = 1`)
+	tamper(dir, `DROP TRIGGER close_run; DROP TABLE sessions; PRAGMA user_version = 1`)
 	for want := int64(2); want <= 3; want++ {
 		l = openIn(t, dir)
 		run(l, "true", false)

@@ -31,6 +31,9 @@ func (l *Ledger) Recover() error {
 			return err
 		}
 	}
+	if err := l.sweepSessions(); err != nil {
+		return err
+	}
 	return l.owner.sweep()
 }
 

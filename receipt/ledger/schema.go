@@ -24,9 +24,12 @@ var firstSchema string
 //go:embed migrations/002.sql
 var closeRunTrigger string
 
+//go:embed migrations/003.sql
+var thirdSchema string
+
 // migrations[n] takes a ledger from version n, its user_version, to n+1. To
 // change the schema, append a step; never edit one.
-var migrations = []string{firstSchema, closeRunTrigger}
+var migrations = []string{firstSchema, closeRunTrigger, thirdSchema}
 
 const (
 	// applicationID ("tgat") marks the file as ours in SQLite's header.

@@ -1,0 +1,12 @@
+-- Sessions that have left their first directory or set variables. A row whose
+-- owner is dead stands for a session that its caller may still believe in.
+CREATE TABLE sessions (
+  scope      TEXT NOT NULL,
+  caller     TEXT NOT NULL,
+  host       TEXT NOT NULL,
+  user       TEXT NOT NULL,
+  name       TEXT NOT NULL,
+  owner      TEXT NOT NULL,
+  expires_at INTEGER NOT NULL,
+  PRIMARY KEY (scope, caller, host, user, name, owner)
+) WITHOUT ROWID;
