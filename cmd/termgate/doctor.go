@@ -10,12 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"termgate/configs"
 	"termgate/gateway"
+	"termgate/receipt"
 	"termgate/receipt/ledger"
 	"termgate/recipes"
 	"termgate/targets/local"
@@ -95,16 +97,21 @@ func examine(cmd *cobra.Command, ui *ui, connectivity bool) ([]check, error) {
 			checks = append(checks, failed(finding.Name, finding.Detail, finding.Fix))
 		}
 	}
-	if connectivity && usable {
-		defer ui.endProgress()
-		err = withApp(cmd.Context(), config, func(ctx context.Context, a *app) error {
+	if !usable {
+		return checks, nil
+	}
+	defer ui.endProgress()
+	config.Workspace = cmp.Or(config.Workspace, "/") // the lack of one is reported above
+	err = withApp(cmd.Context(), config, func(ctx context.Context, a *app) error {
+		checks = append(checks, checkShell(ctx, a, "shell", gateway.LocalHost))
+		if connectivity {
 			ui.progress("Logging in to the listed hosts")
 			checks = append(checks, checkHosts(ctx, a)...)
 			ui.progress("Calling DeepSeek")
 			checks = append(checks, checkAdvisor(ctx, a))
-			return nil
-		})
-	}
+		}
+		return nil
+	})
 	return checks, err
 }
 
@@ -210,7 +217,7 @@ func checkHosts(ctx context.Context, a *app) []check {
 	group.SetLimit(32)
 	for i, name := range names {
 		group.Go(func() error {
-			checks[i] = checkHost(ctx, a, name)
+			checks[i] = checkShell(ctx, a, "host "+name, name)
 			return nil
 		})
 	}
@@ -218,12 +225,22 @@ func checkHosts(ctx context.Context, a *app) []check {
 	return checks
 }
 
-func checkHost(ctx context.Context, a *app, host string) check {
-	session, err := a.gateway.OpenSession(ctx, commandLine, gateway.Place{Host: host})
-	if err != nil {
-		return failed("host "+host, err.Error(), "mend that cause, or the host's entry in "+a.config.Paths.File)
+// checkShell runs a command as an agent would. Its path takes a look-up too.
+func checkShell(ctx context.Context, a *app, name, host string) check {
+	const line = "test -d . && id -u -n 2>/dev/null || id -u"
+	command := gateway.Command{Place: gateway.Place{Host: host}, Line: line}
+	result := a.gateway.Run(ctx, commandLine, command, gateway.Wait{For: time.Minute})
+	switch result.Status {
+	case receipt.Succeeded:
+		return passed(name, fmt.Sprintf("ran a command as %s, in %s", strings.TrimSpace(result.Stdout), result.Cwd))
+	case receipt.Denied, receipt.AwaitingApproval:
+		return warned(name, "a rule kept the test command from running: "+result.Reason, "try another with `termgate run`")
 	}
-	return passed("host "+host, fmt.Sprintf("logged in as %s, in %s", session.User, session.Cwd))
+	fix := "mend that cause, or the host's entry in " + a.config.Paths.File
+	if host == gateway.LocalHost {
+		fix = "mend that cause: termgate needs a working /bin/sh, and the usual utilities on PATH"
+	}
+	return failed(name, strings.TrimSpace(outcome(result)+" "+result.Stderr), fix)
 }
 
 func checkAdvisor(ctx context.Context, a *app) check {

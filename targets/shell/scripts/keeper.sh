@@ -42,7 +42,7 @@ send() {
 members() {
 	files=$(grep -ahE "\) [^Z] [0-9]+ [0-9]+ ($1) " /proc/[0-9]*/stat | while read -r line; do
 		# shellcheck disable=SC2086 # split into the fields of proc_pid_stat(5)
-		set -- ${line##*) }
+		set -- ${line##*\) }
 		[ $((${31} & 0x4001)) = 1 ] || echo "/proc/${line%% *}/environ"
 	done)
 	# shellcheck disable=SC2086 # a list of plain paths
