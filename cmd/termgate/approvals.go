@@ -7,14 +7,14 @@ import (
 	"os/user"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/receipt/ledger"
 )
 
-func newApprovalsCommand(ui *ui) *cobra.Command {
+func newApprovalsCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approvals",
 		Short: "List the plans that wait for a person",
@@ -25,32 +25,15 @@ func newApprovalsCommand(ui *ui) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return ui.report(append([]ledger.Request{}, waiting...), func() { showWaiting(ui.out, waiting) })
+				return term.Report(append([]ledger.Request{}, waiting...), func() { ui.ShowWaiting(term.Out, waiting) })
 			})
 		},
 	}
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
-func showWaiting(out *stream, waiting []ledger.Request) {
-	if len(waiting) == 0 {
-		out.printf("Nothing waits for approval.\n")
-		return
-	}
-	var rows [][]string
-	for _, request := range waiting {
-		where := count(len(request.Targets), "host")
-		if len(request.Targets) == 1 {
-			where = request.Targets[0].Host
-		}
-		left := time.Until(request.ExpiresAt).Round(time.Second).String()
-		rows = append(rows, []string{request.ID, request.Caller, where, request.Risk, left, request.Command})
-	}
-	out.table("ID CALLER HOST RISK LAPSES COMMAND", rows)
-}
-
-func newApproveCommand(ui *ui) *cobra.Command {
+func newApproveCommand(term *ui.Terminal) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:               "approve ID",
@@ -64,11 +47,11 @@ func newApproveCommand(ui *ui) *cobra.Command {
 					return err
 				}
 				if yes {
-					ui.out.printf("%s", request.Describe())
-				} else if err := askToApprove(cmd.Context(), ui, request); err != nil {
+					term.Out.Printf("%s", request.Describe())
+				} else if err := askToApprove(cmd.Context(), term, request); err != nil {
 					return err
 				}
-				return decideAndSay(ui, book, request.ID, true)
+				return decideAndSay(term, book, request.ID, true)
 			})
 		},
 	}
@@ -77,18 +60,18 @@ func newApproveCommand(ui *ui) *cobra.Command {
 }
 
 // askToApprove does not name --yes: with no one there, an agent may be reading.
-func askToApprove(ctx context.Context, ui *ui, request ledger.Request) error {
-	if !ui.attended() {
+func askToApprove(ctx context.Context, term *ui.Terminal, request ledger.Request) error {
+	if !term.Attended() {
 		return errors.New("not approved: there is no terminal on which to ask; a person must run this command, or use the console")
 	}
-	approved, err := ui.confirm(ctx, request.Describe(), "Let it run?")
+	approved, err := term.Confirm(ctx, request.Describe(), "Let it run?")
 	if err == nil && !approved {
 		return errors.New("not approved; the plan waits until it lapses, or until `termgate deny " + request.ID + "`")
 	}
 	return err
 }
 
-func newDenyCommand(ui *ui) *cobra.Command {
+func newDenyCommand(term *ui.Terminal) *cobra.Command {
 	return &cobra.Command{
 		Use:               "deny ID",
 		Short:             "Refuse a waiting plan, for good",
@@ -96,20 +79,20 @@ func newDenyCommand(ui *ui) *cobra.Command {
 		ValidArgsFunction: completeWaiting,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return withLedger(cmd, func(book *ledger.Ledger) error {
-				return decideAndSay(ui, book, strings.TrimSpace(args[0]), false)
+				return decideAndSay(term, book, strings.TrimSpace(args[0]), false)
 			})
 		},
 	}
 }
 
-func decideAndSay(ui *ui, book *ledger.Ledger, id string, approve bool) error {
+func decideAndSay(term *ui.Terminal, book *ledger.Ledger, id string, approve bool) error {
 	if err := decide(book, id, approve); err != nil {
 		return err
 	}
 	if approve {
-		ui.out.styledf(green, "Approved %s.\n", id)
+		term.Out.Styledf(ui.Green, "Approved %s.\n", id)
 	} else {
-		ui.out.printf("Denied %s.\n", id)
+		term.Out.Printf("Denied %s.\n", id)
 	}
 	return nil
 }

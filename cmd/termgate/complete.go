@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/gateway"
 	"termgate/receipt/ledger"
 	"termgate/recipes"
@@ -45,7 +46,7 @@ func completeWaiting(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completi
 	_ = withLedger(cmd, func(book *ledger.Ledger) error {
 		waiting, err := book.Waiting()
 		for _, request := range waiting {
-			ids = append(ids, cobra.CompletionWithDesc(request.ID, clip(oneLine(request.Command), 60)))
+			ids = append(ids, cobra.CompletionWithDesc(request.ID, ui.Clip(ui.OneLine(request.Command), 60)))
 		}
 		return err
 	})
@@ -57,7 +58,7 @@ func completeRecipes(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completi
 	if paths, err := locate(cmd); err == nil {
 		list, _ := recipes.All(paths.Recipes)
 		for _, recipe := range list {
-			ids = append(ids, cobra.CompletionWithDesc(recipe.ID, oneLine(recipe.Title)))
+			ids = append(ids, cobra.CompletionWithDesc(recipe.ID, ui.OneLine(recipe.Title)))
 		}
 	}
 	return ids, cobra.ShellCompDirectiveDefault

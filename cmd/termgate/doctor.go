@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/receipt"
@@ -38,14 +39,14 @@ func failed(name, detail, fix string) check { return check{name, "fail", detail,
 
 func (c check) failed() bool { return c.Status == "fail" }
 
-func newDoctorCommand(ui *ui) *cobra.Command {
+func newDoctorCommand(term *ui.Terminal) *cobra.Command {
 	var connectivity bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the set-up, with a fix for each failure",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			checks, verdict := examine(cmd, ui, connectivity)
+			checks, verdict := examine(cmd, term, connectivity)
 			if verdict == nil && slices.ContainsFunc(checks, check.failed) {
 				verdict = exitFailed
 			}
@@ -53,32 +54,32 @@ func newDoctorCommand(ui *ui) *cobra.Command {
 				OK     bool    `json:"ok"`
 				Checks []check `json:"checks"`
 			}{verdict == nil, checks}
-			return cmp.Or(ui.report(report, func() { showChecks(ui.out, checks) }), verdict)
+			return cmp.Or(term.Report(report, func() { showChecks(term.Out, checks) }), verdict)
 		},
 	}
 	cmd.Flags().BoolVar(&connectivity, "connectivity", false, "also log in to every listed host, and call DeepSeek")
 	addPolicyFlags(cmd)
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
-func showChecks(out *stream, checks []check) {
+func showChecks(out *ui.Stream, checks []check) {
 	width := 0
 	for _, c := range checks {
 		width = max(width, len(c.Name))
 	}
 	for _, c := range checks {
-		out.styledf(looks[c.Status], "%-4s  ", c.Status)
-		out.printf("%-*s  %s\n", width, c.Name, oneLine(c.Detail))
+		out.Styledf(ui.StatusStyle(c.Status), "%-4s  ", c.Status)
+		out.Printf("%-*s  %s\n", width, c.Name, ui.OneLine(c.Detail))
 		if c.Fix != "" {
-			out.printf("%*s  fix: %s\n", width+6, "", oneLine(c.Fix))
+			out.Printf("%*s  fix: %s\n", width+6, "", ui.OneLine(c.Fix))
 		}
 	}
 }
 
 // examine goes as far as the set-up allows. It returns exitUsage if that was not
 // past the configuration.
-func examine(cmd *cobra.Command, ui *ui, connectivity bool) ([]check, error) {
+func examine(cmd *cobra.Command, term *ui.Terminal, connectivity bool) ([]check, error) {
 	config, err := loadConfig(cmd)
 	if err == nil {
 		_, err = gatewayOptions(config, nil)
@@ -100,14 +101,14 @@ func examine(cmd *cobra.Command, ui *ui, connectivity bool) ([]check, error) {
 	if !usable {
 		return checks, nil
 	}
-	defer ui.endProgress()
+	defer term.EndProgress()
 	config.Workspace = cmp.Or(config.Workspace, "/") // the lack of one is reported above
 	err = withApp(cmd.Context(), config, func(ctx context.Context, a *app) error {
 		checks = append(checks, checkShell(ctx, a, "shell", gateway.LocalHost))
 		if connectivity {
-			ui.progress("Logging in to the listed hosts")
+			term.Progress("Logging in to the listed hosts")
 			checks = append(checks, checkHosts(ctx, a)...)
-			ui.progress("Calling DeepSeek")
+			term.Progress("Calling DeepSeek")
 			checks = append(checks, checkAdvisor(ctx, a))
 		}
 		return nil
@@ -128,7 +129,7 @@ func checkConfiguration(config *configs.Config) check {
 	if config.Workspace != "" && strings.HasPrefix(file, strings.TrimSuffix(string(config.Workspace), "/")+"/") {
 		return warned(name, paths.File+" is in the workspace, where a program that an agent runs could change it", "move it out of the workspace")
 	}
-	return passed(name, fmt.Sprintf("%s mode, %s and %s, from %s", config.Mode, count(len(config.Hosts), "host"), count(len(config.Rules), "rule"), paths.File))
+	return passed(name, fmt.Sprintf("%s mode, %s and %s, from %s", config.Mode, ui.Count(len(config.Hosts), "host"), ui.Count(len(config.Rules), "rule"), paths.File))
 }
 
 func checkWorkspace(config *configs.Config) check {
@@ -168,7 +169,7 @@ func checkLedger(dir string) check {
 	}
 	switch {
 	case err == nil:
-		return passed(name, "a whole chain of "+count(report.Count, "receipt"))
+		return passed(name, "a whole chain of "+ui.Count(report.Count, "receipt"))
 	case errors.Is(err, ledger.ErrNewer):
 		return failed(name, err.Error(), "upgrade termgate")
 	case errors.Is(err, ledger.ErrDamaged), errors.As(err, new(*ledger.BrokenError)):
@@ -183,7 +184,7 @@ func checkRecipes(dir string) check {
 	if err != nil {
 		return failed("recipes", err.Error(), "correct or remove that file; `termgate recipe schema` prints the format")
 	}
-	return passed("recipes", count(len(list), "recipe"))
+	return passed("recipes", ui.Count(len(list), "recipe"))
 }
 
 func checkLandlock() check {
@@ -240,7 +241,7 @@ func checkShell(ctx context.Context, a *app, name, host string) check {
 	if host == gateway.LocalHost {
 		fix = "mend that cause: termgate needs a working /bin/sh, and the usual utilities on PATH"
 	}
-	return failed(name, strings.TrimSpace(outcome(result)+" "+result.Stderr), fix)
+	return failed(name, strings.TrimSpace(ui.Outcome(result)+" "+result.Stderr), fix)
 }
 
 func checkAdvisor(ctx context.Context, a *app) check {

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
 )
 
@@ -26,8 +27,8 @@ func addPolicyFlags(cmd *cobra.Command) {
 	completeFlag(cmd, "workspace", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 }
 
-func (u *ui) addJSONFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&u.json, "json", false, "print JSON")
+func addJSONFlag(cmd *cobra.Command, term *ui.Terminal) {
+	cmd.Flags().BoolVar(&term.JSON, "json", false, "print JSON")
 }
 
 func locate(cmd *cobra.Command) (configs.Paths, error) {

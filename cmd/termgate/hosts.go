@@ -8,13 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/targets"
 	"termgate/targets/remote"
 )
 
-func newHostsCommand(ui *ui) *cobra.Command {
+func newHostsCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hosts",
 		Short: "List the targets and their modes",
@@ -22,29 +23,17 @@ func newHostsCommand(ui *ui) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withConfiguredApp(cmd, func(_ context.Context, a *app) error {
 				list := a.gateway.Targets(commandLine)
-				return ui.report(list, func() { showTargets(ui.out, list) })
+				return term.Report(list, func() { ui.ShowTargets(term.Out, list) })
 			})
 		},
 	}
 	addPolicyFlags(cmd)
-	ui.addJSONFlag(cmd)
-	cmd.AddCommand(newTrustCommand(ui))
+	addJSONFlag(cmd, term)
+	cmd.AddCommand(newTrustCommand(term))
 	return cmd
 }
 
-func showTargets(out *stream, list []gateway.TargetInfo) {
-	var rows [][]string
-	for _, t := range list {
-		network := "off"
-		if t.AllowNetwork {
-			network = "on"
-		}
-		rows = append(rows, []string{t.Name, t.Address, t.User, string(t.Mode), network, strings.Join(t.Groups, ","), t.Workspace})
-	}
-	out.table("NAME ADDRESS USER MODE NETWORK GROUPS WORKSPACE", rows)
-}
-
-func newTrustCommand(ui *ui) *cobra.Command {
+func newTrustCommand(term *ui.Terminal) *cobra.Command {
 	var fingerprint string
 	cmd := &cobra.Command{
 		Use:               "trust HOST",
@@ -53,7 +42,7 @@ func newTrustCommand(ui *ui) *cobra.Command {
 		ValidArgsFunction: completeHosts,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return withConfiguredApp(cmd, func(ctx context.Context, a *app) error {
-				return trust(ctx, ui, a, args[0], strings.TrimSpace(fingerprint))
+				return trust(ctx, term, a, args[0], strings.TrimSpace(fingerprint))
 			})
 		},
 	}
@@ -62,39 +51,39 @@ func newTrustCommand(ui *ui) *cobra.Command {
 }
 
 // trust goes through the unknown jump hosts on the way, and then the host itself.
-func trust(ctx context.Context, ui *ui, a *app, name, fingerprint string) error {
+func trust(ctx context.Context, term *ui.Terminal, a *app, name, fingerprint string) error {
 	address, err := a.addressToTrust(name)
 	if err != nil {
 		return err
 	}
 	for {
-		ui.progress("Fetching the keys of " + name)
+		term.Progress("Fetching the keys of " + name)
 		host, err := a.dialer.Scan(ctx, address)
-		ui.endProgress()
+		term.EndProgress()
 		if err != nil {
 			return err
 		}
 		if host.Jump {
-			ui.out.printf("%s lies behind a jump host that is not trusted yet.\n", name)
+			term.Out.Printf("%s lies behind a jump host that is not trusted yet.\n", name)
 		}
-		if err := trustKey(ctx, ui, a, host, fingerprint); err != nil || !host.Jump {
+		if err := trustKey(ctx, term, a, host, fingerprint); err != nil || !host.Jump {
 			return err
 		}
 		if fingerprint != "" {
-			ui.out.printf("That was the jump host. Run this again, with the fingerprint of the next host on the way to %s.\n", name)
+			term.Out.Printf("That was the jump host. Run this again, with the fingerprint of the next host on the way to %s.\n", name)
 			return nil
 		}
 	}
 }
 
-func trustKey(ctx context.Context, ui *ui, a *app, host *remote.HostKey, fingerprint string) error {
-	ui.out.printf("%s (%s) shows:\n", host.Host, host.Name)
+func trustKey(ctx context.Context, term *ui.Terminal, a *app, host *remote.HostKey, fingerprint string) error {
+	term.Out.Printf("%s (%s) shows:\n", host.Host, host.Name)
 	for _, key := range host.Keys {
-		ui.out.printf("  %s  %s\n", key.Fingerprint, key.Type)
+		term.Out.Printf("  %s  %s\n", key.Fingerprint, key.Type)
 	}
 	// Trust adds nothing for a known key, and explains why it refuses a changed one.
 	if fingerprint == "" && !host.Known && !host.Changed {
-		if err := askToTrust(ctx, ui, host); err != nil {
+		if err := askToTrust(ctx, term, host); err != nil {
 			return err
 		}
 	}
@@ -102,9 +91,9 @@ func trustKey(ctx context.Context, ui *ui, a *app, host *remote.HostKey, fingerp
 		return err
 	}
 	if host.Known {
-		ui.out.printf("%s is trusted already.\n", host.Host)
+		term.Out.Printf("%s is trusted already.\n", host.Host)
 	} else {
-		ui.out.styledf(green, "Added %s to %s.\n", host.Host, host.File)
+		term.Out.Styledf(ui.Green, "Added %s to %s.\n", host.Host, host.File)
 	}
 	return nil
 }
@@ -131,12 +120,12 @@ func (a *app) addressToTrust(name string) (targets.Address, error) {
 	return targets.ParseAddress(name, "")
 }
 
-func askToTrust(ctx context.Context, ui *ui, host *remote.HostKey) error {
+func askToTrust(ctx context.Context, term *ui.Terminal, host *remote.HostKey) error {
 	const compare = "compare with `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` on the host"
-	if !ui.attended() {
+	if !term.Attended() {
 		return errors.New("nothing was added: there is no terminal on which to ask; " + compare + ", and pass that with --fingerprint")
 	}
-	yes, err := ui.confirm(ctx, "Before you answer, "+compare+".\n", fmt.Sprintf("Trust %s?", host.Keys[0].Fingerprint))
+	yes, err := term.Confirm(ctx, "Before you answer, "+compare+".\n", fmt.Sprintf("Trust %s?", host.Keys[0].Fingerprint))
 	if err == nil && !yes {
 		return errors.New("nothing was added")
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/targets/local"
 )
 
@@ -35,13 +36,13 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func execute() int {
-	ui := newUI()
-	root := newRootCommand(ui)
+	term := ui.New()
+	root := newRootCommand(term)
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	cmd, err := root.ExecuteC()
 	if err == nil {
-		err = ui.out.failure()
+		err = term.Out.Err()
 	}
 	if err == nil {
 		return 0
@@ -49,9 +50,9 @@ func execute() int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	ui.err.printf("termgate: %v\n", err)
+	term.Err.Printf("termgate: %v\n", err)
 	if !parsed {
-		ui.err.printf("See `%s --help`.\n", cmd.CommandPath())
+		term.Err.Printf("See `%s --help`.\n", cmd.CommandPath())
 	}
 	if !parsed || errors.As(err, new(usageError)) {
 		return int(exitUsage)
@@ -59,17 +60,17 @@ func execute() int {
 	return int(exitFailed)
 }
 
-func newRootCommand(ui *ui) *cobra.Command {
-	root := newServerRoot(ui)
+func newRootCommand(term *ui.Terminal) *cobra.Command {
+	root := newServerRoot(term)
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().String("config", "", "the configuration `file` (default $XDG_CONFIG_HOME/termgate/config.yaml)")
 	root.AddCommand(
-		newStdioCommand(ui), newServeCommand(ui), newWatchCommand(ui),
-		newRunCommand(ui), newPlanCommand(ui),
-		newApprovalsCommand(ui), newApproveCommand(ui), newDenyCommand(ui),
-		newHostsCommand(ui), newReceiptCommand(ui), newRecipeCommand(ui),
-		newDoctorCommand(ui), newDemoCommand(ui), newTokenCommand(ui), newVersionCommand(ui),
+		newStdioCommand(term), newServeCommand(term), newWatchCommand(term),
+		newRunCommand(term), newPlanCommand(term),
+		newApprovalsCommand(term), newApproveCommand(term), newDenyCommand(term),
+		newHostsCommand(term), newReceiptCommand(term), newRecipeCommand(term),
+		newDoctorCommand(term), newDemoCommand(term), newTokenCommand(term), newVersionCommand(term),
 	)
 	return root
 }

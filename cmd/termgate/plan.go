@@ -2,14 +2,13 @@ package main
 
 import (
 	"context"
-	"strings"
+
+	"termgate/cmd/termgate/internal/ui"
 
 	"github.com/spf13/cobra"
-
-	"termgate/gateway"
 )
 
-func newPlanCommand(ui *ui) *cobra.Command {
+func newPlanCommand(term *ui.Terminal) *cobra.Command {
 	var flags commandFlags
 	cmd := &cobra.Command{
 		Use:     "plan [--on HOST,...] -- COMMAND",
@@ -26,34 +25,11 @@ func newPlanCommand(ui *ui) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return ui.report(plan, func() { showPlan(ui.out, plan) })
+				return term.Report(plan, func() { ui.ShowPlan(term.Out, plan) })
 			})
 		},
 	}
 	flags.addTo(cmd)
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
-}
-
-func showPlan(out *stream, plan gateway.Plan) {
-	if len(plan.Plans) > 0 {
-		for _, each := range plan.Plans {
-			showPlan(out, each)
-		}
-		return
-	}
-	decision := plan.Decision.String()
-	out.styledf(looks[decision], "%s", decision)
-	out.printf(" on %s: %s\n", plan.Host, oneLine(plan.Reason))
-	effects := make([]string, len(plan.Effects))
-	for i, effect := range plan.Effects {
-		effects[i] = string(effect)
-	}
-	out.field("Effects", strings.Join(effects, ", "))
-	out.field("Risk", plan.Risk)
-	out.field("Mode", string(plan.Mode))
-	out.field("Directory", plan.Cwd)
-	for _, reason := range plan.Reasons {
-		out.field("Reason", reason)
-	}
 }

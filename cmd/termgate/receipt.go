@@ -11,21 +11,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 )
 
-func newReceiptCommand(ui *ui) *cobra.Command {
+func newReceiptCommand(term *ui.Terminal) *cobra.Command {
 	return newFamily("receipt", "Read, check and share the record of what ran",
-		newReceiptListCommand(ui), newReceiptShowCommand(ui), newReceiptValidateCommand(ui), newReceiptRedactCommand(ui),
-		newReceiptVerifyCommand(ui), newReceiptExportCommand(ui), newReceiptKeyCommand(ui))
+		newReceiptListCommand(term), newReceiptShowCommand(term), newReceiptValidateCommand(term), newReceiptRedactCommand(term),
+		newReceiptVerifyCommand(term), newReceiptExportCommand(term), newReceiptKeyCommand(term))
 }
 
 func addKeyFlag(cmd *cobra.Command, key *string) {
 	cmd.Flags().StringVar(key, "key", "", "check with this public `key`, as \"termgate receipt key\" prints it")
 }
 
-func newReceiptShowCommand(ui *ui) *cobra.Command {
+func newReceiptShowCommand(term *ui.Terminal) *cobra.Command {
 	var key string
 	cmd := &cobra.Command{
 		Use:   "show ID|FILE",
@@ -36,11 +37,11 @@ func newReceiptShowCommand(ui *ui) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return ui.report(signed, func() { showReceipt(ui.out, signed) })
+			return term.Report(signed, func() { ui.ShowReceipt(term.Out, signed) })
 		},
 	}
 	addKeyFlag(cmd, &key)
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
@@ -53,11 +54,11 @@ type validity struct {
 }
 
 // reportInvalid passes err on, after telling a reader of JSON about it.
-func (u *ui) reportInvalid(err error) error {
-	return errors.Join(err, u.report(validity{Reason: err.Error()}, func() {}))
+func reportInvalid(term *ui.Terminal, err error) error {
+	return errors.Join(err, term.Report(validity{Reason: err.Error()}, func() {}))
 }
 
-func newReceiptValidateCommand(ui *ui) *cobra.Command {
+func newReceiptValidateCommand(term *ui.Terminal) *cobra.Command {
 	var key string
 	cmd := &cobra.Command{
 		Use:   "validate ID|FILE",
@@ -66,19 +67,19 @@ func newReceiptValidateCommand(ui *ui) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			signed, err := openReceipt(cmd, args[0], key)
 			if err != nil {
-				return ui.reportInvalid(err)
+				return reportInvalid(term, err)
 			}
-			return ui.report(validity{Valid: true, ID: signed.ID}, func() {
-				ui.out.styledf(green, "Receipt %s is valid, signed with key %s.\n", oneLine(signed.ID), signed.Signature.KeyID)
+			return term.Report(validity{Valid: true, ID: signed.ID}, func() {
+				term.Out.Styledf(ui.Green, "Receipt %s is valid, signed with key %s.\n", ui.OneLine(signed.ID), signed.Signature.KeyID)
 			})
 		},
 	}
 	addKeyFlag(cmd, &key)
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
-func newReceiptRedactCommand(ui *ui) *cobra.Command {
+func newReceiptRedactCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "redact ID|FILE",
 		Short: "Print a signed copy without command, names or output, for sharing",
@@ -96,14 +97,14 @@ func newReceiptRedactCommand(ui *ui) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return ui.out.printJSON(shared)
+			return term.Out.PrintJSON(shared)
 		},
 	}
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
-func newReceiptVerifyCommand(ui *ui) *cobra.Command {
+func newReceiptVerifyCommand(term *ui.Terminal) *cobra.Command {
 	var head string
 	cmd := &cobra.Command{
 		Use:   "verify",
@@ -115,43 +116,43 @@ func newReceiptVerifyCommand(ui *ui) *cobra.Command {
 			}
 			var report ledger.Report
 			err := withLedger(cmd, func(book *ledger.Ledger) (err error) {
-				defer ui.endProgress()
+				defer term.EndProgress()
 				report, err = book.Verify(head, func(done, total int64) {
-					ui.progress(fmt.Sprintf("Checked %d of %d receipts", done, total))
+					term.Progress(fmt.Sprintf("Checked %d of %d receipts", done, total))
 				})
 				return err
 			})
 			if err != nil {
-				return ui.reportInvalid(err)
+				return reportInvalid(term, err)
 			}
-			return ui.report(validity{Valid: true, Report: &report}, func() {
-				ui.out.styledf(green, "The chain of %s is whole.\n", count(report.Count, "receipt"))
-				ui.out.printf("Keep this head elsewhere; with --head, it reveals a tail that is cut off later:\n%s\n", report.Head)
+			return term.Report(validity{Valid: true, Report: &report}, func() {
+				term.Out.Styledf(ui.Green, "The chain of %s is whole.\n", ui.Count(report.Count, "receipt"))
+				term.Out.Printf("Keep this head elsewhere; with --head, it reveals a tail that is cut off later:\n%s\n", report.Head)
 			})
 		},
 	}
 	cmd.Flags().StringVar(&head, "head", "", "also check that the chain still leads through this saved `head`")
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
-func newReceiptExportCommand(ui *ui) *cobra.Command {
+func newReceiptExportCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Print every receipt as JSON Lines, oldest first",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withLedger(cmd, func(book *ledger.Ledger) error {
-				out := ui.out.relay(visibleJSON)
+				out := term.Out.Relay(ui.VisibleJSON)
 				return errors.Join(book.Export(out), out.Close())
 			})
 		},
 	}
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
-func newReceiptKeyCommand(ui *ui) *cobra.Command {
+func newReceiptKeyCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "key",
 		Short: "Print the public key with which others can check receipts",
@@ -170,10 +171,10 @@ func newReceiptKeyCommand(ui *ui) *cobra.Command {
 			public := struct {
 				Key string `json:"key"`
 			}{keys.Public()}
-			return ui.report(public, func() { ui.out.printf("%s\n", public.Key) })
+			return term.Report(public, func() { term.Out.Printf("%s\n", public.Key) })
 		},
 	}
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 )
@@ -19,7 +20,7 @@ var finalStatuses = []string{
 	string(receipt.TimedOut), string(receipt.Cancelled), string(receipt.Lost),
 }
 
-func newReceiptListCommand(ui *ui) *cobra.Command {
+func newReceiptListCommand(term *ui.Terminal) *cobra.Command {
 	var filter ledger.Filter
 	cmd := &cobra.Command{
 		Use:     "list",
@@ -36,9 +37,9 @@ func newReceiptListCommand(ui *ui) *cobra.Command {
 					return err
 				}
 				if len(found) == filter.Limit && found[len(found)-1].Seq > 1 {
-					defer ui.err.styledf(dim, "For older ones, add --before %d.\n", found[len(found)-1].Seq)
+					defer term.Err.Styledf(ui.Dim, "For older ones, add --before %d.\n", found[len(found)-1].Seq)
 				}
-				return ui.report(found, func() { showReceipts(ui.out, found) })
+				return term.Report(found, func() { ui.ShowReceipts(term.Out, found) })
 			})
 		},
 	}
@@ -64,7 +65,7 @@ func newReceiptListCommand(ui *ui) *cobra.Command {
 	flags.IntVarP(&filter.Limit, "limit", "n", ledger.DefaultLimit, "how many to list")
 	completeFlag(cmd, "host", completeHosts)
 	completeFlag(cmd, "status", choices(finalStatuses...))
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
@@ -91,23 +92,4 @@ func parseSpan(text string, now time.Time) (first, last time.Time, err error) {
 		}
 	}
 	return first, last, errors.New("want a time ago, such as 90m or 7d, or a date, such as 2026-01-31 or 2026-01-31T09:00")
-}
-
-func showReceipts(out *stream, found []receipt.Signed) {
-	if len(found) == 0 {
-		out.printf("No receipts.\n")
-		return
-	}
-	var rows [][]string
-	for _, r := range found {
-		rows = append(rows, []string{r.ID, r.StartedAt.Local().Format(time.DateTime), r.Caller, r.Host, string(r.Status), codeText(r.ExitCode), r.Command})
-	}
-	out.table("ID STARTED CALLER HOST STATUS EXIT COMMAND", rows)
-}
-
-func codeText(code *int) string {
-	if code == nil {
-		return ""
-	}
-	return strconv.Itoa(*code)
 }

@@ -10,16 +10,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/gateway"
 	"termgate/recipes"
 )
 
-func newRecipeCommand(ui *ui) *cobra.Command {
+func newRecipeCommand(term *ui.Terminal) *cobra.Command {
 	return newFamily("recipe", "List, check and run recipes",
-		newRecipeListCommand(ui), newRecipeValidateCommand(ui), newRecipeRunCommand(ui), newRecipeSchemaCommand(ui))
+		newRecipeListCommand(term), newRecipeValidateCommand(term), newRecipeRunCommand(term), newRecipeSchemaCommand(term))
 }
 
-func newRecipeListCommand(ui *ui) *cobra.Command {
+func newRecipeListCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the built-in recipes and your own",
@@ -30,20 +31,20 @@ func newRecipeListCommand(ui *ui) *cobra.Command {
 				return err
 			}
 			list, broken := recipes.All(paths.Recipes)
-			return errors.Join(broken, ui.report(list, func() {
+			return errors.Join(broken, term.Report(list, func() {
 				var rows [][]string
 				for _, r := range list {
 					rows = append(rows, []string{r.ID, r.Permissions.Mode, r.Risk, strconv.Itoa(len(r.Steps)), r.Title})
 				}
-				ui.out.table("NAME MODE RISK STEPS TITLE", rows)
+				term.Out.Table("NAME MODE RISK STEPS TITLE", rows)
 			}))
 		},
 	}
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
-func newRecipeValidateCommand(ui *ui) *cobra.Command {
+func newRecipeValidateCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate FILE",
 		Short: "Check a recipe against the schema, and run nothing",
@@ -51,27 +52,27 @@ func newRecipeValidateCommand(ui *ui) *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			recipe, err := recipes.ReadFile(args[0])
 			if err != nil {
-				return ui.reportInvalid(err)
+				return reportInvalid(term, err)
 			}
-			return ui.report(validity{Valid: true, ID: recipe.ID}, func() {
-				ui.out.styledf(green, "Recipe %s is valid, with %s.\n", recipe.ID, count(len(recipe.Steps), "step"))
+			return term.Report(validity{Valid: true, ID: recipe.ID}, func() {
+				term.Out.Styledf(ui.Green, "Recipe %s is valid, with %s.\n", recipe.ID, ui.Count(len(recipe.Steps), "step"))
 			})
 		},
 	}
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
-func newRecipeSchemaCommand(ui *ui) *cobra.Command {
+func newRecipeSchemaCommand(term *ui.Terminal) *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of a recipe",
 		Args:  cobra.NoArgs,
-		Run:   func(*cobra.Command, []string) { ui.out.printf("%s", recipes.Schema) },
+		Run:   func(*cobra.Command, []string) { term.Out.Printf("%s", recipes.Schema) },
 	}
 }
 
-func newRecipeRunCommand(ui *ui) *cobra.Command {
+func newRecipeRunCommand(term *ui.Terminal) *cobra.Command {
 	var on []string
 	cmd := &cobra.Command{
 		Use:               "run NAME|FILE",
@@ -94,15 +95,15 @@ func newRecipeRunCommand(ui *ui) *cobra.Command {
 				if run.Recipe, err = findRecipe(a.config.Paths.Recipes, args[0]); err != nil {
 					return err
 				}
-				ui.yieldTo(ctx)
-				return runRecipe(ctx, ui, a, run)
+				term.AbandonWritesAfter(ctx)
+				return runRecipe(ctx, term, a, run)
 			})
 		},
 	}
 	cmd.Flags().StringSliceVar(&on, "on", nil, "the `host` to run on; --workspace is then a directory there")
 	addPolicyFlags(cmd)
 	completeFlag(cmd, "on", completeHosts)
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
@@ -120,46 +121,25 @@ func findRecipe(userDir, name string) (recipes.Recipe, error) {
 	return recipe, nil
 }
 
-func runRecipe(ctx context.Context, ui *ui, a *app, run gateway.RecipeRun) error {
-	if !ui.json {
-		ui.out.styledf(bold, "%s\n", oneLine(run.Recipe.Title))
+func runRecipe(ctx context.Context, term *ui.Terminal, a *app, run gateway.RecipeRun) error {
+	if !term.JSON {
+		term.Out.Styledf(ui.Bold, "%s\n", ui.OneLine(run.Recipe.Title))
 		run.OnStep = func(step gateway.StepResult) {
-			ui.endProgress()
-			showStep(ui.out, step)
+			term.EndProgress()
+			ui.ShowStep(term.Out, step)
 		}
 	}
-	wait := a.patiently(ui)
-	wait.Progress = ui.progress
+	wait := a.patiently(term)
+	wait.Progress = term.Progress
 	result := a.gateway.RunRecipe(context.WithoutCancel(ctx), commandLine, run, wait)
-	ui.endProgress()
-	err := ui.report(result, func() {
+	term.EndProgress()
+	err := term.Report(result, func() {
 		if result.Passed {
-			ui.out.styledf(green, "\nPassed: %s ended as expected.\n", count(len(result.Steps), "step"))
+			term.Out.Styledf(ui.Green, "\nPassed: %s ended as expected.\n", ui.Count(len(result.Steps), "step"))
 		}
 	})
 	if err == nil && !result.Passed {
 		return fmt.Errorf("%s did not pass: %s", run.Recipe.ID, result.Reason)
 	}
 	return err
-}
-
-func showStep(out *stream, step gateway.StepResult) {
-	if step.Passed {
-		out.styledf(green, "\nok    ")
-	} else {
-		out.styledf(red, "\nfail  ")
-	}
-	out.printf("%s\n", oneLine(step.Name))
-	out.styledf(dim, "  $ %s\n", clip(oneLine(step.Command), out.width()-4))
-	result := step.Result
-	out.quote(result.Stdout)
-	out.quote(result.Stderr)
-	switch {
-	case !step.Passed:
-		out.printf("  expected %s, got %s\n", step.Expected, outcome(result))
-	case exitWith(result) != nil:
-		out.printf("  %s\n", outcome(result))
-	case result.Stdout+result.Stderr == "":
-		out.styledf(dim, "  (no output)\n")
-	}
 }

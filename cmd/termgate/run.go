@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/receipt"
@@ -80,7 +81,7 @@ func (f *commandFlags) command(words []string) (gateway.Command, error) {
 	return command, nil
 }
 
-func newRunCommand(ui *ui) *cobra.Command {
+func newRunCommand(term *ui.Terminal) *cobra.Command {
 	var (
 		flags   commandFlags
 		stdin   bool
@@ -108,28 +109,28 @@ func newRunCommand(ui *ui) *cobra.Command {
 					return err
 				}
 			}
-			streamed := command.Hosts == nil && !ui.json
+			streamed := command.Hosts == nil && !term.JSON
 			if !streamed {
 				config.Limits.ReplyBytes = max(config.Limits.ReplyBytes, shownBytes)
 			}
-			ctx, cancel := ui.out.whileOpen(cmd.Context())
+			ctx, cancel := term.Out.WhileOpen(cmd.Context())
 			defer cancel()
 			return withApp(ctx, config, func(ctx context.Context, a *app) error {
-				ui.yieldTo(ctx)
+				term.AbandonWritesAfter(ctx)
 				if longest := a.gateway.Limits().MaxTimeout; cmd.Flags().Changed("timeout") && (timeout <= 0 || timeout > longest) {
 					return usagef("--timeout must be above 0 and at most %v, which is limits.max_timeout", longest)
 				}
 				if streamed {
-					return runStreamed(ctx, ui, a, command)
+					return runStreamed(ctx, term, a, command)
 				}
-				return runGathered(ctx, ui, a, command)
+				return runGathered(ctx, term, a, command)
 			})
 		},
 	}
 	flags.addTo(cmd)
 	cmd.Flags().BoolVar(&stdin, "stdin", false, "read standard input to its end and give it to the command")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "end the command after this `time`, such as 90s (default 30m)")
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
@@ -147,17 +148,17 @@ var errAskedElsewhere = errors.New("the answer comes through the ledger")
 
 // patiently waits until a run is over, and sees that a person hears of a plan
 // that needs one.
-func (a *app) patiently(ui *ui) gateway.Wait {
+func (a *app) patiently(term *ui.Terminal) gateway.Wait {
 	limits := a.gateway.Limits()
 	return gateway.Wait{
 		For:         limits.Approval + limits.MaxTimeout,
 		ForApproval: true,
 		Prompt: func(ctx context.Context, plan ledger.Request) (bool, error) {
-			if !ui.attended() {
-				ui.err.printf("termgate: waiting for a person to run `termgate approve %s`\n", plan.ID)
+			if !term.Attended() {
+				term.Err.Printf("termgate: waiting for a person to run `termgate approve %s`\n", plan.ID)
 				return false, errAskedElsewhere
 			}
-			approved, err := ui.confirm(ctx, plan.Describe(), "Run it?")
+			approved, err := term.Confirm(ctx, plan.Describe(), "Run it?")
 			if err == nil {
 				err = decide(a.ledger, plan.ID, approved)
 			}
@@ -184,93 +185,36 @@ func nameTimeoutFlag(result *gateway.Result) {
 	}
 }
 
-func runStreamed(ctx context.Context, ui *ui, a *app, command gateway.Command) error {
-	stdout, stderr := ui.out.relay(redact.Visible), ui.err.relay(redact.Visible)
+func runStreamed(ctx context.Context, term *ui.Terminal, a *app, command gateway.Command) error {
+	stdout, stderr := term.Out.Relay(redact.Visible), term.Err.Relay(redact.Visible)
 	command.Stdout, command.Stderr = stdout, stderr
-	result := a.finish(ctx, command, a.patiently(ui))
-	if err := errors.Join(stdout.Close(), stderr.Close(), ui.out.failure()); errors.Is(err, syscall.EPIPE) {
+	result := a.finish(ctx, command, a.patiently(term))
+	if err := errors.Join(stdout.Close(), stderr.Close(), term.Out.Err()); errors.Is(err, syscall.EPIPE) {
 		return exitCode(128 + syscall.SIGPIPE) // as quiet as any program before `| head`
 	} else if err != nil {
 		return err
 	}
 	if result.ExitCode == nil || result.IsError() {
-		ui.err.styledf(red, "termgate: %s\n", outcome(result))
+		term.Err.Styledf(ui.Red, "termgate: %s\n", ui.Outcome(result))
 	}
 	return exitWith(result)
 }
 
-func runGathered(ctx context.Context, ui *ui, a *app, command gateway.Command) error {
-	wait := a.patiently(ui)
-	wait.Progress = ui.progress
+func runGathered(ctx context.Context, term *ui.Terminal, a *app, command gateway.Command) error {
+	wait := a.patiently(term)
+	wait.Progress = term.Progress
 	result := a.finish(ctx, command, wait)
-	ui.endProgress()
-	if err := ui.report(result, func() { showGroups(ui.out, ui.err, result) }); err != nil {
+	term.EndProgress()
+	if err := term.Report(result, func() { ui.ShowGroups(term.Out, term.Err, result) }); err != nil {
 		return err
 	}
 	return exitWith(result)
 }
 
-// showGroups prints each distinct output once, under the hosts that gave it.
-func showGroups(out, errs *stream, result gateway.Result) {
-	if len(result.Results) == 0 {
-		errs.styledf(red, "termgate: %s\n", outcome(result))
-	}
-	const rule = "---------------"
-	for _, group := range result.Groups() {
-		hosts := strings.Join(group.Hosts, ",")
-		if len(group.Hosts) > 1 {
-			hosts += fmt.Sprintf(" (%d)", len(group.Hosts))
-		}
-		if group.Stdout != "" || exitWith(group.Result) == nil {
-			out.styledf(bold, "%s\n%s\n%s\n", rule, hosts, rule)
-			text := out.relay(redact.Visible)
-			for line := range strings.Lines(group.Stdout) {
-				fmt.Fprintln(text, strings.TrimSuffix(line, "\n"))
-			}
-			text.Close()
-		}
-		for line := range strings.Lines(group.Stderr) {
-			errs.printf("%s: %s\n", hosts, strings.TrimSuffix(line, "\n"))
-		}
-		if group.Truncated {
-			errs.styledf(yellow, "termgate: %s: the output is cut; run on one host to get all of it\n", hosts)
-		}
-		if exitWith(group.Result) != nil {
-			errs.styledf(red, "termgate: %s: %s\n", hosts, outcome(group.Result))
-		}
-	}
-}
-
-// outcome says in one line how a run ended.
-func outcome(result gateway.Result) string {
-	switch {
-	case result.Reason != "":
-		return fmt.Sprintf("%s: %s", result.Status, oneLine(result.Reason))
-	case result.Signal != "":
-		return fmt.Sprintf("%s, by signal %s", result.Status, result.Signal)
-	case result.ExitCode != nil:
-		return fmt.Sprintf("%s, exit code %d", result.Status, *result.ExitCode)
-	default:
-		return string(result.Status)
-	}
-}
-
-// exitWith returns the command's exit code, or on many hosts the highest.
+// exitWith returns the error that makes termgate exit as the command did.
 func exitWith(result gateway.Result) error {
-	results := result.Results
-	if len(results) == 0 {
-		results = []gateway.Result{result}
+	if code := ui.ExitCode(result); code != 0 {
+		return exitCode(code)
 	}
-	var highest exitCode
-	for _, each := range results {
-		if each.ExitCode == nil || each.IsError() {
-			highest = max(highest, exitFailed)
-		} else {
-			highest = max(highest, exitCode(*each.ExitCode))
-		}
-	}
-	if highest == 0 {
-		return nil
-	}
-	return highest
+	return nil
 }

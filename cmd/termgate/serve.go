@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/gateway/advisor"
@@ -26,7 +27,7 @@ const (
 )
 
 // newServerRoot returns the bare "termgate", which serves stdio, or HTTP with --sse.
-func newServerRoot(ui *ui) *cobra.Command {
+func newServerRoot(term *ui.Terminal) *cobra.Command {
 	var sse bool
 	cmd := &cobra.Command{
 		Use: "termgate",
@@ -37,7 +38,7 @@ recorded in a signed receipt.
 With no command, it speaks MCP on standard input and output. For a tour: termgate demo`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if sse {
-				return serveHTTP(cmd, ui)
+				return serveHTTP(cmd, term)
 			}
 			var stray error
 			cmd.Flags().Visit(func(flag *pflag.Flag) {
@@ -48,7 +49,7 @@ With no command, it speaks MCP on standard input and output. For a tour: termgat
 			if stray != nil {
 				return stray
 			}
-			return serveStdio(cmd, ui)
+			return serveStdio(cmd, term)
 		},
 	}
 	cmd.Flags().BoolVar(&sse, "sse", false, `serve HTTP, as "termgate serve" does, but on localhost:8080`)
@@ -57,23 +58,23 @@ With no command, it speaks MCP on standard input and output. For a tour: termgat
 	return cmd
 }
 
-func newStdioCommand(ui *ui) *cobra.Command {
+func newStdioCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stdio",
 		Short: "Speak MCP on standard input and output",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return serveStdio(cmd, ui) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return serveStdio(cmd, term) },
 	}
 	addPolicyFlags(cmd)
 	return cmd
 }
 
-func newServeCommand(ui *ui) *cobra.Command {
+func newServeCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the console and MCP over HTTP",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return serveHTTP(cmd, ui) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return serveHTTP(cmd, term) },
 	}
 	addPolicyFlags(cmd)
 	addHTTPFlags(cmd, serveHost, servePort)
@@ -103,24 +104,24 @@ func addHTTPFlags(cmd *cobra.Command, host string, port uint16) {
 	})
 }
 
-func serveStdio(cmd *cobra.Command, ui *ui) error {
+func serveStdio(cmd *cobra.Command, term *ui.Terminal) error {
 	config, err := loadConfig(cmd)
 	if err != nil {
 		return err
 	}
-	if stdinIsTerminal() {
-		ui.err.printf("termgate is waiting for an MCP client on standard input, which is a terminal.\n" +
+	if ui.StdinIsTerminal() {
+		term.Err.Printf("termgate is waiting for an MCP client on standard input, which is a terminal.\n" +
 			"Press Ctrl-C to leave, then see `termgate --help` or try `termgate demo`.\n")
 	}
-	ctx, cancel := ui.out.whileOpen(cmd.Context())
+	ctx, cancel := term.Out.WhileOpen(cmd.Context())
 	defer cancel()
 	return withApp(ctx, config, func(ctx context.Context, a *app) error {
 		caller := gateway.Caller{Name: localCaller, Elicitation: config.Elicitation}
-		return a.mcpServer().ServeStdio(ctx, caller, os.Stdin, ui.out)
+		return a.mcpServer().ServeStdio(ctx, caller, os.Stdin, term.Out)
 	})
 }
 
-func serveHTTP(cmd *cobra.Command, ui *ui) error {
+func serveHTTP(cmd *cobra.Command, term *ui.Terminal) error {
 	config, err := loadConfig(cmd)
 	if err != nil {
 		return err
@@ -132,14 +133,14 @@ func serveHTTP(cmd *cobra.Command, ui *ui) error {
 		if err != nil {
 			return usageError{err}
 		}
-		ui.err.styledf(bold, "termgate %s is listening\n", version())
-		ui.err.field("Console", server.URL()+"/")
-		ui.err.field("MCP", server.URL()+"/mcp")
-		ui.err.field("MCP (SSE)", server.URL()+"/"+strings.TrimPrefix(config.HTTP.Endpoint, "/"))
-		ui.err.field("Mode", string(config.Mode))
-		ui.err.field("Workspace", describeWorkspace(config))
+		term.Err.Styledf(ui.Bold, "termgate %s is listening\n", version())
+		term.Err.Field("Console", server.URL()+"/")
+		term.Err.Field("MCP", server.URL()+"/mcp")
+		term.Err.Field("MCP (SSE)", server.URL()+"/"+strings.TrimPrefix(config.HTTP.Endpoint, "/"))
+		term.Err.Field("Mode", string(config.Mode))
+		term.Err.Field("Workspace", describeWorkspace(config))
 		if generated != "" {
-			ui.err.printf("Generated, and good until termgate exits:\n%s", generated)
+			term.Err.Printf("Generated, and good until termgate exits:\n%s", generated)
 		}
 		return server.Serve(ctx)
 	})

@@ -70,7 +70,7 @@ func TestOnlyAPipeGetsACommandsEscapeCodes(t *testing.T) {
 		{"plan", "--json", "--", line},
 		{"receipt", "show", id}, {"receipt", "show", "--json", id}, {"receipt", "list"}, {"receipt", "export"},
 	} {
-		shown := strings.ReplaceAll(a.onTerminal(args...).end(0), eraseLine, "")
+		shown := strings.ReplaceAll(a.onTerminal(args...).end(0), "\r\x1b[K", "")
 		if strings.ContainsAny(shown, "\x1b\a\u009b\u202e") || !strings.Contains(shown, "title") {
 			t.Errorf("%q showed %q", args, shown)
 		}

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 
+	"termgate/cmd/termgate/internal/ui"
+
 	"github.com/spf13/cobra"
 )
 
@@ -14,7 +16,7 @@ func newToken() string {
 	return "tg_" + hex.EncodeToString(random[:])
 }
 
-func newTokenCommand(ui *ui) *cobra.Command {
+func newTokenCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Print a new random token",
@@ -28,9 +30,9 @@ func newTokenCommand(ui *ui) *cobra.Command {
 				Token  string `json:"token"`
 				SHA256 string `json:"token_sha256"`
 			}{token, hex.EncodeToString(sum[:])}
-			return ui.report(made, func() { ui.out.printf("%s\n", token) })
+			return term.Report(made, func() { term.Out.Printf("%s\n", token) })
 		},
 	}
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/gateway/httpapi"
-	"termgate/receipt/redact"
 )
 
 func TestTheExampleStatesTheRealDefaults(t *testing.T) {
@@ -23,22 +20,6 @@ func TestTheExampleStatesTheRealDefaults(t *testing.T) {
 	if set := config.Limits; options.Limits != gateway.DefaultLimits() ||
 		set.RequestBytes != httpapi.DefaultRequestBytes || set.RequestsPerSecond != httpapi.DefaultRequestsPerSecond {
 		t.Errorf("the example has %+v", set)
-	}
-}
-
-func TestADefuserKeepsCharactersWhole(t *testing.T) {
-	const text = "a€😀\u009b\x1b\xe2\x82"
-	for size := 1; size <= len(text); size++ {
-		var shown strings.Builder
-		d := &defuser{to: &shown, defuse: redact.Visible}
-		for chunk := range slices.Chunk([]byte(text), size) {
-			_, err := d.Write(chunk)
-			must(t, err)
-		}
-		must(t, d.Close())
-		if want := redact.Visible(text); shown.String() != want {
-			t.Errorf("in writes of %d: got %q, want %q", size, shown.String(), want)
-		}
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"termgate/cmd/termgate/internal/ui"
+
 	"github.com/spf13/cobra"
 )
 
@@ -22,7 +24,7 @@ func version() string {
 	return "devel"
 }
 
-func newVersionCommand(ui *ui) *cobra.Command {
+func newVersionCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
@@ -33,9 +35,9 @@ func newVersionCommand(ui *ui) *cobra.Command {
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
 			}{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			return ui.report(build, func() { ui.out.printf("termgate %s (%s, %s)\n", build.Version, build.Go, build.Platform) })
+			return term.Report(build, func() { term.Out.Printf("termgate %s (%s, %s)\n", build.Version, build.Go, build.Platform) })
 		},
 	}
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }

@@ -6,16 +6,16 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/gateway/httpapi"
 )
 
-func newWatchCommand(ui *ui) *cobra.Command {
+func newWatchCommand(term *ui.Terminal) *cobra.Command {
 	var address string
 	cmd := &cobra.Command{
 		Use:   "watch",
@@ -37,26 +37,26 @@ func newWatchCommand(ui *ui) *cobra.Command {
 			}
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			ctx, cancel := ui.out.whileOpen(ctx)
+			ctx, cancel := term.Out.WhileOpen(ctx)
 			defer cancel()
-			ui.yieldTo(ctx)
+			term.AbandonWritesAfter(ctx)
 			return httpapi.Watch(ctx, address, string(token), func(event gateway.Event) {
-				if ui.json {
-					_ = ui.out.encode(event, "") // a failure ends ctx, and is reported at exit
+				if term.JSON {
+					_ = term.Out.PrintJSONLine(event) // a failure ends ctx, and is reported at exit
 				} else {
-					showEvent(ui.out, event)
+					ui.ShowEvent(term.Out, event)
 				}
 			}, func(up bool) {
 				if up {
-					ui.err.styledf(dim, "Watching.\n")
+					term.Err.Styledf(ui.Dim, "Watching.\n")
 				} else {
-					ui.err.styledf(yellow, "The server is gone. Until it is back, runs show only in `termgate receipt list`.\n")
+					term.Err.Styledf(ui.Yellow, "The server is gone. Until it is back, runs show only in `termgate receipt list`.\n")
 				}
 			})
 		},
 	}
 	cmd.Flags().StringVar(&address, "url", "", "the server's `URL` (default that of the configuration, else http://127.0.0.1:8000)")
-	ui.addJSONFlag(cmd)
+	addJSONFlag(cmd, term)
 	return cmd
 }
 
@@ -76,28 +76,4 @@ func serverURL(listen configs.HTTP) string {
 func inTheClear(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && u.Scheme == "http" && !strings.EqualFold(u.Hostname(), "localhost") && !net.ParseIP(u.Hostname()).IsLoopback()
-}
-
-func showEvent(out *stream, e gateway.Event) {
-	prefix := strings.Join([]string{e.Time.Local().Format(time.TimeOnly), e.ID, oneLine(e.Caller), oneLine(e.Host)}, " ")
-	if e.Type == gateway.EventOutput {
-		if e.Skipped > 0 {
-			out.styledf(dim, "%s %s skipped\n", prefix, count(e.Skipped, "byte"))
-		}
-		for line := range strings.Lines(e.Text) {
-			out.styledf(dim, "%s %s │ ", prefix, e.Stream)
-			out.printf("%s\n", strings.TrimSuffix(line, "\n"))
-		}
-		return
-	}
-	word, detail := cmp.Or(string(e.Status), e.Decision), e.Command
-	if e.Type == gateway.EventFinish {
-		detail = e.Reason
-		if e.ExitCode != nil && detail == "" {
-			detail = "exit code " + strconv.Itoa(*e.ExitCode)
-		}
-	}
-	out.styledf(dim, "%s %s ", prefix, e.Type)
-	out.styledf(looks[word], "%s", word)
-	out.printf(" %s\n", oneLine(detail))
 }

@@ -178,3 +178,7 @@ func (w wire) expect(parts ...string) string {
 	}
 	return line
 }
+
+func request(id, params string) string {
+	return `{"jsonrpc": "2.0", "id": ` + id + `, "method": "tools/call", "params": ` + params + `}`
+}

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"termgate/gateway"
-	"termgate/gateway/internal/stack"
 )
 
 const (
@@ -79,10 +78,8 @@ type stdioLoop struct {
 	ahead chan struct{}
 }
 
-// read routes messages until one is a call. It answers that itself, and leaves the
-// input to a new goroutine: the thread that the request woke is the one at hand.
+// read routes messages until the input ends.
 func (l *stdioLoop) read(ctx context.Context) {
-	stack.Grow()
 	limit := l.server.options.RequestBytes
 	for ctx.Err() == nil && l.err == nil {
 		var line []byte
@@ -93,9 +90,7 @@ func (l *stdioLoop) read(ctx context.Context) {
 			l.client.refuse(leadingID(line), mcp.INVALID_REQUEST, fmt.Sprintf("the request is over the limit of %d bytes: copy_file moves files of any size", limit))
 		case len(line) > 0:
 			if answer := l.dispatch(ctx, line); answer != nil {
-				go l.read(ctx)
-				answer()
-				return
+				go answer()
 			}
 		}
 	}
@@ -145,11 +140,6 @@ func leadingID(start []byte) json.RawMessage {
 // and answers always get through, but returns what will answer it.
 func (l *stdioLoop) dispatch(ctx context.Context, message []byte) (answer func()) {
 	s, c := l.server, l.client
-	if call := s.readDirect(message); call != nil {
-		return l.admit(ctx, envelope{ID: []byte(call.ID), Method: call.Method}, len(message), func(ctx context.Context) mcp.JSONRPCMessage {
-			return s.answerDirect(ctx, call)
-		})
-	}
 	var e envelope
 	err := json.Unmarshal(message, &e)
 	switch syntax := new(json.SyntaxError); {

@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"errors"
@@ -11,23 +11,32 @@ import (
 	"termgate/targets/demohost"
 )
 
-// A stage is a whole made-up set-up in one temporary directory: a home, a
+// A Sandbox is a whole made-up set-up in one temporary directory: a home, a
 // project, and SSH hosts on loopback.
-type stage struct {
+type Sandbox struct {
 	dir    string
 	hosts  []*demohost.Host
-	config *configs.Config
+	Config *configs.Config
 }
 
 // demoVersions is what each host has deployed. One lags, for the tour to find.
 var demoVersions = []string{"2.4.1", "2.4.1", "2.3.9"}
 
-// set builds the stage and moves this process onto it, leaving behind the
-// user's own settings, keys and agent. The stage must be struck even if it fails.
-func (s *stage) set() (err error) {
-	if s.dir, err = os.MkdirTemp("", "termgate-demo-"); err != nil {
-		return err
+// EnterSandbox builds a sandbox and replaces this process's environment, so that
+// the user's own settings, keys and SSH agent are out of reach.
+func EnterSandbox() (*Sandbox, error) {
+	dir, err := os.MkdirTemp("", "termgate-demo-")
+	if err != nil {
+		return nil, err
 	}
+	s := &Sandbox{dir: dir}
+	if err := s.populate(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Sandbox) populate() error {
 	home, searchPath := filepath.Join(s.dir, "home"), os.Getenv("PATH")
 	os.Clearenv()
 	if err := errors.Join(os.Setenv("HOME", home), os.Setenv("PATH", searchPath)); err != nil {
@@ -63,11 +72,12 @@ func (s *stage) set() (err error) {
 			return err
 		}
 	}
-	s.config, err = configs.Load(paths, nil)
+	s.Config, err = configs.Load(paths, nil)
 	return err
 }
 
-func (s *stage) strike() error {
+// Close stops the hosts and removes the directory.
+func (s *Sandbox) Close() error {
 	var failures []error
 	for _, host := range s.hosts {
 		failures = append(failures, host.Close())

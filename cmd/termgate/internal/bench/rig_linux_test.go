@@ -1,4 +1,4 @@
-package load
+package bench
 
 import (
 	"bufio"
@@ -36,7 +36,7 @@ type machine struct {
 
 func newMachine(b *testing.B) *machine {
 	m := &machine{b, targettest.NewUser(b), filepath.Join(b.TempDir(), "termgate"), b.TempDir()}
-	build := exec.Command("go", "build", "-o", m.binary, "..")
+	build := exec.Command("go", "build", "-o", m.binary, "termgate/cmd/termgate")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	must(b, build.Run())
 	return m
