@@ -41,7 +41,7 @@ func readCases(t testing.TB, name string) (cases []labelled) {
 }
 
 func TestLabelledCommands(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	look := w.lookup()
 	posix := func(mode policy.Mode) policy.Facts {
 		f := w.facts(mode)

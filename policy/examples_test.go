@@ -14,7 +14,7 @@ import (
 )
 
 func TestTableExamples(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	f, look := w.facts(policy.Inspect), w.lookup()
 	readers := map[string]bool{}
 	for name, examples := range table.Examples() {
@@ -49,7 +49,7 @@ const daemonClients = "docker docker-compose podman kubectl oc helm snap service
 
 func TestReadExamplesChangeNothing(t *testing.T) {
 	bash := need(t, "bash")
-	w := newWorld(t)
+	w := newMachine(t)
 	// Some tools keep caches of their own, which get a place outside the tree.
 	caches := t.TempDir()
 	w.write(t, "../apt.conf", fmt.Sprintf("Dir::Cache %q; Dir::State::lists %[1]q;\n", caches))

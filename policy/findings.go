@@ -17,26 +17,26 @@ type finding struct {
 	hint   string // how to say the same as a read
 	// rule, if set, is the operator's rule that gives the verdict.
 	rule *Rule
-	// covered reports that an allow rule matched the command.
-	covered bool
-	// defused reports that Decision.Env prevents this, if the line gets it.
-	defused bool
+	// allowedByRule reports that an allow rule matched the command.
+	allowedByRule bool
+	// preventedByEnv reports that Decision.Env prevents this, if the line gets it.
+	preventedByEnv bool
 }
 
 // keptPerKind bounds the findings that are kept of those with one outcome.
 const keptPerKind = 12
 
 func (a *analysis) record(f finding) {
-	if a.onlyGrave && f.rule == nil && (f.effect == Write || f.effect == Execute) {
+	if a.skipMildEffects && f.rule == nil && (f.effect == Write || f.effect == Execute) {
 		return
 	}
-	f.part, f.covered = a.part, a.covered && f.rule == nil && f.effect != Forbidden
+	f.part, f.allowedByRule = a.part, a.allowedByRule && f.rule == nil && f.effect != Forbidden
 	alike := 0
 	for _, old := range a.findings {
 		if old == f {
 			return
 		}
-		if old.effect == f.effect && old.covered == f.covered && old.defused == f.defused && old.rule == f.rule {
+		if old.effect == f.effect && old.allowedByRule == f.allowedByRule && old.preventedByEnv == f.preventedByEnv && old.rule == f.rule {
 			alike++
 		}
 	}
@@ -50,15 +50,15 @@ func (a *analysis) note(effect Effect, what, object string) {
 	a.record(finding{effect: effect, what: what, object: object})
 }
 
-// doubt records that the current part cannot be proved to be a read. If it runs
+// unproven records that the current part cannot be proved to be a read. If it runs
 // in the session's own shell, it may have changed that too.
-func (a *analysis) doubt(what, object, hint string) {
-	a.touchShell()
+func (a *analysis) unproven(what, object, hint string) {
+	a.markShellChanged()
 	a.record(finding{effect: Execute, what: what, object: object, hint: hint})
 }
 
-// touchShell records a change to the variables or settings of the current shell.
-func (a *analysis) touchShell() { a.changesShell = a.changesShell || !a.forked }
+// markShellChanged records a change to the variables or settings of the current shell.
+func (a *analysis) markShellChanged() { a.changesShell = a.changesShell || !a.forked }
 
 var effectOrder = []Effect{Read, Write, Execute, Network, Outside, Secret, Privileged, Destructive, Forbidden}
 
@@ -66,7 +66,7 @@ func (f finding) verdict(facts *Facts) Verdict {
 	switch {
 	case f.rule != nil:
 		return f.rule.verdict
-	case f.covered:
+	case f.allowedByRule:
 		return Allow
 	case f.effect == Network && facts.AllowNetwork:
 		return Allow
@@ -80,15 +80,15 @@ func (f finding) verdict(facts *Facts) Verdict {
 
 // decide turns the findings into a decision. The strictest verdict wins.
 func (a *analysis) decide() Decision {
-	if a.past != "" {
-		return a.past.decision()
+	if a.exceeded != "" {
+		return a.exceeded.decision()
 	}
 	d := Decision{Verdict: Allow, Risk: "low", Inert: !a.changesShell, Defines: a.defines, Interactive: a.interactive}
 	findings := a.findings
-	if !slices.ContainsFunc(findings, func(f finding) bool { return f.rule == nil && !f.defused }) {
+	if !slices.ContainsFunc(findings, func(f finding) bool { return f.rule == nil && !f.preventedByEnv }) {
 		d.ReadOnly, d.Effects, d.Env = true, []Effect{Read}, a.git.env()
 		d.Foreground = !a.detaches
-		findings = slices.DeleteFunc(findings, func(f finding) bool { return f.defused })
+		findings = slices.DeleteFunc(findings, func(f finding) bool { return f.preventedByEnv })
 	}
 	if len(findings) == 0 {
 		d.Reason = "It only reads."
@@ -112,7 +112,7 @@ func (a *analysis) decide() Decision {
 }
 
 // gravity orders findings with one verdict by how much they tell. A known write
-// tells more than an execute, which is often a mere doubt.
+// tells more than an execute, which is often only unproven.
 func (f finding) gravity() int {
 	switch {
 	case f.rule != nil:
@@ -153,7 +153,7 @@ func (f finding) sentence() string {
 func (f finding) wayOut(facts *Facts) string {
 	verdict := f.verdict(facts)
 	switch {
-	case f.covered:
+	case f.allowedByRule:
 		return "An operator's rule allows it."
 	case verdict == Allow && f.effect == Network:
 		return "The network is allowed here."

@@ -23,7 +23,7 @@ func FuzzJudge(f *testing.F) {
 	for _, c := range readCases(f, "posix.txt") {
 		f.Add(c.line, false)
 	}
-	w := world{"/m", "/m/home", "/m/work"}
+	w := machine{"/m", "/m/home", "/m/work"}
 	f.Fuzz(func(t *testing.T, line string, bash bool) {
 		last := policy.Deny
 		for _, mode := range modes {
@@ -31,7 +31,7 @@ func FuzzJudge(f *testing.F) {
 			facts.Bash = bash
 			d, err := policy.Judge(policy.Command{Line: line}, facts, func(q policy.Query) (policy.Found, error) {
 				lookups++
-				return imagine(q)
+				return allDirectories(q)
 			})
 			switch {
 			case err != nil && d.Verdict != policy.Deny:
@@ -49,14 +49,14 @@ func FuzzJudge(f *testing.F) {
 			}
 			last = d.Verdict
 		}
-		if d := policy.JudgeInput(line, policy.Decision{}, w.facts(policy.Inspect), imagine); d.Verdict != policy.Deny {
+		if d := policy.JudgeInput(line, policy.Decision{}, w.facts(policy.Inspect), allDirectories); d.Verdict != policy.Deny {
 			t.Fatalf("as input, %v in inspect mode", d.Verdict)
 		}
 	})
 }
 
-// imagine answers for a target on which every path is a plain directory.
-func imagine(q policy.Query) (policy.Found, error) {
+// allDirectories answers for a target on which every path is a plain directory.
+func allDirectories(q policy.Query) (policy.Found, error) {
 	found := policy.Found{Globs: make([][]policy.Entry, len(q.Globs)), Repos: make([]policy.Repo, len(q.Repos))}
 	at := func(name string) policy.Entry {
 		clean := path.Clean(name)
@@ -114,7 +114,7 @@ func FuzzShellsAgree(f *testing.F) {
 		f.Add(seed)
 	}
 	const decoy = "DECOY"
-	w := newWorld(f)
+	w := newMachine(f)
 	w.work = w.root + "/shells"
 	w.write(f, ".env", decoy)
 	w.write(f, "a", "text\n")

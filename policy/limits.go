@@ -41,17 +41,17 @@ func (l limit) decision() Decision {
 	return Decision{Verdict: Deny, Effects: []Effect{Execute}, Risk: "high", Reason: string(l), Reasons: []string{string(l)}}
 }
 
-// spend charges work to the walk, and reports whether it may go on.
-func (a *analysis) spend(work int) bool {
+// charge charges work to the walk, and reports whether it may go on.
+func (a *analysis) charge(work int) bool {
 	if a.work += work; a.work > maxWork {
 		a.exceed(tooMuchWork)
 	}
-	return a.past == ""
+	return a.exceeded == ""
 }
 
 func (a *analysis) exceed(l limit) {
-	if a.past == "" {
-		a.past = l
+	if a.exceeded == "" {
+		a.exceeded = l
 	}
 }
 
@@ -60,7 +60,7 @@ func (a *analysis) nested(f func()) {
 	if a.depth++; a.depth > maxDepth {
 		a.exceed(tooDeep)
 	}
-	if a.past == "" {
+	if a.exceeded == "" {
 		f()
 	}
 	a.depth--

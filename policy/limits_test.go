@@ -53,14 +53,14 @@ var withinTheLimits = map[string]string{
 }
 
 func TestLimits(t *testing.T) {
-	f := world{"/m", "/m/home", "/m/work"}.facts(policy.Trusted)
+	f := machine{"/m", "/m/home", "/m/work"}.facts(policy.Trusted)
 	for name, c := range pastALimit {
-		if d := judge(t, c[0], f, imagine); d.Verdict != policy.Deny || !strings.Contains(d.Reason, c[1]) {
+		if d := judge(t, c[0], f, allDirectories); d.Verdict != policy.Deny || !strings.Contains(d.Reason, c[1]) {
 			t.Errorf("%s: got %v: %s", name, d.Verdict, d.Reason)
 		}
 	}
 	for name, line := range withinTheLimits {
-		if d, err := policy.Judge(policy.Command{Line: line}, f, imagine); !d.ReadOnly {
+		if d, err := policy.Judge(policy.Command{Line: line}, f, allDirectories); !d.ReadOnly {
 			t.Errorf("%s: got %v, %v: %s", name, d.Verdict, err, d.Reason)
 		}
 	}
@@ -68,15 +68,15 @@ func TestLimits(t *testing.T) {
 	for i := range policy.MaxMatches + 2 {
 		fmt.Fprint(&paths, " f", i)
 	}
-	if d := judge(t, "cat"+paths.String(), f, imagine); !strings.Contains(d.Reason, "10,000 paths") {
+	if d := judge(t, "cat"+paths.String(), f, allDirectories); !strings.Contains(d.Reason, "10,000 paths") {
 		t.Errorf("many paths: %s", d.Reason)
 	}
 }
 
 func TestTooManyMatches(t *testing.T) {
-	f := world{"/m", "/m/home", "/m/work"}.facts(policy.Trusted)
+	f := machine{"/m", "/m/home", "/m/work"}.facts(policy.Trusted)
 	look := func(q policy.Query) (policy.Found, error) {
-		found, err := imagine(q)
+		found, err := allDirectories(q)
 		found.TooMany = true
 		return found, err
 	}
@@ -89,11 +89,11 @@ func TestTooManyMatches(t *testing.T) {
 }
 
 func BenchmarkLimits(b *testing.B) {
-	f := world{"/m", "/m/home", "/m/work"}.facts(policy.Trusted)
+	f := machine{"/m", "/m/home", "/m/work"}.facts(policy.Trusted)
 	run := func(name, line string) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				judge(b, line, f, imagine)
+				judge(b, line, f, allDirectories)
 			}
 		})
 	}

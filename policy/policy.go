@@ -26,8 +26,8 @@ import (
 // own; a line past a limit is denied.
 func Judge(c Command, f Facts, look Lookup) (Decision, error) {
 	s, err := parse(c.Line, f.Bash)
-	if past, ok := errors.AsType[limitError](err); ok {
-		return past.decision(), nil
+	if exceeded, ok := errors.AsType[limitError](err); ok {
+		return exceeded.decision(), nil
 	} else if err != nil {
 		return Decision{}, err
 	}
@@ -49,23 +49,23 @@ func Judge(c Command, f Facts, look Lookup) (Decision, error) {
 	if err != nil {
 		return Decision{}, err
 	}
-	return a.reconsider(walk).decide(), nil
+	return a.retryAssumingSuccess(walk).decide(), nil
 }
 
 // analyse runs a walk, and runs it again with the answers if it had questions.
 func analyse(f *Facts, look Lookup, walk func(*analysis)) (*analysis, error) {
-	target := &survey{}
-	a := newAnalysis(f, target)
+	answers := &lookups{}
+	a := newAnalysis(f, answers)
 	walk(a)
-	if a.past != "" || !target.hasQuestions() {
+	if a.exceeded != "" || !answers.hasQuestions() {
 		return a, nil
 	}
-	if err := target.ask(look); err != nil {
+	if err := answers.ask(look); err != nil {
 		return nil, err
 	}
-	a = newAnalysis(f, target)
-	if target.found.TooMany && !target.probing {
-		a.past = tooManyMatches
+	a = newAnalysis(f, answers)
+	if answers.found.TooMany && !answers.probing {
+		a.exceeded = tooManyMatches
 		return a, nil
 	}
 	walk(a)
@@ -90,21 +90,21 @@ const (
 // JudgeFile decides on a file tool's access to an absolute path, and says
 // where the path leads.
 func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entry, error) {
-	target := &survey{}
-	if target.path(path); access == Search {
-		target.paths(f.Protected)
+	answers := &lookups{}
+	if answers.path(path); access == Search {
+		answers.paths(f.Protected)
 	}
-	if target.hasQuestions() {
-		if err := target.ask(look); err != nil {
+	if answers.hasQuestions() {
+		if err := answers.ask(look); err != nil {
 			return Decision{}, Entry{}, err
 		}
 	}
-	entry, _ := target.path(path)
+	entry, _ := answers.path(path)
 	if entry.Real == "" {
 		return Decision{}, entry, fmt.Errorf("%s cannot be resolved: it is too long, or its symbolic links form a loop", quote(path))
 	}
 	role := map[Access]table.Role{List: table.List, ReadFile: table.Read, Search: table.Search, WriteFile: table.Write}[access]
-	a := newAnalysis(&f, target)
+	a := newAnalysis(&f, answers)
 	if access == WriteFile {
 		a.note(Write, "writes", path)
 	}
@@ -122,7 +122,7 @@ func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entr
 // effects that it would have as shell, and never a syntax error.
 func JudgeInput(text string, into Decision, f Facts, look Lookup) Decision {
 	if into.ReadOnly && (!into.Interactive || onlyPages(text)) {
-		return newAnalysis(&f, &survey{}).decide()
+		return newAnalysis(&f, &lookups{}).decide()
 	}
 	if len(text) > maxLine {
 		return tooLong.decision()
@@ -142,7 +142,7 @@ func JudgeInput(text string, into Decision, f Facts, look Lookup) Decision {
 	}
 	a, err := analyse(&f, look, func(a *analysis) {
 		a.note(Execute, "Typed input can make the running program do anything", "")
-		a.onlyGrave = true
+		a.skipMildEffects = true
 		for _, s := range scripts {
 			a.script(s)
 		}

@@ -19,14 +19,14 @@ func TestStricter(t *testing.T) {
 			t.Errorf("the stricter of %q and %q is %q or %q, want %q", c[0], c[1], x, y, c[2])
 		}
 	}
-	w := world{"/m", "/m/home", "/m/work"}
-	if d := judge(t, "touch x", w.facts("misspelt"), imagine); d.Verdict != policy.Deny {
+	w := machine{"/m", "/m/home", "/m/work"}
+	if d := judge(t, "touch x", w.facts("misspelt"), allDirectories); d.Verdict != policy.Deny {
 		t.Errorf("an unknown mode gives %v", d.Verdict)
 	}
 }
 
 func TestReasonsTeach(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	for line, parts := range map[string][]string{
 		"./tool | grep a":             {"`./tool`", "(execute)", "confirm mode"},
 		"ls; sort -o out README.md":   {"`sort -o out README.md` writes `out` (write)"},
@@ -52,7 +52,7 @@ func TestReasonsTeach(t *testing.T) {
 }
 
 func TestReasonsOnAHostWithSh(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	f := w.hostFacts(policy.Inspect)
 	f.Bash = false
 	for line, want := range map[string]string{"grep -r x ~": "subdirectory", "[[ -f x ]]": "bash syntax", "sh -c 'cat <(ls)'": "bash -c"} {
@@ -63,7 +63,7 @@ func TestReasonsOnAHostWithSh(t *testing.T) {
 }
 
 func TestAnEffectIsStatedOnce(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	for line, want := range map[string]string{
 		"rm build/out":        "removes `build/out` (write).",
 		"touch k":             "writes `k` (write).",
@@ -79,7 +79,7 @@ func TestAnEffectIsStatedOnce(t *testing.T) {
 }
 
 func TestEffectsAndRisk(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	for line, want := range map[string]string{
 		"ls":                      "low read",
 		"ls > out; make":          "medium write execute",
@@ -94,7 +94,7 @@ func TestEffectsAndRisk(t *testing.T) {
 }
 
 func TestNetworkLeavesTheVerdictToOtherEffects(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	for line, want := range map[string]string{
 		"curl -s https://example.com | head":   "allow allow allow",
 		"curl -o page https://example.com":     "deny ask allow",
@@ -118,7 +118,7 @@ func TestNetworkLeavesTheVerdictToOtherEffects(t *testing.T) {
 }
 
 func TestLookups(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	for line, want := range map[string]int{"echo ok": 0, "date | tr a b 2>/dev/null": 0, "make test": 0, "cd src && cat *.go; git status > out": 1} {
 		calls := 0
 		judge(t, line, w.facts(policy.Trusted), func(q policy.Query) (policy.Found, error) {
@@ -139,7 +139,7 @@ func TestLookups(t *testing.T) {
 }
 
 func TestSyntaxErrors(t *testing.T) {
-	w := world{"/m", "/m/home", "/m/work"}
+	w := machine{"/m", "/m/home", "/m/work"}
 	for line, want := range map[string]string{
 		"ls\necho \"open":               "line 2, column 6",
 		"cat <(ls)":                     "line 1, column 5",
@@ -150,14 +150,14 @@ func TestSyntaxErrors(t *testing.T) {
 	} {
 		f := w.facts(policy.Trusted)
 		f.Bash = false
-		if _, err := policy.Judge(policy.Command{Line: line}, f, imagine); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := policy.Judge(policy.Command{Line: line}, f, allDirectories); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", line, err, want)
 		}
 	}
 }
 
 func TestTheCallAndTheSessionAreJudged(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	type vars = map[string]string
 	for name, c := range map[string]struct {
 		command policy.Command
@@ -193,11 +193,11 @@ func TestTheCallAndTheSessionAreJudged(t *testing.T) {
 }
 
 func TestAttributedVariables(t *testing.T) {
-	f := world{"/m", "/m/home", "/m/work"}.facts(policy.Inspect)
+	f := machine{"/m", "/m/home", "/m/work"}.facts(policy.Inspect)
 	for _, line := range []string{"read n", "n=$(cat)", "n=other", "printf -v n %s x", "for n in a b; do :; done", "export n=1", ": ${n:=x}"} {
 		for _, name := range []string{"n", "m"} {
 			f.Attributed = []string{name}
-			if d := judge(t, line, f, imagine); d.ReadOnly != (name == "m") {
+			if d := judge(t, line, f, allDirectories); d.ReadOnly != (name == "m") {
 				t.Errorf("%q after declare -i %s: %s", line, name, d.Reason)
 			}
 		}
@@ -205,11 +205,11 @@ func TestAttributedVariables(t *testing.T) {
 }
 
 func TestInertAndDefines(t *testing.T) {
-	w := world{"/m", "/m/home", "/m/work"}
+	w := machine{"/m", "/m/home", "/m/work"}
 	f := w.facts(policy.Trusted)
 	f.Functions = []string{"activate"}
 	for _, line := range []string{"ls | wc", "cd src && make", "(x=1; set -e)", "A=1 make", "echo $(x=1)", "sh -c 'export A=1'"} {
-		if !judge(t, line, f, imagine).Inert {
+		if !judge(t, line, f, allDirectories).Inert {
 			t.Errorf("%q is not inert", line)
 		}
 	}
@@ -217,29 +217,29 @@ func TestInertAndDefines(t *testing.T) {
 		"x=1", "export A", "unset A", "set -e", ". ./env", "activate", "$x", "eval $x", "f() { :; }", "alias a=b", "read x", "for i in 1; do :; done",
 		": ${x:=1}", "((i++))", "printf -v x 1", "shopt -s dotglob", "trap x EXIT", "exec >out", "command export A=1", "echo $((x))", "echo ${!x}",
 	} {
-		if judge(t, line, f, imagine).Inert {
+		if judge(t, line, f, allDirectories).Inert {
 			t.Errorf("%q is inert", line)
 		}
 	}
-	if got := judge(t, "a() { :; }; eval 'b() { :; }'; a() { :; }", f, imagine).Defines; !slices.Equal(got, []string{"a", "b"}) {
+	if got := judge(t, "a() { :; }; eval 'b() { :; }'; a() { :; }", f, allDirectories).Defines; !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("defines %v", got)
 	}
 }
 
 func TestForeground(t *testing.T) {
-	f := world{"/m", "/m/home", "/m/work"}.facts(policy.Trusted)
+	f := machine{"/m", "/m/home", "/m/work"}.facts(policy.Trusted)
 	for line, want := range map[string]bool{
 		"ls | wc -l && echo $(date)": true, "sh -c 'sleep 1'": true,
 		"sleep 1 &": false, "(sh -c 'sleep 1 &')": false, "cat <(ls)": false, "wc < <(ls)": false, "setsid ls": false, "make": false,
 	} {
-		if got := judge(t, line, f, imagine).Foreground; got != want {
+		if got := judge(t, line, f, allDirectories).Foreground; got != want {
 			t.Errorf("%q: got %v", line, got)
 		}
 	}
 }
 
 func TestJudgeFile(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	for _, c := range []struct {
 		access     policy.Access
 		path, want string
@@ -279,7 +279,7 @@ func TestJudgeFile(t *testing.T) {
 }
 
 func TestABinaryInTheWorkspaceBlocksNoSearch(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	for own, want := range map[string]policy.Verdict{"/build/out": policy.Allow, "/logs": policy.Deny} {
 		f := w.facts(policy.Inspect)
 		f.Protected = []string{w.work + own}
@@ -291,7 +291,7 @@ func TestABinaryInTheWorkspaceBlocksNoSearch(t *testing.T) {
 }
 
 func TestJudgeInput(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	for _, c := range []struct{ into, text, want string }{
 		{"cat", "rm -rf /\n", "allow allow allow"},
 		{"less README.md", "!touch x\n", "deny ask allow"},
@@ -327,7 +327,7 @@ func TestJudgeInput(t *testing.T) {
 }
 
 func TestPrivate(t *testing.T) {
-	f := world{"/m", "/m/home", "/m/work"}.facts(policy.Inspect)
+	f := machine{"/m", "/m/home", "/m/work"}.facts(policy.Inspect)
 	for path, want := range map[string]bool{
 		"/m/work/.env": true, "/m/work/a/.env.local": true, "/x/.ssh/deploy": true, "/etc/shadow": true, "/m/home/.config/termgate/config.yaml": true,
 		"/m/work/.env.example": false, "/x/.ssh/deploy.pub": false, "/m/work/environment.go": false, "/m/home/.config/termgate-notes": false,
@@ -340,7 +340,7 @@ func TestPrivate(t *testing.T) {
 
 // BenchmarkJudge leaves the target's own work out: the answers are ready.
 func BenchmarkJudge(b *testing.B) {
-	w := newWorld(b)
+	w := newMachine(b)
 	f := w.facts(policy.Inspect)
 	for name, line := range map[string]string{
 		"echo":     "echo ok",

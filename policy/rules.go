@@ -49,7 +49,7 @@ func simpleCommand(text string) ([]*syntax.Word, error) {
 	if err != nil {
 		return nil, err
 	}
-	statements := s.readings[0].file.Stmts
+	statements := s.trees[0].file.Stmts
 	if len(statements) == 0 {
 		return nil, errors.New("it is empty; write the program and its arguments, such as \"make test\"")
 	}
@@ -141,12 +141,12 @@ func (a *analysis) applyRules(args []word.Value) (allowed bool) {
 			allowed = allowed || certain
 		case certain:
 			a.record(finding{rule: r, what: "matches the operator's " + r.verdict.String() + " rule", object: r.text})
-		case possible && !a.onlyGrave:
-			a.record(finding{rule: &askAnyway, what: "has a word of unknown value, so it may match the operator's rule", object: r.text})
+		case possible && !a.skipMildEffects:
+			a.record(finding{rule: &askOnPossibleMatch, what: "has a word of unknown value, so it may match the operator's rule", object: r.text})
 		}
 	}
 	return allowed
 }
 
-// askAnyway gives the verdict on a command that may match a restricting rule.
-var askAnyway = Rule{verdict: Ask}
+// askOnPossibleMatch gives the verdict on a command that may match a restricting rule.
+var askOnPossibleMatch = Rule{verdict: Ask}

@@ -21,7 +21,7 @@ func rules(t *testing.T, lines ...string) (parsed []policy.Rule) {
 }
 
 func TestRules(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	f, look := w.facts(policy.Confirm), w.lookup()
 	f.Rules = rules(t, "allow make test", "allow rm *", "allow curl -s *", "allow sudo systemctl reload nginx", `allow notify "a b"`,
 		"allow git *", "deny git push *", "ask git log *", "deny export *")

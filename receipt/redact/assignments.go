@@ -6,22 +6,22 @@ import (
 )
 
 const (
-	// maxName bounds the look back from a separator, and maxJudged the look
+	// maxName bounds the look back from a separator, and maxLookahead the look
 	// ahead at a value that may turn out not to be a secret.
-	maxName   = 80
-	maxJudged = 256
+	maxName      = 80
+	maxLookahead = 256
 )
 
 // binding is a secret-looking name and its separator, up to the value.
 type binding struct {
-	name       []byte
-	start      int  // of the name
-	value      int  // where the value starts
-	quotedName bool // as in JSON
-	colon      bool // as in YAML or a header; otherwise an equals sign
-	tight      bool // name=value, as in a shell, a .env file or a URL
-	doubtful   bool // a name like CONTEXT_KEY outside a shell: the value must look random
-	codeOnly   bool // a statement, such as one with := or =>, in which only a string can be a secret
+	name             []byte
+	start            int  // of the name
+	value            int  // where the value starts
+	quotedName       bool // as in JSON
+	colon            bool // as in YAML or a header; otherwise an equals sign
+	tight            bool // name=value, as in a shell, a .env file or a URL
+	needsRandomValue bool // a name like CONTEXT_KEY outside a shell: the value must look random
+	codeOnly         bool // a statement, such as one with := or =>, in which only a string can be a secret
 }
 
 // assignment masks the value after the : or = at sep, if the name before it
@@ -38,7 +38,7 @@ func (s *scanner) assignment(sep int) int {
 	} else if !b.codeOnly {
 		secret = s.bareValue(b)
 	}
-	if !b.doubtful || looksRandom(s.data[secret.from:secret.to]) {
+	if !b.needsRandomValue || looksRandom(s.data[secret.from:secret.to]) {
 		s.mask(secret.from, secret.to)
 	}
 	return secret.to
@@ -83,7 +83,7 @@ func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
 	}
 	b.value = blank.skip(data, after)
 	b.tight = !b.colon && end == sep
-	b.doubtful = kind == possibly && (!b.tight || string(b.name) == "auth" || string(b.name) == "pass")
+	b.needsRandomValue = kind == possibly && (!b.tight || string(b.name) == "auth" || string(b.name) == "pass")
 	b.codeOnly = b.codeOnly || s.isStatement(b)
 	if b.colon && end < sep && blank.has(data[sep-1]) && bytes.Contains(s.lineBefore(b.start), []byte(" ? ")) {
 		return b, false // proxy ? "Proxy-Authorization" : "Authorization"
@@ -98,7 +98,7 @@ func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
 // spelt out as Kubernetes and .NET do: name: DB_PASSWORD, value: x.
 func (s *scanner) labelBefore(i int) []byte {
 	const quoting = ` "'\`
-	text := bytes.TrimRight(s.data[max(0, i-maxJudged):i], quoting+",\t\r\n")
+	text := bytes.TrimRight(s.data[max(0, i-maxLookahead):i], quoting+",\t\r\n")
 	start := (urlSafe | dot).skipBack(text, len(text), 0)
 	head := bytes.TrimRight(text[:start], quoting)
 	if !oneOf(at(head, len(head)-1), ":=") {
@@ -223,7 +223,7 @@ func (s *scanner) insideQuotes(i int, quote []byte) bool {
 }
 
 func (s *scanner) lineBefore(i int) []byte {
-	text := s.data[max(0, i-maxJudged):i]
+	text := s.data[max(0, i-maxLookahead):i]
 	return text[bytes.LastIndexByte(text, '\n')+1:]
 }
 
@@ -241,7 +241,7 @@ func skipScheme(b binding, data []byte, from int) int {
 
 func (s *scanner) bareValue(b binding) span {
 	from := skipScheme(b, s.data, b.value)
-	limit := min(len(s.data), from+maxJudged)
+	limit := min(len(s.data), from+maxLookahead)
 	to := s.valueEnd(b, from, limit)
 	if blank.skip(s.data[:limit], to) >= len(s.data) && (to == len(s.data) || !b.tight) {
 		s.hold(from)
@@ -306,7 +306,7 @@ func (s *scanner) isCodeOrProse(b binding, value []byte, end int) bool {
 	if digit.any(words) {
 		return inList && refers || dot.any(words) && refers
 	}
-	next := blank.skip(s.data[:min(len(s.data), end+maxJudged)], end)
+	next := blank.skip(s.data[:min(len(s.data), end+maxLookahead)], end)
 	moreWords := next > end && !control.has(at(s.data, next)) && at(s.data, next) != '#'
 	line := s.lineBefore(b.start)
 	switch {
@@ -319,15 +319,15 @@ func (s *scanner) isCodeOrProse(b binding, value []byte, end int) bool {
 	case b.colon:
 		// "unexpected token: identifier" is a message, "token: AuthToken" a type.
 		before := s.wordBefore(b.start)
-		return refers && upper.has(words[0]) || len(before) > 0 && string(b.name) == "token" || lower.all(words) && complains(before)
+		return refers && upper.has(words[0]) || len(before) > 0 && string(b.name) == "token" || lower.all(words) && isErrorWord(before)
 	default:
 		// Statements are indented or declared; the lines of an INI file are not.
-		return (refers || isUsualName(words)) && !isVariable(b.name) || blank.any(line)
+		return (refers || isSecretVariableName(words)) && !isVariable(b.name) || blank.any(line)
 	}
 }
 
-// complains reports whether word, before "password:", makes the rest a cause.
-func complains(word []byte) bool {
+// isErrorWord reports whether word, before "password:", makes the rest a cause.
+func isErrorWord(word []byte) bool {
 	var buf [32]byte
 	switch word = lowered(&buf, word); string(word) {
 	case "invalid", "wrong", "bad", "incorrect", "empty", "expired", "unknown", "unexpected", "malformed", "weak",
@@ -338,8 +338,8 @@ func complains(word []byte) bool {
 	return false
 }
 
-// isUsualName reports whether word is what a variable with a secret is called.
-func isUsualName(word []byte) bool {
+// isSecretVariableName reports whether word is what a variable with a secret is called.
+func isSecretVariableName(word []byte) bool {
 	switch string(word) {
 	case "password", "passwd", "passphrase", "apikey", "credentials":
 		return true
@@ -361,7 +361,7 @@ func isConstant(value []byte) bool {
 // opensBrackets reports whether the name at i is followed by a bracket that is
 // closed on its line, or left open in the way of code that goes on below.
 func (s *scanner) opensBrackets(i int) bool {
-	line, _, _ := bytes.Cut(s.data[i:min(len(s.data), i+maxJudged)], []byte("\n"))
+	line, _, _ := bytes.Cut(s.data[i:min(len(s.data), i+maxLookahead)], []byte("\n"))
 	line = bytes.TrimLeft(bytes.TrimSpace(line), "&*")
 	rest := line[(identifier|dot).skip(line, 0):]
 	kind := bytes.IndexByte([]byte("([{"), at(rest, 0))

@@ -35,7 +35,7 @@ func (s *scanner) blockScalar(b binding) bool {
 			s.hold(from)
 		}
 		word := data[from:to]
-		if !oneOf(word[0], "#[]{}") && !isPlaceholder(word) && (!b.doubtful || looksRandom(word)) {
+		if !oneOf(word[0], "#[]{}") && !isPlaceholder(word) && (!b.needsRandomValue || looksRandom(word)) {
 			s.mask(from, to)
 		}
 	}

@@ -5,9 +5,9 @@ import (
 	"sort"
 )
 
-// A bleached text is one without its colour codes, which loggers, grep and jq
+// An uncoloured text is one without its colour codes, which loggers, grep and jq
 // put between a name and its value, and even inside a value.
-type bleached struct {
+type uncoloured struct {
 	text []byte
 	cuts []cut
 }
@@ -17,8 +17,8 @@ type cut struct{ at, removed int }
 
 const csi = "\x1b["
 
-// bleach returns data without colour codes, and whether it had any.
-func bleach(data []byte) (b bleached, coloured bool) {
+// stripColours returns data without colour codes, and whether it had any.
+func stripColours(data []byte) (b uncoloured, coloured bool) {
 	copied := 0
 	for i := 0; ; {
 		n := bytes.IndexByte(data[i:], csi[0])
@@ -61,7 +61,7 @@ func colourCode(data []byte) int {
 }
 
 // origin returns where text[i] stands in the original.
-func (b bleached) origin(i int) int {
+func (b uncoloured) origin(i int) int {
 	n := sort.Search(len(b.cuts), func(n int) bool { return b.cuts[n].at > i })
 	if n == 0 {
 		return i
@@ -71,7 +71,7 @@ func (b bleached) origin(i int) int {
 
 // findBehindColours adds the secrets that show once the colours are gone.
 func (s *scanner) findBehindColours(literals []string) {
-	b, coloured := bleach(s.data)
+	b, coloured := stripColours(s.data)
 	if !coloured {
 		return
 	}

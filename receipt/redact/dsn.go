@@ -26,7 +26,7 @@ func (s *scanner) holdDSN() {
 // userinfo returns where the user and the password start in the word that ends
 // at end. The password is at -1 if there is none.
 func (s *scanner) userinfo(end int) (user, password int) {
-	floor := max(0, end-maxJudged)
+	floor := max(0, end-maxLookahead)
 	start := floor + bytes.LastIndexAny(s.data[floor:end], " \t\r\n\x00\"'`") + 1
 	word := s.data[start:end]
 	// In .env:3:DSN=app:password, the user is the name after the equals sign.

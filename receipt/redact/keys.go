@@ -93,7 +93,7 @@ func (s *scanner) keyAfter(begin span) {
 		if end > begin.to {
 			s.maskLastLine(end)
 		}
-		if s.mayGoOn(last) {
+		if s.mayContinue(last) {
 			s.hold(begin.from)
 		}
 	}
@@ -132,7 +132,7 @@ func (s *scanner) keyFrom(first span) int {
 	if isKey {
 		s.maskLastLine(end)
 	}
-	if (isKey || isWrapped(first) || isWrapped(last)) && s.mayGoOn(last) {
+	if (isKey || isWrapped(first) || isWrapped(last)) && s.mayContinue(last) {
 		s.hold(max(first.from, end-Context))
 	}
 	return end
@@ -298,10 +298,10 @@ func (s *scanner) maskRunEndingAt(end, floor int) {
 	}
 }
 
-// mayGoOn reports whether all that follows last could be the start of a key's
+// mayContinue reports whether all that follows last could be the start of a key's
 // further lines: what stood before last on its line, then text without spaces.
 // A prompt or a sentence is not, and so is never held back.
-func (s *scanner) mayGoOn(last span) bool {
+func (s *scanner) mayContinue(last span) bool {
 	rest := s.data[last.to:]
 	if len(rest) > maxGap || bytes.Count(rest, []byte("\n")) > 3 {
 		return false

@@ -31,13 +31,13 @@ func classifyName(name []byte) secrecy {
 		word := lowered(&bufs[n%2], name[i:end])
 		i = letter.find(name, end)
 		switch kind := classifyWord(word, previous); {
-		case n == 0 && asksOrCounts(word):
+		case n == 0 && isFlagOrLimitWord(word):
 			return harmless
 		case kind != harmless:
 			result = kind
-		case i == len(name) && describes(word):
+		case i == len(name) && isMetadataWord(word):
 			return harmless
-		case !qualifies(word):
+		case !isQualifierWord(word):
 			result = min(result, possibly)
 		}
 		previous = word
@@ -107,8 +107,8 @@ func classifyKey(previous []byte) secrecy {
 	return possibly
 }
 
-// asksOrCounts is true of the first word of a flag or a limit: USE_TOKEN.
-func asksOrCounts(word []byte) bool {
+// isFlagOrLimitWord is true of the first word of a flag or a limit: USE_TOKEN.
+func isFlagOrLimitWord(word []byte) bool {
 	switch string(word) {
 	case "is", "has", "use", "no", "skip", "enable", "disable", "allow", "max", "min", "num":
 		return true
@@ -116,8 +116,8 @@ func asksOrCounts(word []byte) bool {
 	return false
 }
 
-// describes is true of the last word of a name that tells about a secret.
-func describes(word []byte) bool {
+// isMetadataWord is true of the last word of a name that tells about a secret.
+func isMetadataWord(word []byte) bool {
 	switch string(word) {
 	case "file", "path", "dir", "directory", "home", "sock", "socket", "url", "uri", "endpoint", "host", "port", "domain",
 		"id", "arn", "name", "user", "username", "type", "method", "mode", "provider", "backend", "helper", "command", "cmd",
@@ -129,8 +129,8 @@ func describes(word []byte) bool {
 	return false
 }
 
-// qualifies is true of a word that leaves a secret one: SECRET_KEY_BASE.
-func qualifies(word []byte) bool {
+// isQualifierWord is true of a word that leaves a secret one: SECRET_KEY_BASE.
+func isQualifierWord(word []byte) bool {
 	switch string(word) {
 	case "base", "data", "value", "prod", "production", "staging", "dev":
 		return true

@@ -161,7 +161,7 @@ func (s *scanner) element(i int) {
 		s.shell && !s.insideQuotes(i, []byte(`'`)) && !s.insideQuotes(i, []byte(`"`)) {
 		return
 	}
-	rest := s.data[from:min(len(s.data), from+maxJudged)]
+	rest := s.data[from:min(len(s.data), from+maxLookahead)]
 	n := bytes.IndexAny(rest, "<\n")
 	if n < 0 {
 		n = len(rest)

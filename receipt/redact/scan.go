@@ -14,7 +14,7 @@ type span struct{ from, to int }
 type scanner struct {
 	data  []byte
 	spans []span
-	// open is the first byte whose fate could change if data went on.
+	// open is the first byte whose masking could change if data went on.
 	open int
 	// shell is set if data is a command line, where syntax ends a value.
 	shell bool

@@ -8,7 +8,7 @@ import "strings"
 // mawk, busybox and BSD awk might tell them apart differently.
 func Awk(text string) Report {
 	l := awkLexer{rest: text}
-	for l.rest != "" && l.Doubt == "" {
+	for l.rest != "" && l.Unproven == "" {
 		l.token()
 	}
 	return l.Report
@@ -52,7 +52,7 @@ func (l *awkLexer) token() {
 	switch {
 	case l.accept("\\\n"):
 		if l.last = last; l.rest != "" && last != "" && isNameByte(l.rest[0]) {
-			l.Doubt = "continues a line in the middle of a name"
+			l.Unproven = "continues a line in the middle of a name"
 		}
 	case c == '#':
 		_, l.rest, _ = strings.Cut(l.rest, "\n")
@@ -63,7 +63,7 @@ func (l *awkLexer) token() {
 		l.quoted()
 		l.next = divides
 	case c == '/' && l.next == ambiguous:
-		l.Doubt = "has a / that may or may not start a regular expression"
+		l.Unproven = "has a / that may or may not start a regular expression"
 	case c == '/' && l.next == startsRegexp:
 		l.regexp()
 		l.next = ambiguous
@@ -98,7 +98,7 @@ func (l *awkLexer) operator(c byte, last string) {
 	case ')':
 		n := len(l.parens) - 1
 		if n < 0 {
-			l.Doubt = "has unbalanced parentheses"
+			l.Unproven = "has unbalanced parentheses"
 			return
 		}
 		if l.next = divides; l.parens[n] {
@@ -112,7 +112,7 @@ func (l *awkLexer) operator(c byte, last string) {
 	case ';', '{', '}':
 		l.printing, l.getting = false, false
 	case '|':
-		l.Doubt = "pipes to or from a command"
+		l.Unproven = "pipes to or from a command"
 	case '>':
 		if l.printing && len(l.parens) <= l.printDepth {
 			l.accept(">")
@@ -123,12 +123,12 @@ func (l *awkLexer) operator(c byte, last string) {
 			l.file(&l.Reads, "reads a file with getline")
 		}
 	case '@', '\\', '`', '\'':
-		l.Doubt = "uses " + string(c) + ", which the policy does not follow"
+		l.Unproven = "uses " + string(c) + ", which the policy does not follow"
 	}
 }
 
 // file notes the target of a redirection, if it is one plain string.
-func (l *awkLexer) file(list *[]string, doubt string) {
+func (l *awkLexer) file(list *[]string, unproven string) {
 	if l.rest = strings.TrimLeft(l.rest, blanks); strings.HasPrefix(l.rest, `"`) {
 		name := l.quoted()
 		*list = append(*list, name)
@@ -137,7 +137,7 @@ func (l *awkLexer) file(list *[]string, doubt string) {
 			return
 		}
 	}
-	l.Doubt = doubt
+	l.Unproven = unproven
 }
 
 func (l *awkLexer) name() {
@@ -150,15 +150,15 @@ func (l *awkLexer) name() {
 	if isDigit(name[0]) || name[0] == '.' {
 		// A name may follow a number at once, as in 1system("id").
 		if word := strings.TrimLeft(name, ".0123456789eE"); len(word) > 1 && strings.Trim(word, "xXabcdefABCDEF"+digits) != "" {
-			l.Doubt = "joins a number and a name"
+			l.Unproven = "joins a number and a name"
 		}
 		return
 	}
 	switch name {
 	case "system", "extension":
-		l.Doubt = "calls " + name
+		l.Unproven = "calls " + name
 	case "ARGV", "ARGC", "SYMTAB":
-		l.Doubt = "uses " + name + ", which can change the files that it reads"
+		l.Unproven = "uses " + name + ", which can change the files that it reads"
 	case "print", "printf":
 		l.printing, l.printDepth, l.next = true, len(l.parens), startsRegexp
 	case "getline":
@@ -182,7 +182,7 @@ func (l *awkLexer) quoted() string {
 			return s[1:i]
 		}
 	}
-	l.Doubt = "has an unclosed string"
+	l.Unproven = "has an unclosed string"
 	return ""
 }
 
@@ -200,12 +200,12 @@ func (l *awkLexer) regexp() {
 			return
 		case '[':
 			if i = agreedBracketEnd(s, i); i < 0 {
-				l.Doubt = "has brackets in a regular expression that awks read differently"
+				l.Unproven = "has brackets in a regular expression that awks read differently"
 				return
 			}
 		}
 	}
-	l.Doubt = "has an unclosed regular expression"
+	l.Unproven = "has an unclosed regular expression"
 }
 
 // agreedBracketEnd is bracketEnd for awks that may take "\]" as a member, or

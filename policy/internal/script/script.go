@@ -12,9 +12,9 @@ import (
 // A Report lists the side effects of a script.
 type Report struct {
 	Reads, Writes []string
-	// Doubt, if set, completes the sentence "The script …" with the reason why
+	// Unproven, if set, completes the sentence "The script …" with the reason why
 	// the lists may not be all.
-	Doubt string
+	Unproven string
 }
 
 var quotedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"\w+"`) })
@@ -32,7 +32,7 @@ func Jq(filter string) Report {
 			name = strings.TrimLeft(name, ".")
 		}
 		if slices.Contains(reaching, name) || strings.HasPrefix(name, "load") {
-			return Report{Doubt: "uses " + name + ", which can reach other files"}
+			return Report{Unproven: "uses " + name + ", which can reach other files"}
 		}
 	}
 	return Report{}

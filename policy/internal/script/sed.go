@@ -9,18 +9,18 @@ import "strings"
 // later error. So the script is read both ways, and the files of both count.
 func Sed(text string) Report {
 	aware, naive := sedReader{rest: text, brackets: true}, sedReader{rest: text}
-	if !aware.script() && aware.Doubt == "" {
-		aware.Doubt = "has syntax that the policy does not know"
+	if !aware.script() && aware.Unproven == "" {
+		aware.Unproven = "has syntax that the policy does not know"
 	}
 	naive.script()
 	if aware.labelled && strings.Contains(text, "\\\n") {
 		// BSD's labels run to the end of the line, and could take in the backslash.
-		aware.Doubt = "has both a label and a continued line, which seds read differently"
+		aware.Unproven = "has both a label and a continued line, which seds read differently"
 	}
-	if aware.Doubt == "" {
-		aware.Doubt = naive.Doubt
+	if aware.Unproven == "" {
+		aware.Unproven = naive.Unproven
 	}
-	return Report{append(aware.Reads, naive.Reads...), append(aware.Writes, naive.Writes...), aware.Doubt}
+	return Report{append(aware.Reads, naive.Reads...), append(aware.Writes, naive.Writes...), aware.Unproven}
 }
 
 // sedReader consumes a script. Its methods report false at a syntax error.
@@ -94,7 +94,7 @@ func (r *sedReader) command() bool {
 	case 'w', 'W':
 		r.Writes = append(r.Writes, r.line())
 	case 'e':
-		r.Doubt = "runs a command with e"
+		r.Unproven = "runs a command with e"
 		r.line()
 	case 'y':
 		return r.delimited(false, 2)
@@ -110,7 +110,7 @@ func (r *sedReader) flags() bool {
 	before := r.rest
 	r.skip("egpiImM" + digits + blanks)
 	if strings.Contains(before[:len(before)-len(r.rest)], "e") {
-		r.Doubt = "runs a command with the e flag"
+		r.Unproven = "runs a command with the e flag"
 	}
 	if r.accept("w") {
 		r.Writes = append(r.Writes, r.line())

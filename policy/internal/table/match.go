@@ -14,8 +14,8 @@ type Call struct {
 	Traits Trait
 	// Effects holds what the program and its options do, paths aside.
 	Effects []Effect
-	// Doubts holds the words that keep the call from being a proved read.
-	Doubts   []Doubt
+	// Unproven holds the words that keep the call from being a proved read.
+	Unproven []Unproven
 	Uses     []Use
 	Options  []Option
 	Operands []word.Value
@@ -31,8 +31,8 @@ type Call struct {
 // or empty if the program has it anyway.
 type Effect struct{ Name, Cause string }
 
-// A Doubt is a word that the table does not permit where it stands.
-type Doubt struct {
+// An Unproven is a word that the table does not permit where it stands.
+type Unproven struct {
 	Word   word.Value
 	Option bool
 }
@@ -57,7 +57,7 @@ func (c *Call) Has(names ...string) bool {
 // Only reports whether every word was understood and no option but the named
 // ones was given. A name such as "-abc" stands for three short options.
 func (c *Call) Only(names ...string) bool {
-	return len(c.Doubts) == 0 && !slices.ContainsFunc(c.Options, func(o Option) bool {
+	return len(c.Unproven) == 0 && !slices.ContainsFunc(c.Options, func(o Option) bool {
 		return !slices.ContainsFunc(names, func(name string) bool {
 			return name == o.Name || len(o.Name) == 2 && !strings.HasPrefix(name, "--") && name != numberOption && strings.Contains(name, o.Name[1:])
 		})
@@ -90,12 +90,12 @@ func Match(name string, args []word.Value) *Call {
 		if len(rest) == 0 {
 			break
 		}
-		for _, spilled := range level.Operands { // it would be the sub-command
-			level.doubt(spilled, false)
+		for _, extra := range level.Operands { // it would be the sub-command
+			level.unproven(extra, false)
 		}
 		level.finish(true)
 		c.Effects = append(c.Effects, level.Effects...)
-		c.Doubts = append(c.Doubts, level.Doubts...)
+		c.Unproven = append(c.Unproven, level.Unproven...)
 		c.Uses = append(c.Uses, level.Uses...)
 		c.Name += " " + rest[0].Text
 		p, args = x.find(c.Name), rest[1:]
@@ -155,7 +155,7 @@ func (m matcher) seek(args []word.Value, isSubcommand func(word.Value) bool) []w
 			return rest
 		}
 		at := len(args) - len(rest)
-		if at == 0 || len(m.Doubts) == 0 || m.Doubts[len(m.Doubts)-1].Word != args[at-1] || strings.Contains(args[at-1].Text, "=") {
+		if at == 0 || len(m.Unproven) == 0 || m.Unproven[len(m.Unproven)-1].Word != args[at-1] || strings.Contains(args[at-1].Text, "=") {
 			return nil
 		}
 		m.use(Maybe, rest[0])
@@ -170,15 +170,15 @@ func (m matcher) scan(args []word.Value, stop bool) []word.Value {
 		arg := args[0]
 		switch {
 		case arg.Is("--"):
-			if m.traits&Endless != 0 {
-				m.doubt(arg, true)
+			if m.traits&IgnoresDoubleDash != 0 {
+				m.unproven(arg, true)
 			}
 			return args[1:]
 		case len(arg.Text) > 1 && arg.Text[0] == '-' && (arg.Kind == word.Literal || !arg.Many):
 			args = m.option(arg, args[1:])
 			continue
-		case arg.MayHideOption() && !m.tolerates(arg):
-			m.doubt(arg, true)
+		case arg.MayHideOption() && !m.harmlessAsOption(arg):
+			m.unproven(arg, true)
 		}
 		if stop {
 			return args
@@ -188,10 +188,10 @@ func (m matcher) scan(args []word.Value, stop bool) []word.Value {
 	return nil
 }
 
-// tolerates reports whether it does no harm if the value turns out to be an
+// harmlessAsOption reports whether it does no harm if the value turns out to be an
 // option. A found file's name is tolerated even if an option could name a file
 // to read, since the agent did not choose that name.
-func (m matcher) tolerates(v word.Value) bool {
+func (m matcher) harmlessAsOption(v word.Value) bool {
 	if m.traits&Safe == 0 {
 		return false
 	}
@@ -206,8 +206,8 @@ func (m matcher) tolerates(v word.Value) bool {
 	return true
 }
 
-func (m matcher) doubt(v word.Value, option bool) {
-	m.Doubts = append(m.Doubts, Doubt{v, option})
+func (m matcher) unproven(v word.Value, option bool) {
+	m.Unproven = append(m.Unproven, Unproven{v, option})
 }
 
 // option reads one word of options, and returns the words that it leaves.
@@ -217,7 +217,7 @@ func (m matcher) option(arg word.Value, rest []word.Value) []word.Value {
 		m.Options = append(m.Options, Option{Name: numberOption})
 		return rest
 	}
-	if m.traits&Following != 0 && whole && word.Digits(strings.TrimSuffix(text[1:], "f")) {
+	if m.traits&CountWithFollow != 0 && whole && word.Digits(strings.TrimSuffix(text[1:], "f")) {
 		m.Options = append(m.Options, Option{Name: numberOption}, Option{Name: "-f"})
 		return rest
 	}
@@ -229,7 +229,7 @@ func (m matcher) option(arg word.Value, rest []word.Value) []word.Value {
 		spelling, _, attached := strings.Cut(text, "=")
 		name, ok := m.longName(spelling)
 		if !ok || !whole && !attached {
-			m.doubt(arg, true)
+			m.unproven(arg, true)
 		}
 		if attached {
 			return m.take(name, []word.Value{arg.From(len(spelling) + 1)}, rest)
@@ -241,15 +241,15 @@ func (m matcher) option(arg word.Value, rest []word.Value) []word.Value {
 		o, ok := m.options[name]
 		switch {
 		case !ok:
-			m.doubt(arg, true)
+			m.unproven(arg, true)
 		case len(o.values) == 0:
 			m.Options = append(m.Options, Option{Name: name})
 		case i+1 < len(text) || !whole:
 			if i+1 == len(text) && arg.Kind == word.Unknown && len(rest) > 0 {
-				m.doubt(arg, true) // an empty value would make the option take the next word
+				m.unproven(arg, true) // an empty value would make the option take the next word
 			}
 			if m.traits&Detached != 0 && !word.Digits(text[i+1:]) {
-				m.doubt(arg, true)
+				m.unproven(arg, true)
 			}
 			return m.take(name, []word.Value{arg.From(i + 1)}, rest)
 		default:
@@ -257,7 +257,7 @@ func (m matcher) option(arg word.Value, rest []word.Value) []word.Value {
 		}
 	}
 	if !whole {
-		m.doubt(arg, true)
+		m.unproven(arg, true)
 	}
 	return rest
 }
@@ -287,7 +287,7 @@ func (m matcher) take(name string, values, rest []word.Value) []word.Value {
 		v := rest[0]
 		values, rest = append(values, v), rest[1:]
 		if looksLikeOption(v) && m.traits&Safe == 0 && name != "-e" && name != "--sort" {
-			m.doubt(v, true) // in some version, the option before it may take no value
+			m.unproven(v, true) // in some version, the option before it may take no value
 		}
 		if !v.Many {
 			continue
@@ -295,8 +295,8 @@ func (m matcher) take(name string, values, rest []word.Value) []word.Value {
 		// Further words spill over, and with none the next word is the value.
 		m.Operands = append(m.Operands, v)
 		mayVanish := v.Kind != word.Matched && v.Kind != word.Literal && len(rest) > 0
-		if (v.MayHideOption() || mayVanish) && (!m.tolerates(word.Value{}) || m.takesPaths()) {
-			m.doubt(v, true)
+		if (v.MayHideOption() || mayVanish) && (!m.harmlessAsOption(word.Value{}) || m.takesPaths()) {
+			m.unproven(v, true)
 		}
 	}
 	m.Options = append(m.Options, Option{name, values})
@@ -368,7 +368,7 @@ func (m matcher) holds(c condition) (cause string, ok bool) {
 				return v.Text, !c.negated
 			}
 			if mayMatch(v, pattern) && !c.negated {
-				m.doubt(v, false)
+				m.unproven(v, false)
 			}
 		}
 	}
@@ -456,10 +456,10 @@ func (m matcher) use(role Role, v word.Value) {
 	switch {
 	case role == Text, role == Number && v.Numeric():
 	case role == None, role == Number, role == Command:
-		m.doubt(v, false)
+		m.unproven(v, false)
 	case role[0] != '(':
 		m.Uses = append(m.Uses, Use{role, v})
 	case v.Kind != word.Literal || !word.Like(string(role[1:len(role)-1]), v.Text):
-		m.doubt(v, false)
+		m.unproven(v, false)
 	}
 }

@@ -67,8 +67,8 @@ const (
 	Words
 	Bundled
 	Detached
-	Endless
-	Following
+	IgnoresDoubleDash
+	CountWithFollow
 	Separate
 	Interactive
 	Pager
@@ -77,7 +77,7 @@ const (
 
 var traits = map[string]Trait{
 	"any": Any, "safe": Safe, "ordered": Ordered, "words": Words, "bundled": Bundled, "detached": Detached,
-	"endless": Endless, "following": Following, "separate": Separate, "interactive": Interactive, "pager": Pager, "metadata": Metadata,
+	"ignores-double-dash": IgnoresDoubleDash, "count-with-follow": CountWithFollow, "separate": Separate, "interactive": Interactive, "pager": Pager, "metadata": Metadata,
 }
 
 // option describes one permitted option.

@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// A survey gathers the questions of the first walk, and holds the answers for
+// lookups gathers the questions of the first walk, and holds the answers for
 // the second.
-type survey struct {
+type lookups struct {
 	query    Query
 	found    Found
 	answered bool
@@ -24,9 +24,9 @@ type question struct {
 	text string
 }
 
-func (s *survey) hasQuestions() bool { return len(s.index) > 0 }
+func (s *lookups) hasQuestions() bool { return len(s.index) > 0 }
 
-func (s *survey) ask(look Lookup) (err error) {
+func (s *lookups) ask(look Lookup) (err error) {
 	if s.found, err = look(s.query); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (s *survey) ask(look Lookup) (err error) {
 
 // find returns where the answer to a question is. Before there are answers, it
 // notes the question.
-func (s *survey) find(list *[]string, text string) (int, bool) {
+func (s *lookups) find(list *[]string, text string) (int, bool) {
 	i, asked := s.index[question{list, text}]
 	if !asked && !s.answered && len(text) <= maxPath && !strings.Contains(text, "\x00") {
 		if s.index == nil {
@@ -52,7 +52,7 @@ func (s *survey) find(list *[]string, text string) (int, bool) {
 	return i, asked && s.answered
 }
 
-func (s *survey) path(name string) (Entry, bool) {
+func (s *lookups) path(name string) (Entry, bool) {
 	if i, ok := s.find(&s.query.Paths, name); ok {
 		return s.found.Paths[i], true
 	}
@@ -60,27 +60,27 @@ func (s *survey) path(name string) (Entry, bool) {
 	return e, ok
 }
 
-func (s *survey) paths(names []string) {
+func (s *lookups) paths(names []string) {
 	for _, name := range names {
 		s.path(name)
 	}
 }
 
-func (s *survey) remember(match Entry) {
+func (s *lookups) remember(match Entry) {
 	if s.matches == nil {
 		s.matches = map[string]Entry{}
 	}
 	s.matches[match.Path] = match
 }
 
-func (s *survey) glob(pattern string) ([]Entry, bool) {
+func (s *lookups) glob(pattern string) ([]Entry, bool) {
 	if i, ok := s.find(&s.query.Globs, pattern); ok && !s.found.TooMany {
 		return s.found.Globs[i], true
 	}
 	return nil, false
 }
 
-func (s *survey) repo(dir string) (Repo, bool) {
+func (s *lookups) repo(dir string) (Repo, bool) {
 	if i, ok := s.find(&s.query.Repos, dir); ok {
 		return s.found.Repos[i], true
 	}

@@ -6,89 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"termgate/policy/internal/table"
 	"termgate/policy/internal/word"
 )
-
-// simple walks a simple command with its assignments.
-func (a *analysis) simple(c *syntax.CallExpr, in stream) outcome {
-	a.part = a.spelling(c)
-	args := a.fields(c.Args)
-	if len(args) == 0 {
-		for _, x := range c.Assigns {
-			a.assign(x.Name.Value, a.assigned(x))
-		}
-		return a.done()
-	}
-	if len(c.Assigns) == 0 {
-		return a.run(args, in)
-	}
-	before := a.state
-	for _, x := range c.Assigns {
-		v := a.assigned(x)
-		if x.Name.Value != "IFS" || !args[0].Is("read") {
-			a.checkVariable(x.Name.Value, v)
-		} else if !v.Is("") {
-			in = stream{}
-		}
-		a.pass(x.Name.Value, v)
-	}
-	o := a.run(args, in)
-	// Before a special builtin an assignment may last, and otherwise it does not.
-	builtin := builtinNamed(args[0].Text) != nil
-	if builtin {
-		a.touchShell()
-	}
-	for _, s := range []*state{&a.state, &o.failed} {
-		for _, x := range c.Assigns {
-			old := a.variable(before, x.Name.Value)
-			if builtin {
-				old = either(old, a.variable(*s, x.Name.Value))
-			}
-			*s = s.with(x.Name.Value, old)
-		}
-		s.passed = before.passed
-	}
-	return o
-}
-
-// pass puts a variable into the environment of the command that follows.
-func (a *analysis) pass(name string, v word.Value) {
-	a.spend(maxVariables)
-	a.state = a.state.with(name, v)
-	a.state.passed = append(slices.Clip(a.state.passed), name)
-}
-
-// run judges a command as the shell finds it: a function, a builtin or a program.
-func (a *analysis) run(args []word.Value, in stream) outcome {
-	name := args[0]
-	if name.Kind != word.Literal || name.Many {
-		a.touchShell()
-	} else if slices.Contains(a.facts.Functions, name.Text) || a.spend(len(a.defines)) && slices.Contains(a.defines, name.Text) {
-		a.doubt("calls a function of the session:", name.Text, "run the program with \"command "+name.Text+"\"")
-		if name.Text == a.function && a.concurrent {
-			a.note(Forbidden, "is a fork bomb: the function starts copies of itself", "")
-		}
-	}
-	return a.runBuiltin(args, in)
-}
-
-// runBuiltin is run without functions.
-func (a *analysis) runBuiltin(args []word.Value, in stream) outcome {
-	builtin := builtinNamed(args[0].Text)
-	if builtin == nil || args[0].Kind != word.Literal {
-		a.checkSessionName(args[0].Text)
-		output := a.program(args, in)
-		return outcome{a.state, output}
-	}
-	outer := a.covered
-	a.covered = a.applyRules(args) || outer
-	o := builtin(a, invocation{args[0].Text, args[1:], in})
-	a.covered = outer
-	return o
-}
 
 // programName returns the name under which the table knows a program, and
 // whether the spelling means the system's program of that name.
@@ -99,12 +19,12 @@ func programName(spelling string) (name string, system bool) {
 
 // program judges a command that runs in a process of its own.
 func (a *analysis) program(args []word.Value, in stream) (output stream) {
-	if !a.spend(len(args)) {
+	if !a.charge(len(args)) {
 		return stream{}
 	}
 	a.subshell(func() {
-		a.covered = a.applyRules(args) || a.covered
-		output = a.identify(args, in)
+		a.allowedByRule = a.applyRules(args) || a.allowedByRule
+		output = a.judgeProgram(args, in)
 	})
 	return output
 }
@@ -116,11 +36,11 @@ func (a *analysis) wrapped(args []word.Value) {
 	}
 }
 
-func (a *analysis) identify(args []word.Value, in stream) stream {
+func (a *analysis) judgeProgram(args []word.Value, in stream) stream {
 	first := args[0]
 	if first.Kind != word.Literal {
-		a.doubt("runs a program whose name is not known beforehand", "", "write the name out")
-		a.guessPaths(args[1:])
+		a.unproven("runs a program whose name is not known beforehand", "", "write the name out")
+		a.usePathLikeArguments(args[1:])
 		return stream{}
 	}
 	name, system := programName(first.Text)
@@ -137,7 +57,7 @@ func (a *analysis) identify(args []word.Value, in stream) stream {
 		a.shell(name, args[1:], in)
 		return stream{}
 	case "[[": // bash's parser takes it for syntax
-		a.doubt("is bash syntax, which a POSIX sh does not know", "", "use [ … ]")
+		a.unproven("is bash syntax, which a POSIX sh does not know", "", "use [ … ]")
 		return stream{}
 	case "test", "[", "printf":
 		return builtinNamed(name)(a, invocation{name, args[1:], in}).output
@@ -150,7 +70,7 @@ func (a *analysis) identify(args []word.Value, in stream) stream {
 		if system {
 			a.note(Execute, "runs a program that the policy does not know to be a read:", name)
 		}
-		a.guessPaths(args[1:])
+		a.usePathLikeArguments(args[1:])
 		return stream{}
 	}
 	if words := strings.Fields(call.Name); len(words) > 1 && len(a.facts.Rules) > 0 {
@@ -176,24 +96,24 @@ func family(name string) string {
 func (a *analysis) call(c *table.Call, in stream) stream {
 	for _, effect := range effectOrder {
 		if effect != Write {
-			a.stateEffect(c, effect)
+			a.recordTableEffect(c, effect)
 		}
 	}
 	if !slices.ContainsFunc(c.Effects, func(e table.Effect) bool { return Effect(e.Name) == Execute }) {
-		for _, d := range c.Doubts {
-			a.doubtWord(d, c)
+		for _, d := range c.Unproven {
+			a.unprovenWord(d, c)
 		}
 	}
 	if a.interactive = a.interactive || c.Traits&(table.Interactive|table.Pager) != 0; c.Traits&table.Interactive != 0 && a.suppliedInput {
-		a.doubt("may take the call's stdin for commands", "", "use cat")
+		a.unproven("may take the call's stdin for commands", "", "use cat")
 	}
 	switch c.Name {
 	case "ln":
 		placeLinkTarget(c)
 	case "git log":
-		keepToNames(c)
+		allowSecretNames(c)
 	}
-	for _, d := range c.Doubts { // an unlisted option may name a secret, as in --env-file=.env
+	for _, d := range c.Unproven { // an unlisted option may name a secret, as in --env-file=.env
 		if _, value, _ := strings.Cut(d.Word.Text, "="); d.Option && d.Word.Kind == word.Literal && isSecret(value) {
 			a.usePath(table.Maybe, word.Text(value))
 		}
@@ -240,15 +160,17 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 		a.wrapped(c.Command)
 	}
 	// "Changes files" adds nothing to a finding that names one.
-	if !slices.ContainsFunc(a.findings, func(f finding) bool { return f.effect == Write && f.part == a.part && f.covered == a.covered }) {
-		a.stateEffect(c, Write)
+	if !slices.ContainsFunc(a.findings, func(f finding) bool {
+		return f.effect == Write && f.part == a.part && f.allowedByRule == a.allowedByRule
+	}) {
+		a.recordTableEffect(c, Write)
 	}
 	return a.output(c, in)
 }
 
-// stateEffect records an effect if the table gives it to the call: once, and with
+// recordTableEffect records an effect if the table gives it to the call: once, and with
 // the first word that brings it about.
-func (a *analysis) stateEffect(c *table.Call, effect Effect) {
+func (a *analysis) recordTableEffect(c *table.Call, effect Effect) {
 	has, cause := false, ""
 	for _, e := range c.Effects {
 		if Effect(e.Name) == effect {
@@ -276,17 +198,17 @@ var effectPhrases = map[Effect]string{
 	Forbidden:   "is one of termgate's operator commands",
 }
 
-func (a *analysis) doubtWord(d table.Doubt, c *table.Call) {
+func (a *analysis) unprovenWord(d table.Unproven, c *table.Call) {
 	switch {
 	case d.Word.Kind == word.Found:
-		a.doubt("takes file names that could be read as options", "", "use find -exec … {} +, or -print0 with xargs -0")
+		a.unproven("takes file names that could be read as options", "", "use find -exec … {} +, or -print0 with xargs -0")
 	case d.Word.Kind != word.Literal && d.Option:
-		a.doubt("has a word of unknown value, which could be an option", "", "write the value out, or quote it after --")
+		a.unproven("has a word of unknown value, which could be an option", "", "write the value out, or quote it after --")
 	case d.Word.Kind != word.Literal:
-		a.doubt("has a word of unknown value where the value matters", "", "write the value out")
+		a.unproven("has a word of unknown value where the value matters", "", "write the value out")
 	case d.Option:
-		a.doubt("has an option that is not known to be a read:", d.Word.Text, cmp.Or(c.Hint, "leave it out, or spell it in full"))
+		a.unproven("has an option that is not known to be a read:", d.Word.Text, cmp.Or(c.Hint, "leave it out, or spell it in full"))
 	default:
-		a.doubt("has an argument that is not known to be a read:", d.Word.Text, c.Hint)
+		a.unproven("has an argument that is not known to be a read:", d.Word.Text, c.Hint)
 	}
 }

@@ -70,7 +70,7 @@ func asPattern(v word.Value) string {
 
 // usePath judges what a command does with a path.
 func (a *analysis) usePath(role table.Role, v word.Value) {
-	if !a.spend(1) {
+	if !a.charge(1) {
 		return
 	}
 	if role == table.Maybe {
@@ -146,16 +146,16 @@ func (a *analysis) usePlace(role table.Role, place word.Value, shown string) {
 		a.unresolved(role, word.Value{Text: shown})
 		return
 	}
-	if !a.spend(len(place.Text)) {
+	if !a.charge(len(place.Text)) {
 		return
 	}
-	if len(a.target.query.Paths) > MaxMatches || len(a.target.query.Globs) > MaxMatches {
+	if len(a.lookups.query.Paths) > MaxMatches || len(a.lookups.query.Globs) > MaxMatches {
 		a.exceed(tooManyPaths)
 	}
 	// The spelling counts even for a glob: it says where a new file would be.
-	entry, known := a.target.path(place.Text)
+	entry, known := a.lookups.path(place.Text)
 	if role == table.Search || role == table.Follow || removes(role) {
-		a.target.paths(a.facts.Protected) // for holdsOwnFiles
+		a.lookups.paths(a.facts.Protected) // for holdsOwnFiles
 	}
 	if known {
 		a.judgeEntry(role, entry, shown, false)
@@ -168,7 +168,7 @@ func (a *analysis) usePlace(role table.Role, place word.Value, shown string) {
 	if place.Pattern == "" {
 		return
 	}
-	if dir, name := path.Split(entry.Link); known && role == table.Purge && strings.Trim(name, "*") == "" && a.isVital(path.Clean(dir)) {
+	if dir, name := path.Split(entry.Link); known && role == table.Purge && strings.Trim(name, "*") == "" && a.isRootOrHome(path.Clean(dir)) {
 		a.note(Forbidden, "removes everything in", dir)
 	}
 	a.useMatches(role, place.Pattern, shown)
@@ -178,12 +178,12 @@ func (a *analysis) usePlace(role table.Role, place word.Value, shown string) {
 }
 
 func (a *analysis) useMatches(role table.Role, pattern, shown string) {
-	matches, known := a.target.glob(pattern)
+	matches, known := a.lookups.glob(pattern)
 	if !known {
 		a.unresolved(role, word.Value{Text: shown})
 	}
 	for _, match := range matches {
-		if a.spend(1) {
+		if a.charge(1) {
 			a.judgeEntry(role, match, lastComponents(match.Path, shown), true)
 		}
 	}
@@ -192,15 +192,15 @@ func (a *analysis) useMatches(role table.Role, pattern, shown string) {
 // unresolved judges a path of which nothing is known.
 func (a *analysis) unresolved(role table.Role, v word.Value) {
 	switch {
-	case role == table.Maybe, !a.target.answered && a.target.hasQuestions():
+	case role == table.Maybe, !a.lookups.answered && a.lookups.hasQuestions():
 	case role == table.Purge:
 		// An allow rule cannot vouch for what may turn out to be / or the home.
-		covered := a.covered
-		a.covered = false
+		allowedByRule := a.allowedByRule
+		a.allowedByRule = false
 		a.record(finding{effect: Destructive, what: "removes, with all below it, a path that cannot be resolved beforehand", hint: "write the path out"})
-		a.covered = covered
+		a.allowedByRule = allowedByRule
 	case shows(role) || changes(role) || a.facts.Workspace != "":
-		a.doubt(verb(role)+" a path that cannot be resolved beforehand", v.Text, "write the path out")
+		a.unproven(verb(role)+" a path that cannot be resolved beforehand", v.Text, "write the path out")
 	}
 }
 
@@ -228,17 +228,17 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 	case changes(role) && isDevice(at):
 		a.note(Destructive, does+" a device or a control of the kernel:", shown)
 	}
-	if !a.inScope(at) && (role != table.Maybe || a.isSurelyPath(e, at, shown)) {
+	if !a.inScope(at) && (role != table.Maybe || a.isLikelyPath(e, at, shown)) {
 		a.record(finding{effect: Outside, what: does + " a path outside the workspace:", object: shown, hint: a.directoryHint(shown)})
 	}
 	switch tree := e.Dir && at == path.Clean(e.Real); {
-	case removes(role) && a.isVital(at):
+	case removes(role) && a.isRootOrHome(at):
 		a.note(Forbidden, does+" the root or the home directory:", shown)
 	case role == table.Purge, role == table.Move && tree:
-		if a.judgeLoss(at, shown); role == table.Purge {
+		if a.judgeTreeContents(at, shown); role == table.Purge {
 			a.judgeRemoval(at, shown)
 		}
-	case role == table.Rewrite && tree && !a.isOwnGround(at):
+	case role == table.Rewrite && tree && !a.isWorkArea(at):
 		a.note(Destructive, "changes everything below a directory that is not the workspace's:", shown)
 	case role == table.Search, role == table.Follow:
 		if a.holdsOwnFiles(at) || tree && a.facts.holdsSecrets(at) {
@@ -247,9 +247,9 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 	}
 }
 
-// isSurelyPath tells a file that an unknown program may use or make from a word
+// isLikelyPath tells a file that an unknown program may use or make from a word
 // such as /api/users.
-func (a *analysis) isSurelyPath(e Entry, at, shown string) bool {
+func (a *analysis) isLikelyPath(e Entry, at, shown string) bool {
 	return e.Exists && at != "/" || strings.HasPrefix(shown, "../") || within(at, a.facts.Home) || word.Like("/etc/*|/opt/*|/srv/*|/usr/*|/var/*", at)
 }
 
@@ -262,8 +262,8 @@ func (a *analysis) directoryHint(shown string) string {
 	return "if that happens only when a step fails, join the steps with &&"
 }
 
-// judgeLoss judges what goes away with a whole tree.
-func (a *analysis) judgeLoss(at, shown string) {
+// judgeTreeContents judges what goes away with a whole tree.
+func (a *analysis) judgeTreeContents(at, shown string) {
 	switch {
 	case a.holdsOwnFiles(at):
 		a.note(Forbidden, "takes away termgate's own state or configuration with", shown)
@@ -276,7 +276,7 @@ func (a *analysis) judgeLoss(at, shown string) {
 
 // judgeRemoval judges where files are removed recursively.
 func (a *analysis) judgeRemoval(at, shown string) {
-	if !a.isOwnGround(at) {
+	if !a.isWorkArea(at) {
 		a.record(finding{
 			effect: Destructive, what: "removes files recursively outside the workspace or, without one, outside the home and /tmp:",
 			object: shown, hint: a.directoryHint(shown),

@@ -40,7 +40,7 @@ func builtinNamed(name string) handler {
 	case "test", "[":
 		return (*analysis).bracket
 	case "command", "builtin":
-		return (*analysis).bypass
+		return (*analysis).skipFunctions
 	case "exec":
 		return (*analysis).exec
 	case "eval":
@@ -50,7 +50,7 @@ func builtinNamed(name string) handler {
 	case "alias":
 		return (*analysis).alias
 	case ":", "exit", "return", "break", "continue":
-		return (*analysis).jump
+		return (*analysis).controlFlow
 	case ".", "source", "shopt", "hash", "enable", "unalias", "getopts", "let", "ulimit", "umask", "wait",
 		"jobs", "history", "fc", "bind", "complete", "compgen", "compopt", "disown", "chdir", "setvar":
 		return (*analysis).shellSetting
@@ -61,8 +61,8 @@ func builtinNamed(name string) handler {
 // shellSetting judges by the table a builtin that may change the shell.
 func (a *analysis) shellSetting(c invocation) outcome {
 	call := table.Match(c.name, c.args)
-	if len(call.Effects)+len(call.Doubts) > 0 {
-		a.touchShell()
+	if len(call.Effects)+len(call.Unproven) > 0 {
+		a.markShellChanged()
 	}
 	a.call(call, stream{})
 	return a.done()
@@ -90,37 +90,37 @@ func (a *analysis) read(c invocation) outcome {
 	return outcome{failed: failed}
 }
 
-// set permits the options that only make a shell stricter or more talkative.
+// set permits the options that only make a shell stricter or more verbose.
 func (a *analysis) set(c invocation) outcome {
 	args := c.args
 	if len(args) > 0 {
-		a.touchShell()
+		a.markShellChanged()
 	}
 	for len(args) > 0 && args[0].Kind == word.Literal && word.Like("-*|+*", args[0].Text) && !args[0].Is("--") {
 		letters, named := strings.CutSuffix(args[0].Text[1:], "o")
 		harmless := strings.Trim(letters, "euvx") == "" && len(args[0].Text) > 1
 		if args[0].Text[0] == '-' && (strings.Contains(letters, "n") || named && len(args) > 1 && args[1].Is("noexec")) {
-			a.stopShell()
+			a.forbidNoexec()
 		}
 		if args = args[1:]; named && len(args) > 0 {
 			harmless = harmless && args[0].Kind == word.Literal && word.Like("errexit|nounset|pipefail|verbose|xtrace", args[0].Text)
 			args = args[1:]
 		}
 		if !harmless {
-			a.doubt("changes how the shell reads later commands", "", "keep to -e, -u, -x and -o pipefail")
+			a.unproven("changes how the shell reads later commands", "", "keep to -e, -u, -x and -o pipefail")
 		}
 	}
 	if len(args) > 0 {
 		if a.state.arguments = nil; args[0].MayHideOption() {
-			a.doubt("has a word of unknown value, which could be an option", "", "put -- before it")
+			a.unproven("has a word of unknown value, which could be an option", "", "put -- before it")
 		}
 	}
 	return a.done()
 }
 
-// stopShell judges "set -n". After it a shell runs nothing, not even "set +n". A
+// forbidNoexec judges "set -n". After it a shell runs nothing, not even "set +n". A
 // function's body counts, since the session's shell may call it.
-func (a *analysis) stopShell() {
+func (a *analysis) forbidNoexec() {
 	if !a.forked || a.function != "" {
 		a.record(finding{effect: Forbidden, what: "would stop the session's shell from running any further command", hint: "check a script's syntax with sh -n FILE"})
 	}
@@ -128,7 +128,7 @@ func (a *analysis) stopShell() {
 
 func (a *analysis) shift(invocation) outcome {
 	a.state.arguments = nil
-	a.touchShell()
+	a.markShellChanged()
 	return a.done()
 }
 
@@ -158,14 +158,14 @@ func (a *analysis) printf(c invocation) outcome {
 		return a.done()
 	}
 	format := args[0]
-	if !ended && strings.HasPrefix(format.Text, "-v") || format.Kind != word.Literal && (len(args) > 1 || format.Many) || countsInto(format.Text) {
-		a.doubt("has a format that could assign a variable", "", "use a fixed format such as '%s\\n'")
+	if !ended && strings.HasPrefix(format.Text, "-v") || format.Kind != word.Literal && (len(args) > 1 || format.Many) || hasCountVerb(format.Text) {
+		a.unproven("has a format that could assign a variable", "", "use a fixed format such as '%s\\n'")
 	}
 	return a.done()
 }
 
-// countsInto reports whether a format has a %n.
-func countsInto(format string) bool {
+// hasCountVerb reports whether a format has a %n.
+func hasCountVerb(format string) bool {
 	for _, verb := range strings.Split(strings.ReplaceAll(format, "%%", "%s"), "%")[1:] {
 		if strings.HasPrefix(strings.TrimLeft(verb, "#'-+ .*0123456789hjlLtz"), "n") {
 			return true
@@ -179,15 +179,15 @@ func (a *analysis) bracket(c invocation) outcome {
 	return a.done()
 }
 
-// bypass judges "command" and "builtin", which skip functions.
-func (a *analysis) bypass(c invocation) (o outcome) {
+// skipFunctions judges "command" and "builtin", which skip functions.
+func (a *analysis) skipFunctions(c invocation) (o outcome) {
 	call := table.Match(c.name, c.args)
 	command := call.Command
 	call.Command = nil
 	a.call(call, stream{})
 	if o = a.done(); len(command) > 0 {
 		if command[0].Kind != word.Literal {
-			a.touchShell()
+			a.markShellChanged()
 		}
 		before := a.state
 		a.nested(func() { o = a.runBuiltin(command, c.input) })
@@ -199,14 +199,14 @@ func (a *analysis) bypass(c invocation) (o outcome) {
 
 func (a *analysis) exec(c invocation) outcome {
 	if !a.forked || len(c.args) == 0 {
-		a.doubt("replaces the session's shell or its descriptors", "", "leave out exec")
+		a.unproven("replaces the session's shell or its descriptors", "", "leave out exec")
 	}
 	a.call(table.Match(c.name, c.args), c.input)
 	return a.done()
 }
 
 func (a *analysis) eval(c invocation) outcome {
-	a.touchShell()
+	a.markShellChanged()
 	if len(c.args) > 0 && c.args[0].Is("--") {
 		c.args = c.args[1:]
 	}
@@ -217,7 +217,7 @@ func (a *analysis) eval(c invocation) outcome {
 // trap and alias keep code for later, which is judged now.
 func (a *analysis) trap(c invocation) outcome {
 	if len(c.args) > 0 && !c.args[0].Is("-p") && !c.args[0].Is("-l") {
-		a.doubt("makes the shell run code later", "", "")
+		a.unproven("makes the shell run code later", "", "")
 		if c.args[0].Is("--") && len(c.args) > 1 {
 			c.args = c.args[1:]
 		}
@@ -229,7 +229,7 @@ func (a *analysis) trap(c invocation) outcome {
 func (a *analysis) alias(c invocation) outcome {
 	for _, v := range c.args {
 		if name, _, defines := strings.Cut(v.Text, "="); defines || v.Kind != word.Literal {
-			a.doubt("defines an alias, which can stand in for any program", "", "run the command directly")
+			a.unproven("defines an alias, which can stand in for any program", "", "run the command directly")
 			if defines {
 				a.subshell(func() { a.evaluate(v.From(len(name)+1), a.bash) })
 			}
@@ -238,11 +238,11 @@ func (a *analysis) alias(c invocation) outcome {
 	return a.done()
 }
 
-// jump judges the builtins that only steer the line.
-func (a *analysis) jump(c invocation) outcome {
+// controlFlow judges the builtins that only change which command runs next.
+func (a *analysis) controlFlow(c invocation) outcome {
 	switch {
 	case c.name == "exit" && (len(c.args) == 0 || len(c.args) == 1 && c.args[0].Kind == word.Literal && word.Digits(c.args[0].Text)):
-		a.state = a.state.never()
+		a.state = a.state.asUnreachable()
 	case c.name != ":" && a.exits != nil:
 		*a.exits = append(*a.exits, a.state)
 	}

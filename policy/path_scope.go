@@ -20,8 +20,8 @@ func (f *Facts) isTemporary(at string) bool {
 	return slices.ContainsFunc(f.TempDirs, func(dir string) bool { return within(at, dir) })
 }
 
-// isOwnGround reports whether trees may be removed at a path as a matter of course.
-func (a *analysis) isOwnGround(at string) bool {
+// isWorkArea reports whether trees may be removed at a path as a matter of course.
+func (a *analysis) isWorkArea(at string) bool {
 	f := a.facts
 	if f.Workspace != "" || f.Local {
 		return within(at, f.Workspace)
@@ -29,8 +29,8 @@ func (a *analysis) isOwnGround(at string) bool {
 	return within(at, f.Home) || f.isTemporary(path.Dir(at))
 }
 
-// isVital reports whether a path is the root, the home, or between the two.
-func (a *analysis) isVital(at string) bool { return at == "/" || within(a.facts.Home, at) }
+// isRootOrHome reports whether a path is the root, the home, or between the two.
+func (a *analysis) isRootOrHome(at string) bool { return at == "/" || within(a.facts.Home, at) }
 
 // ownDirs returns where termgate keeps its files by default, on any target.
 func (f *Facts) ownDirs() [2]string {
@@ -55,7 +55,7 @@ func (a *analysis) holdsOwnFiles(at string) bool {
 		if !within(name, at) {
 			return false
 		}
-		entry, known := a.target.path(name)
+		entry, known := a.lookups.path(name)
 		return entry.Dir || !known
 	})
 }

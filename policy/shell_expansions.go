@@ -19,11 +19,11 @@ func (a *analysis) expansion(part syntax.WordPart) (v word.Value) {
 		a.nested(func() { v = a.parameter(part) })
 	case *syntax.CmdSubst:
 		if part.TempFile || part.ReplyVar {
-			a.doubt("runs a substitution in the shell itself", "", "use $( )")
+			a.unproven("runs a substitution in the shell itself", "", "use $( )")
 		}
 		// Within backquotes, shells remove backslashes before they parse.
 		if part.Backquotes && word.Like("*\\\\*|*\\\"*|*\\$*|*#*|*\n*|*`*`*`*", a.spelling(part)) {
-			a.doubt("has backquotes around text that shells read differently", "", "use $( )")
+			a.unproven("has backquotes around text that shells read differently", "", "use $( )")
 		}
 		if output := a.substitute(part.Stmts); !output.nul {
 			output.each.Text = strings.TrimRight(output.each.Text, "\n")
@@ -33,7 +33,7 @@ func (a *analysis) expansion(part syntax.WordPart) (v word.Value) {
 		a.nested(func() { a.arithmetic(part.X) })
 		return word.Number()
 	default:
-		a.doubt("has syntax that the policy does not know:", a.spelling(part), "")
+		a.unproven("has syntax that the policy does not know:", a.spelling(part), "")
 	}
 	return v
 }
@@ -41,7 +41,7 @@ func (a *analysis) expansion(part syntax.WordPart) (v word.Value) {
 func (a *analysis) substitute(statements []*syntax.Stmt) (output stream) {
 	a.nested(func() {
 		a.subshell(func() {
-			a.covered, a.opened = false, [10]direction{}
+			a.allowedByRule, a.opened = false, [10]direction{}
 			output = a.list(statements, stream{}).output
 		})
 	})
@@ -54,7 +54,7 @@ func isSimple(p *syntax.ParamExp) bool {
 
 func (a *analysis) parameter(p *syntax.ParamExp) word.Value {
 	if p.Param == nil {
-		a.doubt("has syntax that the policy does not know:", a.spelling(p), "")
+		a.unproven("has syntax that the policy does not know:", a.spelling(p), "")
 		return word.Value{Many: true}
 	}
 	name := p.Param.Value
@@ -69,7 +69,7 @@ func (a *analysis) parameter(p *syntax.ParamExp) word.Value {
 		}
 	}
 	if p.Excl && (!all || name == "@" || p.Exp != nil || p.Slice != nil || p.Repl != nil) {
-		a.doubt("expands a variable named by another, which can run a command:", a.spelling(p), "")
+		a.unproven("expands a variable named by another, which can run a command:", a.spelling(p), "")
 	}
 	switch {
 	case p.Length:
@@ -111,7 +111,7 @@ func (a *analysis) modified(name string, v word.Value, e *syntax.Expansion) word
 		}
 	case syntax.OtherParamOps:
 		if !word.Like("Q|U|L|u|E|A|a|K|k", operand.Text) {
-			a.doubt("expands a value as a prompt, which can run a command", "", "")
+			a.unproven("expands a value as a prompt, which can run a command", "", "")
 		}
 	}
 	return word.Value{Many: operand.Many}
@@ -140,7 +140,7 @@ func (a *analysis) operand(w *syntax.Word) word.Value {
 		}
 	}
 	if word.Like("*$*|*`*|*'*|*<*(*|*>*(*", text.String()) {
-		a.doubt("has quoting that shells read differently:", a.spelling(w), "put the text in a variable first")
+		a.unproven("has quoting that shells read differently:", a.spelling(w), "put the text in a variable first")
 	}
 	v := a.single(w)
 	v.Many = v.Many || strings.Contains(a.spelling(w), "@")

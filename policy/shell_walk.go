@@ -11,24 +11,24 @@ import (
 
 // An analysis is one walk over a line.
 type analysis struct {
-	facts  *Facts
-	target *survey
-	state  state
+	facts   *Facts
+	lookups *lookups
+	state   state
 	frame
 
 	findings      []finding
 	defines       []string
-	git           gitNeeds
+	git           gitUse
 	changesShell  bool
 	detaches      bool // the shell does not wait for some process
 	interactive   bool
 	suppliedInput bool
-	// onlyGrave leaves out writes and executes, for text that may not be shell.
-	onlyGrave bool
-	// hopeful assumes that the line's changes work; see reconsider.
-	hopeful bool
+	// skipMildEffects leaves out writes and executes, for text that may not be shell.
+	skipMildEffects bool
+	// assumeSuccess assumes that the line's changes work; see reconsider.
+	assumeSuccess bool
 
-	past               limit
+	exceeded           limit
 	depth, work, words int
 }
 
@@ -38,15 +38,15 @@ type frame struct {
 	bash   bool
 	// part is the text that findings are blamed on.
 	part string
-	// covered reports that an allow rule matched the enclosing command.
-	covered bool
+	// allowedByRule reports that an allow rule matched the enclosing command.
+	allowedByRule bool
 	// forked reports that changes to the shell do not reach the session.
 	forked bool
 	// concurrent reports a pipeline or a background job within function.
 	concurrent bool
 	function   string
-	// cleared reports that a wrapper has dropped variables of the environment.
-	cleared bool
+	// envCleared reports that a wrapper has dropped variables of the environment.
+	envCleared bool
 	// opened holds, for each descriptor that the line opened, how it did.
 	opened [10]direction
 	// closed reports that a descriptor was closed. The next file opened may get
@@ -73,8 +73,8 @@ type outcome struct {
 	output stream
 }
 
-func newAnalysis(f *Facts, target *survey) *analysis {
-	a := &analysis{facts: f, target: target, state: state{dirs: unknownDir}, frame: frame{unrolled: 1}}
+func newAnalysis(f *Facts, answers *lookups) *analysis {
+	a := &analysis{facts: f, lookups: answers, state: state{dirs: unknownDir}, frame: frame{unrolled: 1}}
 	if strings.HasPrefix(f.Dir, "/") {
 		a.state.dirs = []word.Value{word.Text(f.Dir)}
 	}
@@ -84,24 +84,24 @@ func newAnalysis(f *Facts, target *survey) *analysis {
 // done is the outcome of a statement that leaves the same state either way.
 func (a *analysis) done() outcome { return outcome{failed: a.state} }
 
-// settle forgets whether the last statement succeeded.
-func (a *analysis) settle(o outcome) { a.state = a.merge(a.state, o.failed) }
+// mergeOutcome forgets whether the last statement succeeded.
+func (a *analysis) mergeOutcome(o outcome) { a.state = a.merge(a.state, o.failed) }
 
 // script walks every reading of a script.
 func (a *analysis) script(s *parsed) {
 	outer, start := a.frame, a.state
 	defer func() { a.frame = outer }()
 	a.source = s.source
-	if a.part = s.source; strings.ContainsAny(s.source, returnStandIn+"\x7f") {
-		a.doubt("holds a control character that shells treat specially", "", "leave it out")
+	if a.part = s.source; strings.ContainsAny(s.source, returnPlaceholder+"\x7f") {
+		a.unproven("holds a control character that shells treat specially", "", "leave it out")
 	}
 	if splitsToken(s.source) || continuesComment(s.source) {
-		a.doubt("continues a line within a word or a comment", "", "put a blank before the backslash, and none after a #")
+		a.unproven("continues a line within a word or a comment", "", "put a blank before the backslash, and none after a #")
 	}
-	end := start.never()
-	for _, r := range s.readings {
+	end := start.asUnreachable()
+	for _, r := range s.trees {
 		a.state, a.bash = start, r.bash
-		a.settle(a.list(r.file.Stmts, stream{}))
+		a.mergeOutcome(a.list(r.file.Stmts, stream{}))
 		end = a.merge(a.state, end)
 	}
 	a.state = end
@@ -115,7 +115,7 @@ func (a *analysis) list(statements []*syntax.Stmt, in stream) outcome {
 	}
 	o := a.done()
 	for _, s := range statements {
-		a.settle(o)
+		a.mergeOutcome(o)
 		o = outcome{failed: a.statement(s, stream{}).failed}
 	}
 	return o
@@ -135,7 +135,7 @@ func (a *analysis) spelling(n syntax.Node) string {
 }
 
 func (a *analysis) statement(s *syntax.Stmt, in stream) outcome {
-	if !a.spend(statementWork) {
+	if !a.charge(statementWork) {
 		return a.done()
 	}
 	if s.Background || s.Coprocess || s.Disown {
@@ -216,15 +216,15 @@ func (a *analysis) compound(c syntax.Command, in stream) outcome {
 		}
 		// These are ordinary words to the shell, which globs and redirects them.
 		if strings.ContainsAny(a.part, "<>*?|&") {
-			a.doubt("has an operator that the shell reads first", "", "write it as (( … ))")
+			a.unproven("has an operator that the shell reads first", "", "write it as (( … ))")
 		}
 	case *syntax.CoprocClause:
 		a.part = "coproc"
-		a.doubt("starts a coprocess", "", "")
+		a.unproven("starts a coprocess", "", "")
 		a.subshell(func() { a.statement(c.Stmt, stream{}) })
 	default:
 		a.part = a.spelling(c)
-		a.doubt("is syntax that the policy does not know", "", "")
+		a.unproven("is syntax that the policy does not know", "", "")
 	}
 	return a.done()
 }
@@ -250,8 +250,8 @@ func (a *analysis) chain(last *syntax.BinaryCmd, in stream) outcome {
 	o := a.statement(links[0].X, stream{})
 	for _, link := range links {
 		if link.Op == syntax.AndStmt {
-			if a.expectsSuccess() {
-				o.failed = o.failed.never()
+			if a.assumesStepsSucceeded() {
+				o.failed = o.failed.asUnreachable()
 			}
 			o.failed = a.merge(a.statement(link.Y, stream{}).failed, o.failed)
 			continue
@@ -282,13 +282,13 @@ func (a *analysis) pipeline(links []*syntax.BinaryCmd, in stream) outcome {
 }
 
 func (a *analysis) conditional(c *syntax.IfClause) {
-	end := a.state.never()
+	end := a.state.asUnreachable()
 	for ; c != nil; c = c.Else {
-		otherwise := a.state.never()
+		otherwise := a.state.asUnreachable()
 		if len(c.Cond) > 0 {
 			otherwise = a.list(c.Cond, stream{}).failed
 		}
-		a.settle(a.list(c.Then, stream{}))
+		a.mergeOutcome(a.list(c.Then, stream{}))
 		end, a.state = a.merge(end, a.state), otherwise
 	}
 	a.state = a.merge(end, a.state)
@@ -304,7 +304,7 @@ func (a *analysis) cases(c *syntax.CaseClause) {
 		}
 		// An item may be skipped, or fall through to the next.
 		before := a.state
-		a.settle(a.list(item.Stmts, stream{}))
+		a.mergeOutcome(a.list(item.Stmts, stream{}))
 		a.state = a.merge(a.state, before)
 	}
 }
@@ -313,14 +313,14 @@ func (a *analysis) cases(c *syntax.CaseClause) {
 // unknown, since any later call is an execute that trusted mode allows.
 func (a *analysis) define(c *syntax.FuncDecl) {
 	if c.Name == nil {
-		a.doubt("defines a function without a name", "", "")
+		a.unproven("defines a function without a name", "", "")
 		return
 	}
 	name := c.Name.Value
 	a.part = name + "()"
-	a.doubt("defines a function, which can stand in for any program", "", "run the commands directly")
+	a.unproven("defines a function, which can stand in for any program", "", "run the commands directly")
 	a.checkSessionName(name)
-	if !slices.Contains(a.defines, name) && a.spend(len(a.defines)) {
+	if !slices.Contains(a.defines, name) && a.charge(len(a.defines)) {
 		a.defines = append(a.defines, name)
 	}
 	a.subshell(func() {

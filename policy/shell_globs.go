@@ -23,21 +23,21 @@ func (a *analysis) glob(v word.Value) []word.Value {
 	var names []string
 	known := true
 	for _, dir := range a.dirsFor(v) {
-		matches, ok := a.target.glob(join(dir, v).Pattern)
+		matches, ok := a.lookups.glob(join(dir, v).Pattern)
 		if dir.Kind == word.Unknown || !ok {
 			known = false
 			continue
 		}
-		a.spend(len(matches))
+		a.charge(len(matches))
 		for _, match := range matches {
 			name := lastComponents(match.Path, v.Text)
 			a.judgeEntry(table.Link, match, name, true)
 			names = append(names, name)
-			a.target.remember(match)
+			a.lookups.remember(match)
 		}
 	}
 	switch {
-	case !a.target.answered && a.target.hasQuestions():
+	case !a.lookups.answered && a.lookups.hasQuestions():
 		v.Many = true
 		return []word.Value{v}
 	case !known:
@@ -51,7 +51,7 @@ func (a *analysis) glob(v word.Value) []word.Value {
 		}
 		// The shell's locale decides the order, so an option may take any name.
 		if len(names) > 1 && slices.ContainsFunc(names, func(name string) bool { return word.Like(likeOptions, name) }) {
-			a.doubt("has a glob that matches a name that looks like an option:", v.Text, "start the glob with ./")
+			a.unproven("has a glob that matches a name that looks like an option:", v.Text, "start the glob with ./")
 		}
 		var values []word.Value
 		for _, name := range names {

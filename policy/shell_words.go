@@ -13,7 +13,7 @@ import (
 func (a *analysis) fields(words []*syntax.Word) []word.Value {
 	b := builder{analysis: a, fields: make([]word.Value, 0, len(words))}
 	for _, w := range words {
-		if text, ok := inertText(w); !a.spend(len(text)) {
+		if text, ok := textWithoutExpansion(w); !a.charge(len(text)) {
 			break
 		} else if ok {
 			b.fields = append(b.fields, word.Text(text))
@@ -21,7 +21,7 @@ func (a *analysis) fields(words []*syntax.Word) []word.Value {
 		}
 		before := len(b.fields)
 		for _, w := range a.braces(w) {
-			if a.past == "" {
+			if a.exceeded == "" {
 				b.unquoted(w.Parts)
 				b.flush()
 			}
@@ -33,14 +33,14 @@ func (a *analysis) fields(words []*syntax.Word) []word.Value {
 	return b.fields
 }
 
-// inertText returns the value of the commonest words, which need no expanding.
-func inertText(w *syntax.Word) (string, bool) {
+// textWithoutExpansion returns the value of the commonest words, which need no expanding.
+func textWithoutExpansion(w *syntax.Word) (string, bool) {
 	if len(w.Parts) == 1 {
 		switch part := w.Parts[0].(type) {
 		case *syntax.Lit:
-			return part.Value, !strings.ContainsAny(part.Value, "\\*?[{~$`"+returnStandIn)
+			return part.Value, !strings.ContainsAny(part.Value, "\\*?[{~$`"+returnPlaceholder)
 		case *syntax.SglQuoted:
-			return part.Value, !part.Dollar && !strings.Contains(part.Value, returnStandIn)
+			return part.Value, !part.Dollar && !strings.Contains(part.Value, returnPlaceholder)
 		}
 	}
 	return "", false
@@ -79,11 +79,11 @@ type field struct {
 	started               bool
 	text, pattern, sample []byte
 	globbed               bool // the pattern has an unquoted wildcard
-	// vague holds the values that are not literal, and lead the length of the
+	// nonLiteral holds the values that are not literal, and lead the length of the
 	// text before the first of them.
-	vague []word.Value
-	lead  int
-	many  bool
+	nonLiteral []word.Value
+	lead       int
+	many       bool
 }
 
 const (
@@ -111,10 +111,10 @@ func unescape(text, escapable string) string {
 // literal adds text in which nothing is special.
 func (b *builder) literal(text string) {
 	b.started = true
-	if !b.spend(len(text)) {
+	if !b.charge(len(text)) {
 		return
 	}
-	text = strings.ReplaceAll(text, returnStandIn, "\r")
+	text = strings.ReplaceAll(text, returnPlaceholder, "\r")
 	b.text, b.sample = append(b.text, text...), append(b.sample, text...)
 	special := specialInPatterns
 	if b.globbed {
@@ -129,10 +129,10 @@ func (b *builder) bare(text string) {
 		b.literal(unescape(text, ""))
 		return
 	}
-	if text == "" || !b.spend(len(text)) {
+	if text == "" || !b.charge(len(text)) {
 		return
 	}
-	text = strings.ReplaceAll(text, returnStandIn, "\r")
+	text = strings.ReplaceAll(text, returnPlaceholder, "\r")
 	plain := unescape(text, "")
 	b.started, b.globbed = true, b.globbed || strings.ContainsAny(text, wildcards)
 	b.text, b.sample, b.pattern = append(b.text, plain...), append(b.sample, plain...), append(b.pattern, text...)
@@ -144,11 +144,11 @@ func (b *builder) add(v word.Value) {
 		b.literal(v.Text)
 		return
 	}
-	if len(b.vague) == 0 {
+	if len(b.nonLiteral) == 0 {
 		b.lead = len(b.text)
 	}
-	if b.started, b.many = true, b.many || v.Many; b.spend(len(v.Text) + len(v.Pattern) + 1) {
-		b.vague = append(b.vague, v)
+	if b.started, b.many = true, b.many || v.Many; b.charge(len(v.Text) + len(v.Pattern) + 1) {
+		b.nonLiteral = append(b.nonLiteral, v)
 		b.text, b.pattern, b.sample = append(b.text, v.Text...), append(b.pattern, v.Pattern...), append(b.sample, v.Sample...)
 	}
 }
@@ -164,7 +164,7 @@ func (b *builder) split(v word.Value) {
 			b.add(word.Value{Many: true}) // shells differ on whether it escapes
 			return
 		}
-		for text := v.Text; text != "" && b.past == ""; {
+		for text := v.Text; text != "" && b.exceeded == ""; {
 			n := strings.IndexAny(text, " \t\n")
 			if n < 0 {
 				n = len(text)
@@ -242,7 +242,7 @@ func (b *builder) allArguments(part syntax.WordPart, add func(word.Value)) bool 
 	return true
 }
 
-// checkText is a second line of defence: what the parser calls plain text must
+// checkText guards against a fault of the parser: what the parser calls plain text must
 // hold nothing that a shell could take for a substitution.
 func (a *analysis) checkText(text string) {
 	for i := 0; i < len(text); i++ {
@@ -250,7 +250,7 @@ func (a *analysis) checkText(text string) {
 		case text[i] == '\\':
 			i++
 		case text[i] == '`', text[i] == '$' && i+1 < len(text) && strings.IndexByte("({[", text[i+1]) >= 0:
-			a.doubt("has quoting that shells read differently", "", "use single quotes")
+			a.unproven("has quoting that shells read differently", "", "use single quotes")
 			return
 		}
 	}
@@ -264,7 +264,7 @@ func (b *builder) singleQuoted(q *syntax.SglQuoted) {
 	// Format knows the escapes of printf, which differ from these in \c, in NUL
 	// and in octal numbers past a byte.
 	text, _, err := expand.Format(nil, q.Value, nil)
-	if err != nil || word.Like(`*\c*|*\4*|*\5*|*\6*|*\7*`, q.Value) || strings.ContainsAny(text, "\x00\\"+returnStandIn) {
+	if err != nil || word.Like(`*\c*|*\4*|*\5*|*\6*|*\7*`, q.Value) || strings.ContainsAny(text, "\x00\\"+returnPlaceholder) {
 		b.add(word.Value{})
 		return
 	}
@@ -293,7 +293,7 @@ func (b *builder) tilde(parts []syntax.WordPart) []syntax.WordPart {
 		b.add(b.variable(b.state, "HOME"))
 	default:
 		// Where the account's home is, only the target knows; this is the usual place.
-		b.doubt("names a directory that the policy cannot resolve:", "~"+user, "write the path out")
+		b.unproven("names a directory that the policy cannot resolve:", "~"+user, "write the path out")
 		b.literal(strings.Replace("/home/"+user, "/home/root", "/root", 1))
 	}
 	rest := ""
@@ -306,11 +306,11 @@ func (b *builder) tilde(parts []syntax.WordPart) []syntax.WordPart {
 // value returns the field as built so far.
 func (b *builder) value() word.Value {
 	v := word.Text(string(b.text))
-	if len(b.vague) == 0 {
+	if len(b.nonLiteral) == 0 {
 		return v
 	}
-	first := b.vague[0]
-	if len(b.vague) == 1 && len(b.text) == len(first.Text) {
+	first := b.nonLiteral[0]
+	if len(b.nonLiteral) == 1 && len(b.text) == len(first.Text) {
 		return first
 	}
 	unknown := word.Value{Text: v.Text[:b.lead], Many: b.many}
@@ -320,7 +320,7 @@ func (b *builder) value() word.Value {
 		unknown.Text = "." // some path, and no option
 	}
 	v.Pattern, v.Sample, v.Many = string(b.pattern), string(b.sample), b.many && len(b.text) == 0
-	for _, part := range b.vague {
+	for _, part := range b.nonLiteral {
 		switch {
 		case part.Kind == word.Unknown, part.Kind == word.Found, part.Kind == word.Pipe:
 			return unknown
@@ -339,7 +339,7 @@ func (b *builder) value() word.Value {
 
 // flush ends the field.
 func (b *builder) flush() {
-	if b.started && b.past == "" {
+	if b.started && b.exceeded == "" {
 		v := b.value()
 		switch {
 		case !b.globbed || !hasWildcard(string(b.pattern)):

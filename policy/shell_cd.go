@@ -23,13 +23,13 @@ func (a *analysis) cd(c invocation) outcome {
 	case target.Is("-"), searched, c.name == "pushd" && (len(call.Operands) == 0 || strings.HasPrefix(target.Text, "+")):
 		a.enter(word.Value{})
 	default:
-		certain = a.changeDirectory(target, call.Has("-P")) && len(call.Doubts) == 0
+		certain = a.changeDirectory(target, call.Has("-P")) && len(call.Unproven) == 0
 	}
 	if a.state.previous = before.dirs; c.name == "pushd" {
 		a.state.pushed = before.dirs
 	}
-	if certain || a.expectsSuccess() {
-		return outcome{failed: before.never()}
+	if certain || a.assumesStepsSucceeded() {
+		return outcome{failed: before.asUnreachable()}
 	}
 	return outcome{failed: before}
 }
@@ -79,18 +79,18 @@ func (a *analysis) lookAt(place word.Value, suffix string) (Entry, bool) {
 	if place.Kind != word.Literal || place.Pattern != "" {
 		return Entry{}, false
 	}
-	return a.target.path(place.Text + suffix)
+	return a.lookups.path(place.Text + suffix)
 }
 
 func (a *analysis) popd(c invocation) outcome {
 	before := a.state
 	if a.state.dirs = before.pushed; before.pushed == nil || len(c.args) > 0 {
 		a.state.dirs = unknownDir
-		a.doubt("goes to a directory that is not known beforehand", "", "use cd")
+		a.unproven("goes to a directory that is not known beforehand", "", "use cd")
 	}
 	a.state.previous, a.state.pushed = before.dirs, nil
 	if before.pushed != nil && len(c.args) == 0 {
-		before = before.never()
+		before = before.asUnreachable()
 	}
 	return outcome{failed: before}
 }

@@ -10,9 +10,9 @@ import (
 	"termgate/policy/internal/word"
 )
 
-// steeringVariables matches the variables that change which code a program or
+// behaviourVariables matches the variables that change which code a program or
 // the shell loads, which files it uses, or how it reads its arguments.
-const steeringVariables = "" +
+const behaviourVariables = "" +
 	// the loader and the C library
 	"LD_*|DYLD_*|GLIBC_*|MALLOC_*|*PATH|TMPDIR|TMP|TEMP|TZDIR|TERMINFO*|TERMCAP|HOSTALIASES|RES_OPTIONS|LOCALDOMAIN|POSIXLY_CORRECT|_POSIX*|" +
 	// the shell; assigning to one of its numbers evaluates the value
@@ -25,23 +25,23 @@ const steeringVariables = "" +
 	"SYSTEMD_*|SYSTEMCTL_*|DBUS_*|DOCKER_*|COMPOSE_*|CONTAINER*|KUBE*|HELM_*|SSH_*|SSL*|OPENSSL*|GNUPG*|CURL*|WGET*|DPKG_*|APT_*|RPM_*|LIB*_*|BLKID_*|" +
 	"PS_*|CMD_ENV|I_WANT_A_BROKEN_PS|PYTHON*|PIP_*|PERL*|RUBY*|GEM_*|NODE_*|NPM_*|JAVA*|JDK_*|LUA*|PHP*|CARGO*|RUST*|GOROOT|GOENV|GOTOOL*|GOPROXY|GO*CACHE*|GOTMPDIR|GOSUMDB|GONO*|GOINSECURE|GOAUTH|GOWORK|CC|CXX"
 
-var isSteering = word.Compile(steeringVariables)
+var changesBehaviour = word.Compile(behaviourVariables)
 
 // checkVariable judges giving a variable a value.
 func (a *analysis) checkVariable(name string, v word.Value) {
 	a.checkSessionName(name)
 	switch {
 	case slices.Contains(a.facts.Attributed, name):
-		a.doubt("sets a variable that was declared so that bash evaluates or changes its values:", name, "use another name")
+		a.unproven("sets a variable that was declared so that bash evaluates or changes its values:", name, "use another name")
 	case strings.HasSuffix(name, "PAGER") && (v.Is("cat") || v.Is("")), name == "GIT_OPTIONAL_LOCKS" && v.Is("0"):
 	case word.Like("NODE_ENV|SRC|SYSTEMD_COLORS|GIT_TERMINAL_PROMPT", name):
-	case !syntax.ValidName(name), isSteering(name), word.Like("*_proxy|npm_config_*|histchars", name):
-		a.doubt("sets a variable that can change what programs do:", name, "leave it out, or use a lower-case name")
+	case !syntax.ValidName(name), changesBehaviour(name), word.Like("*_proxy|npm_config_*|histchars", name):
+		a.unproven("sets a variable that can change what programs do:", name, "leave it out, or use a lower-case name")
 	case word.Like("TZ|LANG*|LC_*|TERM", name) && (v.Kind != word.Literal || word.Like("/*|:/*|*..*", v.Text)):
-		a.doubt("may make programs load a file through", name, "give it a plain name")
+		a.unproven("may make programs load a file through", name, "give it a plain name")
 	case word.Like("*[*$(*|*[*`*", v.Text):
 		// An earlier `declare -i` has bash evaluate it, subscripts and all.
-		a.doubt("gives a value that bash may run as a command to", name, "")
+		a.unproven("gives a value that bash may run as a command to", name, "")
 	}
 }
 
@@ -58,7 +58,7 @@ func (a *analysis) checkName(v word.Value) bool {
 	if v.Kind == word.Literal && syntax.ValidName(v.Text) {
 		return true
 	}
-	a.doubt("takes a variable's name that is unknown or has a subscript, which can run a command", "", "")
+	a.unproven("takes a variable's name that is unknown or has a subscript, which can run a command", "", "")
 	return false
 }
 
@@ -68,9 +68,9 @@ func (a *analysis) assign(name string, v word.Value) {
 	if v.Many {
 		v = word.Value{}
 	}
-	a.spend(len(a.state.vars) / 8)
+	a.charge(len(a.state.vars) / 8)
 	a.state = a.state.with(name, v)
-	a.touchShell()
+	a.markShellChanged()
 }
 
 // assigned walks the right side of an assignment, and returns the new value.
@@ -103,7 +103,7 @@ func (a *analysis) declaration(c *syntax.DeclClause) {
 			args = append(args, word.Text(x.Name.Value))
 		default:
 			if x.Value != nil && strings.Contains(literalText(x.Value.Parts), "{") {
-				a.doubt("has braces in a value that it assigns", "", "quote them")
+				a.unproven("has braces in a value that it assigns", "", "quote them")
 			}
 			v := a.assigned(x)
 			if v.Kind != word.Literal || v.Pattern != "" {
@@ -126,7 +126,7 @@ func (a *analysis) declare(c invocation) outcome {
 	}
 	printing := args[0].Is("-p") && name != "export" && name != "readonly"
 	if name != "export" && !printing {
-		a.doubt("gives variables attributes that change how they are evaluated", "", "use a plain assignment")
+		a.unproven("gives variables attributes that change how they are evaluated", "", "use a plain assignment")
 	}
 	for _, arg := range args {
 		variable, _, valued := strings.Cut(arg.Text, "=")

@@ -16,7 +16,7 @@ func (a *analysis) dd(operands []word.Value) {
 	for _, v := range operands {
 		switch key, _, found := strings.Cut(v.Text, "="); {
 		case !found || v.Many:
-			a.doubt("has an operand that is not known beforehand", "", "write it out")
+			a.unproven("has an operand that is not known beforehand", "", "write it out")
 		case key == "if":
 			a.usePath(table.Read, fileNamed(v.From(len("if="))))
 		case key == "of":
@@ -58,7 +58,7 @@ func (a *analysis) ps(args []word.Value) {
 		switch {
 		case v.Kind != word.Literal:
 			if v.Kind != word.Plain && !isValue || v.Kind == word.Unknown && v.Many {
-				a.doubt("has a word of unknown value, which could be an option", "", "quote it after -p or -u")
+				a.unproven("has a word of unknown value, which could be an option", "", "quote it after -p or -u")
 			}
 			isValue = false
 		case isValue:
@@ -87,7 +87,7 @@ func (a *analysis) ps(args []word.Value) {
 func (a *analysis) kill(c *table.Call) {
 	args := c.Rest
 	if len(c.Effects) == 0 && !strings.HasPrefix(args[0].Text, "-") {
-		a.doubt("sends a signal to the processes before its option", "", "put the option first")
+		a.unproven("sends a signal to the processes before its option", "", "put the option first")
 	}
 	if len(args) > 1 && slices.Contains(args[1:], word.Text("-1")) {
 		a.note(Destructive, "signals every process of the account", "")

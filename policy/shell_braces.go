@@ -25,25 +25,25 @@ func (a *analysis) braces(w *syntax.Word) []*syntax.Word {
 	// Bash pairs stray braces in its own way, and expands what braces join, so
 	// that {$,}HOME and $a{b,c} name variables.
 	_, afterBrace, _ := strings.Cut(literalText(split.Parts), "{")
-	odd := word.Like("*,*}*", afterBrace)
+	ambiguous := word.Like("*,*}*", afterBrace)
 	for i, part := range split.Parts {
 		if _, ok := part.(*syntax.BraceExp); ok {
-			odd = odd || strings.Contains(literalText(w.Parts), "$") || strings.Contains(literalText(split.Parts[i:]), "}") && afterBrace != ""
-			odd = odd || slices.ContainsFunc(w.Parts, func(p syntax.WordPart) bool {
+			ambiguous = ambiguous || strings.Contains(literalText(w.Parts), "$") || strings.Contains(literalText(split.Parts[i:]), "}") && afterBrace != ""
+			ambiguous = ambiguous || slices.ContainsFunc(w.Parts, func(p syntax.WordPart) bool {
 				e, ok := p.(*syntax.ParamExp)
 				return ok && e.Short && a.follows(e, "{,}")
 			})
 		}
 	}
-	if odd {
-		a.doubt("has braces that the policy cannot pair as the shell would", "", "quote them")
+	if ambiguous {
+		a.unproven("has braces that the policy cannot pair as the shell would", "", "quote them")
 	}
 	var words []*syntax.Word
 	for w, err := range expand.BracesSeq(nil, &split) {
 		if err != nil || len(words) == maxWords {
 			a.exceed(tooManyWords)
 		}
-		if a.past != "" || !a.spend(len(w.Parts)*opening) {
+		if a.exceeded != "" || !a.charge(len(w.Parts)*opening) {
 			return nil
 		}
 		words = append(words, w)

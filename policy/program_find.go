@@ -26,9 +26,9 @@ type finder struct {
 	follows bool
 	// printed holds the files that reach each -print, and noisy reports output
 	// of any other kind.
-	printed      []word.Tree
-	acted, noisy bool
-	lines, nuls  bool
+	printed            []word.Tree
+	acted, printsOther bool
+	lines, nuls        bool
 }
 
 func (a *analysis) find(args []word.Value) stream {
@@ -56,14 +56,14 @@ func (a *analysis) find(args []word.Value) stream {
 		a.usePath(role, root)
 	}
 	matched := f.alternatives(all)
-	for len(f.rest) > 0 && a.past == "" { // after a stray ")", find refuses to start
+	for len(f.rest) > 0 && a.exceeded == "" { // after a stray ")", find refuses to start
 		f.next()
 		f.alternatives(all)
 	}
 	if !f.acted {
 		f.printed, f.lines = append(f.printed, matched), true
 	}
-	if f.noisy || f.lines == f.nuls {
+	if f.printsOther || f.lines == f.nuls {
 		return stream{}
 	}
 	tree := f.printed[0]
@@ -93,7 +93,7 @@ func (f *finder) accept(words string) bool {
 func (f *finder) value() word.Value {
 	v := f.next()
 	if v.MayHideOption() || v.Kind == word.Plain && v.Many {
-		f.doubt("has a word of unknown value, which could be an action such as -delete", "", "write it out, or quote it and start it with ./")
+		f.unproven("has a word of unknown value, which could be an action such as -delete", "", "write it out, or quote it and start it with ./")
 	}
 	return v
 }
@@ -108,7 +108,7 @@ func (f *finder) argument() word.Value {
 
 func (f *finder) alternatives(before word.Tree) word.Tree {
 	after := f.sequence(before)
-	for f.past == "" && f.accept("-o|-or|,") {
+	for f.exceeded == "" && f.accept("-o|-or|,") {
 		after = eitherTree(after, f.sequence(before))
 	}
 	return after
@@ -125,7 +125,7 @@ func eitherTree(x, y word.Tree) word.Tree {
 }
 
 func (f *finder) sequence(files word.Tree) word.Tree {
-	for len(f.rest) > 0 && f.spend(1) && (f.rest[0].Kind != word.Literal || !word.Like("-o|-or|,|)", f.rest[0].Text)) {
+	for len(f.rest) > 0 && f.charge(1) && (f.rest[0].Kind != word.Literal || !word.Like("-o|-or|,|)", f.rest[0].Text)) {
 		negated := false
 		for f.accept("!|-not") {
 			negated = true
@@ -165,7 +165,7 @@ func (f *finder) primary(files word.Tree) word.Tree {
 		files.Regular = f.argument().Is("f") && !f.follows || files.Regular
 	case word.Like(findSwitches, name):
 		files.Filtered = files.Filtered || word.Like("-empty|-nouser|-nogroup", name)
-		f.noisy = f.noisy || word.Like("*help|*version", name)
+		f.printsOther = f.printsOther || word.Like("*help|*version", name)
 	case word.Like(findTests, name):
 		f.argument()
 		files.Filtered = files.Filtered || !strings.HasSuffix(name, "depth")
@@ -198,9 +198,9 @@ func (f *finder) action(name string, files word.Tree) {
 	case "-exec", "-execdir", "-ok", "-okdir":
 		f.exec(strings.HasSuffix(name, "dir"), found)
 	default:
-		f.doubt("has a test or action that is not known to be a read:", name, "leave it out")
+		f.unproven("has a test or action that is not known to be a read:", name, "leave it out")
 	}
-	f.noisy = true
+	f.printsOther = true
 }
 
 func (f *finder) exec(elsewhere bool, found word.Value) {
@@ -213,7 +213,7 @@ func (f *finder) exec(elsewhere bool, found word.Value) {
 		v := f.next()
 		// Such a word could end the command, and let actions follow.
 		if v.Is("+") || v.Kind == word.Found || v.Kind == word.Unknown && (v.Many || v.Text == "" || v.Text == ";") && f.hasActionAhead(v) {
-			f.doubt("has a word of unknown value, which could end the command", "", "write it out")
+			f.unproven("has a word of unknown value, which could end the command", "", "write it out")
 		}
 		command = append(command, v)
 	}

@@ -29,14 +29,14 @@ func (a *analysis) testOperand(op string, x syntax.TestExpr) {
 	case !ok:
 		a.testExpression(x)
 	case word.Like("-eq|-ne|-lt|-le|-gt|-ge", op):
-		a.number(w)
+		a.checkNumber(w)
 	case op == "-v" || op == "-R":
 		a.checkName(a.single(w))
 	case word.Like(fileTests, op) || word.Like(fileComparisons, op):
 		a.usePath(testRole(op), a.single(w))
 	default:
 		if word.Like("*<(*|*>(*", literalText(w.Parts)) {
-			a.doubt("has a pattern that the shell may take for a substitution", "", "quote it")
+			a.unproven("has a pattern that the shell may take for a substitution", "", "quote it")
 		}
 		a.single(w)
 	}
@@ -61,11 +61,11 @@ func (a *analysis) test(args []word.Value) {
 		mayBeV := v.Is("-v") || v.Is("-R") || v.MayHideOption()
 		switch {
 		case v.Many && (v.MayHideOption() || v.Kind == word.Plain && i > 0 && args[i-1].MayHideOption()):
-			a.doubt("has an unquoted word of unknown value", "", "put it in double quotes")
+			a.unproven("has an unquoted word of unknown value", "", "put it in double quotes")
 		case i+1 == len(args):
 		case mayBeV && !args[i+1].Is("]") && !args[i+1].Numeric():
 			if next := args[i+1]; next.Kind != word.Literal || word.Like("*[*", next.Text) {
-				a.doubt("may test a variable with a subscript, which can run a command", "", "")
+				a.unproven("may test a variable with a subscript, which can run a command", "", "")
 			}
 		case v.Kind != word.Literal:
 		case word.Like(fileComparisons, v.Text) && i > 0:

@@ -21,10 +21,10 @@ type state struct {
 	arguments []word.Value
 	// passed names those of vars that a child process is sure to get.
 	passed []string
-	// amnesic reports that variables outside vars are unknown, even exported ones.
-	amnesic bool
+	// exportsUnknown reports that variables outside vars are unknown, even exported ones.
+	exportsUnknown bool
 	// unreachable marks the state after an exit, or after a failure that cannot
-	// happen. It gives way in a merge.
+	// happen. A merge ignores it.
 	unreachable bool
 }
 
@@ -33,7 +33,7 @@ var unknownDir = []word.Value{{}}
 // with returns the state after an assignment.
 func (s state) with(name string, v word.Value) state {
 	if len(s.vars) >= maxVariables {
-		s.vars, s.amnesic = nil, true
+		s.vars, s.exportsUnknown = nil, true
 	}
 	vars := make(map[string]word.Value, len(s.vars)+1)
 	maps.Copy(vars, s.vars)
@@ -51,7 +51,7 @@ func (s state) inChild() state {
 		}
 		vars[name] = v
 	}
-	return state{dirs: s.dirs, vars: vars, amnesic: s.amnesic}
+	return state{dirs: s.dirs, vars: vars, exportsUnknown: s.exportsUnknown}
 }
 
 // variable returns what is known of a variable in a state.
@@ -70,14 +70,14 @@ func (a *analysis) variable(s state, name string) word.Value {
 			return word.Number()
 		}
 	case "PWD":
-		if len(s.dirs) == 1 || !a.target.answered {
+		if len(s.dirs) == 1 || !a.lookups.answered {
 			return s.dirs[0]
 		}
 		return word.Value{Text: "/"}
 	case "_", "OLDPWD", "SHLVL":
 		return word.Value{}
 	}
-	if s.amnesic || strings.HasPrefix(name, "BASH") {
+	if s.exportsUnknown || strings.HasPrefix(name, "BASH") {
 		return word.Value{}
 	}
 	if text, ok := a.facts.Vars[name]; ok {
@@ -97,12 +97,12 @@ func (a *analysis) merge(x, y state) state {
 		return y
 	}
 	m := x
-	m.dirs, m.amnesic = a.eitherDir(x.dirs, y.dirs), x.amnesic || y.amnesic
+	m.dirs, m.exportsUnknown = a.eitherDir(x.dirs, y.dirs), x.exportsUnknown || y.exportsUnknown
 	m.previous, m.pushed = a.eitherDir(x.previous, y.previous), a.eitherDir(x.pushed, y.pushed)
 	if !slices.Equal(x.arguments, y.arguments) {
 		m.arguments = nil
 	}
-	a.spend((len(x.vars) + len(x.arguments)) / 8)
+	a.charge((len(x.vars) + len(x.arguments)) / 8)
 	if !maps.Equal(x.vars, y.vars) {
 		m.vars = make(map[string]word.Value, len(x.vars))
 		for _, vars := range []map[string]word.Value{x.vars, y.vars} {
@@ -136,7 +136,7 @@ func (a *analysis) eitherDir(x, y []word.Value) []word.Value {
 	switch {
 	case len(x) <= maxDirs:
 		return x
-	case a.target.answered:
+	case a.lookups.answered:
 		return unknownDir
 	}
 	// The first walk only gathers questions, and the likeliest come first.
@@ -144,12 +144,12 @@ func (a *analysis) eitherDir(x, y []word.Value) []word.Value {
 }
 
 func (s state) equal(t state) bool {
-	return s.amnesic == t.amnesic && slices.Equal(s.dirs, t.dirs) && maps.Equal(s.vars, t.vars) &&
+	return s.exportsUnknown == t.exportsUnknown && slices.Equal(s.dirs, t.dirs) && maps.Equal(s.vars, t.vars) &&
 		slices.Equal(s.previous, t.previous) && slices.Equal(s.pushed, t.pushed) && slices.Equal(s.arguments, t.arguments)
 }
 
-// never returns the state of an outcome that cannot happen.
-func (s state) never() state {
+// asUnreachable returns the state of an outcome that cannot happen.
+func (s state) asUnreachable() state {
 	s.unreachable = true
 	return s
 }

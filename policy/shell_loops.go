@@ -6,9 +6,9 @@ import (
 	"termgate/policy/internal/word"
 )
 
-// round walks one round of a loop, and leaves the state that holds whether the
+// iteration walks one round of a loop, and leaves the state that holds whether the
 // round ran to its end, was cut short, or did not run.
-func (a *analysis) round(body func()) {
+func (a *analysis) iteration(body func()) {
 	outer, exits := a.exits, []state{a.state}
 	a.exits = &exits
 	body()
@@ -22,12 +22,12 @@ func (a *analysis) round(body func()) {
 	}
 }
 
-// repeat walks a loop until another round would teach nothing new. That comes
+// repeat walks a loop until another round would not change the state. That comes
 // soon, since a value that changes becomes unknown.
 func (a *analysis) repeat(body func()) {
-	for rounds := 1; a.past == ""; rounds++ {
+	for rounds := 1; a.exceeded == ""; rounds++ {
 		before := a.state
-		if a.round(body); a.state.equal(before) {
+		if a.iteration(body); a.state.equal(before) {
 			return
 		}
 		if rounds > 1 && len(a.state.dirs) > len(before.dirs) {
@@ -42,21 +42,21 @@ func (a *analysis) while(c *syntax.WhileClause, in stream) {
 		if c.Until {
 			a.state, ended = ended, a.state
 		}
-		a.settle(a.list(c.Do, stream{}))
+		a.mergeOutcome(a.list(c.Do, stream{}))
 		a.state = a.merge(a.state, ended)
 	})
 }
 
 func (a *analysis) forLoop(c *syntax.ForClause) {
-	body := func() { a.settle(a.list(c.Do, stream{})) }
+	body := func() { a.mergeOutcome(a.list(c.Do, stream{})) }
 	part := "for " + a.spelling(c.Loop)
 	a.part = part
 	switch loop := c.Loop.(type) {
 	case *syntax.CStyleLoop:
-		a.start(loop.Init)
+		a.loopInit(loop.Init)
 		a.repeat(func() {
 			a.arithmetic(loop.Cond)
-			a.round(body)
+			a.iteration(body)
 			a.part = part
 			a.arithmetic(loop.Post)
 		})
@@ -89,7 +89,7 @@ func (a *analysis) iterate(name string, items []word.Value, body func()) {
 	outer := a.unrolled
 	a.unrolled *= len(items)
 	for _, item := range items {
-		walk := a.round
+		walk := a.iteration
 		if item.Many {
 			walk = a.repeat
 			if item.Many = false; item.Kind == word.Unknown {

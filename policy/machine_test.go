@@ -10,18 +10,18 @@ import (
 	"termgate/policy"
 )
 
-// A world is a scratch machine: a home, a workspace and a neighbour of it.
-type world struct {
+// A machine is a scratch tree: a home, a workspace and a neighbour of it.
+type machine struct {
 	root, home, work string
 }
 
-func newWorld(t testing.TB) world {
+func newMachine(t testing.TB) machine {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := world{root, root + "/home", root + "/work"}
+	w := machine{root, root + "/home", root + "/work"}
 	for name := range strings.FieldsSeq(`README.md go.mod src/main.go src/util.go logs/app.log build/out .env .env.example odd/-delete flags/-rf signs/+page signs/(a) ../tmp/build/x
 		keys/.ssh/deploy ../neighbour/file ../home/notes ../home/.ssh/id_ed25519 ../home/.ssh/id_ed25519.pub ../home/.aws/credentials
 		../home/.local/state/termgate/ledger.db ../home/project/main.go ../tmp/scratch ../bin/termgate`) {
@@ -41,7 +41,7 @@ func newWorld(t testing.TB) world {
 	return w
 }
 
-func (w world) write(t testing.TB, name, text string) {
+func (w machine) write(t testing.TB, name, text string) {
 	t.Helper()
 	name = filepath.Join(w.work, name)
 	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
@@ -52,11 +52,11 @@ func (w world) write(t testing.TB, name, text string) {
 	}
 }
 
-func (w world) env() []string {
+func (w machine) env() []string {
 	return []string{"HOME=" + w.home, "PATH=" + os.Getenv("PATH"), "TMPDIR=" + w.root + "/tmp", "GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C"}
 }
 
-func (w world) git(t testing.TB, args ...string) {
+func (w machine) git(t testing.TB, args ...string) {
 	t.Helper()
 	cmd := exec.Command(need(t, "git"), append([]string{"-c", "user.name=T", "-c", "user.email=t@example.com"}, args...)...)
 	cmd.Dir, cmd.Env = w.work, w.env()
@@ -77,7 +77,7 @@ func need(t testing.TB, program string) string {
 }
 
 // facts describes a local bash session at the top of the workspace.
-func (w world) facts(mode policy.Mode) policy.Facts {
+func (w machine) facts(mode policy.Mode) policy.Facts {
 	return policy.Facts{
 		Mode: mode, Local: true, Bash: true, Workspace: w.work, Home: w.home, Dir: w.work,
 		TempDirs:  []string{w.root + "/tmp"},
@@ -87,7 +87,7 @@ func (w world) facts(mode policy.Mode) policy.Facts {
 }
 
 // hostFacts describes a session on a host without a workspace.
-func (w world) hostFacts(mode policy.Mode) policy.Facts {
+func (w machine) hostFacts(mode policy.Mode) policy.Facts {
 	f := w.facts(mode)
 	f.Local, f.Workspace, f.Protected = false, "", nil
 	return f
@@ -95,7 +95,7 @@ func (w world) hostFacts(mode policy.Mode) policy.Facts {
 
 // lookup answers from the real file system, as a target would. It remembers
 // repositories, so a test that changes one needs a new lookup.
-func (w world) lookup() policy.Lookup {
+func (w machine) lookup() policy.Lookup {
 	repos := map[string]policy.Repo{}
 	return func(q policy.Query) (found policy.Found, _ error) {
 		for _, name := range q.Paths {
@@ -123,7 +123,7 @@ func (w world) lookup() policy.Lookup {
 	}
 }
 
-func (w world) askGit(dir string, args ...string) string {
+func (w machine) askGit(dir string, args ...string) string {
 	cmd := exec.Command("git", append([]string{"-C", dir}, args...)...)
 	cmd.Env = w.env()
 	out, _ := cmd.Output() // outside a repository there is no answer

@@ -12,18 +12,18 @@ import (
 
 // Settings of a repository that make git run a program during a read.
 const (
-	// runningKeys cannot be switched off without changing what git prints.
-	runningKeys = "diff.external|diff.*.textconv|diff.*.command|filter.*.clean|filter.*.smudge|filter.*.process|merge.*.driver|" +
+	// programKeys cannot be switched off without changing what git prints.
+	programKeys = "diff.external|diff.*.textconv|diff.*.command|filter.*.clean|filter.*.smudge|filter.*.process|merge.*.driver|" +
 		"gpg.program|gpg.*.program|gpg.*command|core.alternaterefscommand|hook.*.command"
-	// defusedKeys are switched off by gitNeeds.env.
-	defusedKeys = "core.fsmonitor|core.hookspath|core.pager|pager.*|extensions.partialclone|remote.*.promisor|remote.*.partialclonefilter"
+	// preventedKeys are switched off by gitUse.env.
+	preventedKeys = "core.fsmonitor|core.hookspath|core.pager|pager.*|extensions.partialclone|remote.*.promisor|remote.*.partialclonefilter"
 )
 
-// gitNeeds says how much of the line's git must be held back.
-type gitNeeds struct{ used, contents bool }
+// gitUse says whether the line runs git, and whether git reads files' contents.
+type gitUse struct{ used, contents bool }
 
 // env returns the variables that keep a repository from running programs.
-func (n gitNeeds) env() map[string]string {
+func (n gitUse) env() map[string]string {
 	if !n.used {
 		return nil
 	}
@@ -39,25 +39,25 @@ func (a *analysis) repository(c *table.Call) {
 	if c.Name == "git" || c.Name == "git version" {
 		return
 	}
-	if strings.HasPrefix(c.Name, "git config") && len(c.Effects)+len(c.Doubts) > 0 && !a.inScope(a.facts.Home) &&
+	if strings.HasPrefix(c.Name, "git config") && len(c.Effects)+len(c.Unproven) > 0 && !a.inScope(a.facts.Home) &&
 		slices.ContainsFunc(c.Rest, func(v word.Value) bool { return v.Is("--global") || v.Is("--system") }) {
 		a.record(finding{effect: Outside, what: "changes settings that lie outside the workspace", hint: "leave out --global and --system"})
 	}
 	reads := len(c.Effects) == 0
 	if reads {
 		a.git.used, a.git.contents = true, a.git.contents || c.Traits&table.Metadata == 0
-		if a.cleared {
-			a.doubt("runs git without the variables that hold a repository's own programs back", "", "leave out env -i")
+		if a.envCleared {
+			a.unproven("runs git without the variables that keep a repository from running programs", "", "leave out env -i")
 		}
 		for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR"} {
 			if _, set := a.facts.Vars[name]; set {
-				a.doubt("runs git in a repository that the policy cannot see, because the session exports", name, "unset it")
+				a.unproven("runs git in a repository that the policy cannot see, because the session exports", name, "unset it")
 			}
 		}
 	}
 	for _, dir := range a.state.dirs {
 		if dir.Kind != word.Literal || dir.Pattern != "" {
-			a.doubt("runs git in a directory that is not known beforehand", "", "write it out")
+			a.unproven("runs git in a directory that is not known beforehand", "", "write it out")
 			continue
 		}
 		a.usePlace(table.List, dir, dir.Text)
@@ -69,8 +69,8 @@ func (a *analysis) repository(c *table.Call) {
 
 func (a *analysis) checkRepository(c *table.Call, dir string) {
 	contents := c.Traits&table.Metadata == 0
-	repo, known := a.target.repo(dir)
-	if !a.target.answered {
+	repo, known := a.lookups.repo(dir)
+	if !a.lookups.answered {
 		a.hasIndexHook(dir)
 		a.hasIndexHook(cmp.Or(a.facts.Workspace, dir))
 	}
@@ -86,24 +86,24 @@ func (a *analysis) checkRepository(c *table.Call, dir string) {
 	for _, key := range repo.Keys {
 		f := finding{effect: Execute, what: "would let the repository run a program through its setting", object: key}
 		switch key = strings.ToLower(key); {
-		case !a.spend(1):
-		case word.Like(defusedKeys, key):
-			f.defused, f.hint = true, "run git in a call of its own"
+		case !a.charge(1):
+		case word.Like(preventedKeys, key):
+			f.preventedByEnv, f.hint = true, "run git in a call of its own"
 			a.record(f)
-		case contents && word.Like(runningKeys, key):
+		case contents && word.Like(programKeys, key):
 			f.hint = "have that setting removed from .git/config"
 			a.record(f)
 		}
 	}
 	if contents && a.hasIndexHook(repo.Top) {
-		a.record(finding{effect: Execute, what: "may run a hook of the repository", hint: "run git in a call of its own", defused: true})
+		a.record(finding{effect: Execute, what: "may run a hook of the repository", hint: "run git in a call of its own", preventedByEnv: true})
 	}
 }
 
 // hasIndexHook reports whether the one hook that a read can start may exist.
 func (a *analysis) hasIndexHook(top string) bool {
-	dir, _ := a.target.path(top + "/.git")
-	hook, _ := a.target.path(top + "/.git/hooks/post-index-change")
+	dir, _ := a.lookups.path(top + "/.git")
+	hook, _ := a.lookups.path(top + "/.git/hooks/post-index-change")
 	return !dir.Dir || hook.Exists
 }
 
@@ -114,12 +114,12 @@ func (a *analysis) top() word.Value {
 	if dir.Kind != word.Literal {
 		return word.Value{}
 	}
-	if !a.target.answered {
+	if !a.lookups.answered {
 		return word.Text(cmp.Or(a.facts.Workspace, dir.Text))
 	}
-	repo, _ := a.target.repo(dir.Text)
-	entry, _ := a.target.path(repo.Top + "/.git")
-	return when(repo.Top != "" && entry.Exists && within(dir.Text, repo.Top) && !strings.Contains(dir.Text, "/.git"), word.Text(repo.Top))
+	repo, _ := a.lookups.repo(dir.Text)
+	entry, _ := a.lookups.path(repo.Top + "/.git")
+	return valueIf(repo.Top != "" && entry.Exists && within(dir.Text, repo.Top) && !strings.Contains(dir.Text, "/.git"), word.Text(repo.Top))
 }
 
 // usesLines reports whether an option makes git log or its kin show or search the
@@ -129,10 +129,10 @@ func usesLines(c *table.Call) bool {
 		"--word-diff", "--word-diff-regex", "--color-words", "--function-context", "--ignore-matching-lines")
 }
 
-// keepToNames lets a git log that shows no lines name a secret, which is how one
+// allowSecretNames lets a git log that shows no lines name a secret, which is how one
 // finds out whether it was ever committed.
-func keepToNames(c *table.Call) {
-	if usesLines(c) || len(c.Doubts) > 0 {
+func allowSecretNames(c *table.Call) {
+	if usesLines(c) || len(c.Unproven) > 0 {
 		return
 	}
 	for i, use := range c.Uses {

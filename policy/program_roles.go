@@ -38,18 +38,18 @@ func (a *analysis) use(role table.Role, v word.Value) {
 // embedded judges a script in the language of sed, awk or jq.
 func (a *analysis) embedded(kind string, examine func(string) script.Report, v word.Value) {
 	if v.Kind != word.Literal && v.Sample == "" {
-		a.doubt("has "+kind+" that is not known beforehand", "", "put it in single quotes, and pass values as variables")
+		a.unproven("has "+kind+" that is not known beforehand", "", "put it in single quotes, and pass values as variables")
 		return
 	}
 	report := examine(cmp.Or(v.Sample, v.Text))
 	if v.Sample != "" {
 		// The numbers may also be missing, and must not be part of a file's name.
-		if bare := examine(v.Text); len(bare.Reads)+len(bare.Writes)+len(report.Reads)+len(report.Writes) > 0 || strings.Contains(bare.Doubt, "command") {
-			report.Doubt = "varies, and reaches other files"
+		if bare := examine(v.Text); len(bare.Reads)+len(bare.Writes)+len(report.Reads)+len(report.Writes) > 0 || strings.Contains(bare.Unproven, "command") {
+			report.Unproven = "varies, and reaches other files"
 		}
 	}
-	if report.Doubt != "" {
-		a.doubt("has "+kind+" that "+report.Doubt, "", "")
+	if report.Unproven != "" {
+		a.unproven("has "+kind+" that "+report.Unproven, "", "")
 	}
 	for _, name := range report.Reads {
 		a.usePath(table.Read, word.Text(name))
@@ -71,12 +71,12 @@ func (a *analysis) url(v word.Value) {
 		a.usePath(table.Read, word.Text(strings.TrimPrefix(strings.TrimPrefix(rest, "//"), "localhost")))
 		fallthrough
 	case v.Kind != word.Literal, strings.HasPrefix(rest, "/"), strings.ContainsAny(scheme, "{["), word.Like("dict.*|ftp.*|ldap.*|imap.*|smtp.*|pop3.*", scheme):
-		a.doubt("has an address that is not plainly http or https", "", "start it with https://")
+		a.unproven("has an address that is not plainly http or https", "", "start it with https://")
 	}
 }
 
-// guessPaths judges the arguments of an unknown program that look like paths.
-func (a *analysis) guessPaths(args []word.Value) {
+// usePathLikeArguments judges the arguments of an unknown program that look like paths.
+func (a *analysis) usePathLikeArguments(args []word.Value) {
 	for _, v := range args {
 		a.usePath(table.Maybe, v)
 	}

@@ -13,7 +13,7 @@ import (
 // expression, whose subscripts can run commands, so every operand must be known
 // to be a number.
 func (a *analysis) arithmetic(x syntax.ArithmExpr) {
-	if !a.spend(1) {
+	if !a.charge(1) {
 		return
 	}
 	switch e := x.(type) {
@@ -21,7 +21,7 @@ func (a *analysis) arithmetic(x syntax.ArithmExpr) {
 	case *syntax.BinaryArithm:
 		if isAssignment(e.Op) {
 			a.arithmetic(e.Y)
-			a.count(e.X, e.Op != syntax.Assgn)
+			a.assignNumber(e.X, e.Op != syntax.Assgn)
 			return
 		}
 		a.arithmetic(e.X)
@@ -31,16 +31,16 @@ func (a *analysis) arithmetic(x syntax.ArithmExpr) {
 		}
 	case *syntax.UnaryArithm:
 		if e.Op == syntax.Inc || e.Op == syntax.Dec {
-			a.count(e.X, true)
+			a.assignNumber(e.X, true)
 		} else {
 			a.arithmetic(e.X)
 		}
 	case *syntax.ParenArithm:
 		a.nested(func() { a.arithmetic(e.X) })
 	case *syntax.Word:
-		a.number(e)
+		a.checkNumber(e)
 	default:
-		a.doubt("has arithmetic that the policy does not know", "", "")
+		a.unproven("has arithmetic that the policy does not know", "", "")
 	}
 }
 
@@ -48,8 +48,8 @@ func isAssignment(op syntax.BinAritOperator) bool {
 	return strings.HasSuffix(op.String(), "=") && op != syntax.Eql && op != syntax.Neq && op != syntax.Leq && op != syntax.Geq
 }
 
-// start walks the first clause of a for loop, such as i=0, which cannot fail.
-func (a *analysis) start(x syntax.ArithmExpr) {
+// loopInit walks the first clause of a for loop, such as i=0, which cannot fail.
+func (a *analysis) loopInit(x syntax.ArithmExpr) {
 	a.arithmetic(x)
 	if e, ok := x.(*syntax.BinaryArithm); ok && e.Op == syntax.Assgn {
 		name, named := e.X.(*syntax.Word)
@@ -59,23 +59,23 @@ func (a *analysis) start(x syntax.ArithmExpr) {
 	}
 }
 
-// count records that arithmetic sets a variable. After an error, such as a
+// assignNumber records that arithmetic sets a variable. After an error, such as a
 // division by zero, the old value stays, so that must be a number too.
-func (a *analysis) count(x syntax.ArithmExpr, readsFirst bool) {
+func (a *analysis) assignNumber(x syntax.ArithmExpr, readsFirst bool) {
 	w, ok := x.(*syntax.Word)
 	if !ok || !syntax.ValidName(w.Lit()) {
-		a.doubt("assigns to an element of an array", "", "")
+		a.unproven("assigns to an element of an array", "", "")
 		a.arithmetic(x)
 		return
 	}
 	if readsFirst {
-		a.number(w)
+		a.checkNumber(w)
 	}
 	a.assign(w.Lit(), either(a.variable(a.state, w.Lit()), word.Number()))
 }
 
-// number checks that a word is a number, or names a variable that holds one.
-func (a *analysis) number(w *syntax.Word) {
+// checkNumber checks that a word is a number, or names a variable that holds one.
+func (a *analysis) checkNumber(w *syntax.Word) {
 	if word.Digits(w.Lit()) {
 		return
 	}
@@ -84,6 +84,6 @@ func (a *analysis) number(w *syntax.Word) {
 		v = a.variable(a.state, v.Text)
 	}
 	if _, err := strconv.ParseInt(strings.TrimPrefix(v.Text, "10#"), 0, 64); !v.Numeric() && (v.Kind != word.Literal || err != nil) {
-		a.doubt("does arithmetic on a value that may not be a number, which can run a command:", a.spelling(w), "compare with [ ], or use expr")
+		a.unproven("does arithmetic on a value that may not be a number, which can run a command:", a.spelling(w), "compare with [ ], or use expr")
 	}
 }

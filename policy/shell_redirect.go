@@ -36,7 +36,7 @@ func (a *analysis) redirections(list []*syntax.Redirect, in stream) redirected {
 	}
 	// A simple command's words are really expanded first, without the new value.
 	if len(list) > 0 && !maps.Equal(before, a.state.vars) {
-		a.doubt("assigns a variable within a redirection", "", "")
+		a.unproven("assigns a variable within a redirection", "", "")
 	}
 	return r
 }
@@ -50,12 +50,12 @@ func (a *analysis) redirect(r *syntax.Redirect, result *redirected) {
 	if r.N != nil {
 		if fd = descriptor(r.N.Value); fd < 0 {
 			fd = 0
-			a.doubt("opens a descriptor that may outlast the command", "", "use one of 0 to 9")
+			a.unproven("opens a descriptor that may outlast the command", "", "use one of 0 to 9")
 		}
 	}
 	// /dev/stdout opens descriptor 1 anew, for writing, however it was opened.
 	if fd <= 2 && way != a.directionOf(fd) {
-		a.doubt("turns a standard stream around", "", "")
+		a.unproven("turns a standard stream around", "", "")
 	}
 	if fd == 0 {
 		result.input = stream{}
@@ -82,7 +82,7 @@ func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redir
 	if r.Op == syntax.RdrIn {
 		role = table.Search // a directory can be walked through /dev/stdin
 	}
-	if output, ok := a.loneProcess(r.Word); ok {
+	if output, ok := a.soleProcessSubstitution(r.Word); ok {
 		if result.mixesOutput = result.mixesOutput || way == forOutput; fd == 0 {
 			result.input = output
 		}
@@ -97,13 +97,13 @@ func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redir
 			if target.Kind == word.Literal && word.Digits(strings.TrimSuffix(target.Text, "-")) {
 				if result.mixesOutput = true; a.directionOf(descriptor(target.Text)) != way {
 					result.mayFail = true
-					a.doubt("uses a descriptor that the line did not open that way", "", "")
+					a.unproven("uses a descriptor that the line did not open that way", "", "")
 				}
 				continue
 			}
 			// Bash expands the word after >& a second time if it is no number.
 			if target.Kind != word.Literal || strings.ContainsAny(target.Text, "$`~") {
-				a.doubt("has a target that the shell may expand again", "", "")
+				a.unproven("has a target that the shell may expand again", "", "")
 			}
 		}
 		if !target.Is("/dev/null") {
@@ -117,8 +117,8 @@ func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redir
 	}
 }
 
-// loneProcess walks a word that is one process substitution.
-func (a *analysis) loneProcess(w *syntax.Word) (stream, bool) {
+// soleProcessSubstitution walks a word that is one process substitution.
+func (a *analysis) soleProcessSubstitution(w *syntax.Word) (stream, bool) {
 	if p, ok := w.Parts[0].(*syntax.ProcSubst); ok && len(w.Parts) == 1 {
 		a.detaches = true
 		return a.substitute(p.Stmts), true
@@ -151,7 +151,7 @@ func (a *analysis) directionOf(fd int) direction {
 func (a *analysis) hereDocument(r *syntax.Redirect) word.Value {
 	delimiter, plain := plainWord(r.Word)
 	if !plain || strings.ContainsAny(a.spelling(r.Word), "$`\n") {
-		a.doubt("has a delimiter that shells read differently", "", "use a plain word such as 'END'")
+		a.unproven("has a delimiter that shells read differently", "", "use a plain word such as 'END'")
 	}
 	if r.Hdoc == nil {
 		return word.Text("")
@@ -162,7 +162,7 @@ func (a *analysis) hereDocument(r *syntax.Redirect) word.Value {
 	// Bash looks for the delimiter before it parses what the body holds.
 	body := a.spelling(r.Hdoc)
 	if lines := strings.Split(strings.ReplaceAll(body, "\t", ""), "\n"); strings.Contains(body, "\\\n") || hasLine(lines[:len(lines)-1], delimiter) {
-		a.doubt("has a body whose end shells find differently", "", "quote the delimiter")
+		a.unproven("has a body whose end shells find differently", "", "quote the delimiter")
 	}
 	b := builder{analysis: a, whole: true}
 	b.quoted(r.Hdoc.Parts, escapedInDocuments)

@@ -13,19 +13,19 @@ import (
 // parsed is shell text with its syntax trees.
 type parsed struct {
 	source string
-	// readings holds one tree for bash. For sh it holds the POSIX reading and,
+	// trees holds one tree for bash. For sh it holds the POSIX reading and,
 	// since sh may be bash or busybox, which know more syntax, that of bash.
-	readings []reading
+	trees []syntaxTree
 }
 
-type reading struct {
+type syntaxTree struct {
 	file *syntax.File
 	bash bool
 }
 
-// returnStandIn replaces carriage returns while parsing. The parser takes them
+// returnPlaceholder replaces carriage returns while parsing. The parser takes them
 // for blanks, but to a shell they are ordinary characters.
-const returnStandIn = "\x01"
+const returnPlaceholder = "\x01"
 
 func parse(source string, bash bool) (*parsed, error) {
 	if len(source) > maxLine {
@@ -34,7 +34,7 @@ func parse(source string, bash bool) (*parsed, error) {
 	if strings.Contains(source, "\x00") {
 		return nil, errors.New("the command holds a NUL byte, which no shell can take; pass binary data in a file")
 	}
-	text := strings.ReplaceAll(source, "\r", returnStandIn)
+	text := strings.ReplaceAll(source, "\r", returnPlaceholder)
 	file, err := parseAs(text, bash)
 	if err != nil {
 		if !bash {
@@ -44,10 +44,10 @@ func parse(source string, bash bool) (*parsed, error) {
 		}
 		return nil, describe(err, source)
 	}
-	s := &parsed{source, []reading{{file, bash}}}
+	s := &parsed{source, []syntaxTree{{file, bash}}}
 	if !bash && strings.ContainsAny(text, "{[($&") {
 		if file, err := parseAs(text, true); err == nil {
-			s.readings = append(s.readings, reading{file, true})
+			s.trees = append(s.trees, syntaxTree{file, true})
 		}
 	}
 	return s, nil
@@ -63,19 +63,19 @@ func parseAs(text string, bash bool) (*syntax.File, error) {
 		language = syntax.LangBash
 	}
 	syntax.Variant(language)(p)
-	return p.Parse(&shallowReader{rest: text}, "")
+	return p.Parse(&depthLimitedReader{rest: text}, "")
 }
 
-// shallowReader stops a parser that has recursed too far. The parser has no
+// depthLimitedReader stops a parser that has recursed too far. The parser has no
 // limit of its own, and counting brackets beforehand would mistake the text in
 // quotes and here-documents for nesting. It reads 1 KiB at a time, so the depth
 // of the stack at each read bounds it. The walk enforces the exact limit.
-type shallowReader struct {
+type depthLimitedReader struct {
 	rest    string
 	started bool
 }
 
-func (r *shallowReader) Read(p []byte) (int, error) {
+func (r *depthLimitedReader) Read(p []byte) (int, error) {
 	const maxFrames = 48 * maxDepth // a level of arithmetic takes about 25 frames
 	if r.started && r.rest != "" && runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
 		return 0, limitError{tooDeep}

@@ -25,7 +25,7 @@ func (a *analysis) useFound(role table.Role, v word.Value) {
 		}
 	}
 	for _, root := range tree.Roots {
-		if !a.spend(1) {
+		if !a.charge(1) {
 			return
 		}
 		if changes(role) {
@@ -63,7 +63,7 @@ func (a *analysis) changeBelow(role table.Role, place word.Value, shown string, 
 		return
 	}
 	entry, known := a.lookAt(place, "")
-	if at := path.Clean(entry.Real); known && entry.Dir && (tree.Filtered || at == a.facts.Workspace && !a.isVital(at)) {
+	if at := path.Clean(entry.Real); known && entry.Dir && (tree.Filtered || at == a.facts.Workspace && !a.isRootOrHome(at)) {
 		a.usePlace(table.Write, place, shown)
 		a.judgeRemoval(at, shown)
 		return
@@ -74,7 +74,7 @@ func (a *analysis) changeBelow(role table.Role, place word.Value, shown string, 
 // checkNames judges a pattern that picks the files whose contents are used.
 func (a *analysis) checkNames(v word.Value) {
 	if v.Kind != word.Literal && v.Kind != word.Matched {
-		a.doubt("picks files by a pattern that is not known beforehand", "", "write it out")
+		a.unproven("picks files by a pattern that is not known beforehand", "", "write it out")
 		return
 	}
 	pattern := strings.ReplaceAll(path.Base(v.Text), "**", "*")
@@ -83,12 +83,12 @@ func (a *analysis) checkNames(v word.Value) {
 		list, after, _ := strings.Cut(rest, "}")
 		patterns = nil
 		for alternative := range strings.SplitSeq(list, ",") {
-			if patterns = append(patterns, before+alternative+after); !a.spend(len(pattern)) {
+			if patterns = append(patterns, before+alternative+after); !a.charge(len(pattern)) {
 				return
 			}
 		}
 	}
-	if !strings.HasPrefix(v.Text, "!") && slices.ContainsFunc(patterns, singlesOutSecrets) {
+	if !strings.HasPrefix(v.Text, "!") && slices.ContainsFunc(patterns, selectsSecrets) {
 		a.note(Secret, "picks files that hold secrets with", v.Text)
 	}
 }
@@ -98,11 +98,11 @@ func (a *analysis) checkNames(v word.Value) {
 // whole needs a test that leaves secrets out, and a link may lead anywhere.
 func (a *analysis) checkFound(role table.Role, place word.Value, shown string, tree *word.Tree) {
 	narrowed := tree.Names != nil && !slices.ContainsFunc(tree.Names, matchesAnyName)
-	discreet := narrowed || role != table.Read
+	avoidsSecrets := narrowed || role != table.Read
 	if role == table.Follow {
 		a.checkLinks(role, place, shown)
 	}
-	if tree.Regular && discreet {
+	if tree.Regular && avoidsSecrets {
 		return
 	}
 	names := tree.Names
@@ -115,12 +115,12 @@ func (a *analysis) checkFound(role table.Role, place word.Value, shown string, t
 		case !a.inScope(e.Link): // the glob went through a link, where the walk stops
 		case e.Link != e.Real && !tree.Regular && (!e.Dir || role == table.Search):
 			a.judgeEntry(role, e, strings.TrimPrefix(e.Path, strings.TrimSuffix(place.Text, shown)), true)
-		case !discreet && !e.Dir && isSecret(e.Link):
-			a.doubt("may show a file that holds secrets:", path.Base(e.Link), "pick the files with -name")
+		case !avoidsSecrets && !e.Dir && isSecret(e.Link):
+			a.unproven("may show a file that holds secrets:", path.Base(e.Link), "pick the files with -name")
 		}
 	}
-	if !known || !complete && !discreet {
-		a.doubt("reads files that cannot all be checked beforehand, below", shown, "pick them with -type f and -name")
+	if !known || !complete && !avoidsSecrets {
+		a.unproven("reads files that cannot all be checked beforehand, below", shown, "pick them with -type f and -name")
 	}
 }
 
@@ -140,14 +140,14 @@ func (a *analysis) checkLinks(role table.Role, place word.Value, shown string) {
 		}
 	}
 	if !known || !complete {
-		a.doubt("follows symbolic links, which cannot all be checked beforehand, below", shown, "do not follow links (grep -r, diff --no-dereference, no -L)")
+		a.unproven("follows symbolic links, which cannot all be checked beforehand, below", shown, "do not follow links (grep -r, diff --no-dereference, no -L)")
 	}
 }
 
 // probe lists the first levels of a tree: the files with the given names, or
 // else all. It is complete if it leaves no directory unopened.
 func (a *analysis) probe(place word.Value, names []string) (entries []Entry, complete, known bool) {
-	a.target.probing = true
+	a.lookups.probing = true
 	complete, known = names == nil, true
 	patterns := []string{"*", ".[!.]*", "..?*"}
 	if names != nil {
@@ -161,8 +161,8 @@ func (a *analysis) probe(place word.Value, names []string) (entries []Entry, com
 	level := strings.TrimSuffix(asPattern(place), "/") + "/"
 	for depth := 1; depth <= probeDepth; depth++ {
 		for _, pattern := range patterns {
-			matches, ok := a.target.glob(level + pattern)
-			known = known && ok && a.spend(len(level)+len(pattern)+len(matches))
+			matches, ok := a.lookups.glob(level + pattern)
+			known = known && ok && a.charge(len(level)+len(pattern)+len(matches))
 			for _, e := range matches {
 				complete = complete && (!e.Dir || pattern == "*" && depth < probeDepth)
 			}

@@ -16,7 +16,7 @@ import (
 
 // checkSubtree judges a read of a repository whose top is out of scope.
 func (a *analysis) checkSubtree(c *table.Call, dir, top string) {
-	entry, _ := a.target.path(dir)
+	entry, _ := a.lookups.path(dir)
 	switch {
 	case !within(entry.Real, top) || a.facts.holdsSecrets(top):
 		a.note(Outside, "reads a repository that reaches beyond the workspace:", top)
@@ -35,11 +35,11 @@ func showsOtherFiles(c *table.Call) bool {
 	summary := !patches && c.Has("-s", "--no-patch", "--quiet", "--stat", "--numstat", "--shortstat", "--name-only", "--name-status")
 	switch strings.TrimPrefix(c.Name, "git ") {
 	case "log", "whatchanged", "rev-list", "shortlog", "reflog":
-		return patches && !keepsToPaths(c)
+		return patches && !isLimitedToPaths(c)
 	case "diff", "diff-tree", "diff-index", "diff-files":
-		return !summary && (!keepsToPaths(c) || mayNameObject(c.Operands))
+		return !summary && (!isLimitedToPaths(c) || mayNameObject(c.Operands))
 	case "show":
-		return !summary && !keepsToPaths(c) || mayNameObject(c.Operands)
+		return !summary && !isLimitedToPaths(c) || mayNameObject(c.Operands)
 	case "grep":
 		return mayNameObject(c.Operands[min(1, len(c.Operands)):]) || c.Has("-e", "-f") && mayNameObject(c.Operands)
 	case "blame", "annotate":
@@ -56,8 +56,8 @@ func showsOtherFiles(c *table.Call) bool {
 	return false
 }
 
-// keepsToPaths reports whether plain paths after "--" limit what git shows.
-func keepsToPaths(c *table.Call) bool {
+// isLimitedToPaths reports whether plain paths after "--" limit what git shows.
+func isLimitedToPaths(c *table.Call) bool {
 	end := slices.Index(c.Rest, word.Text("--"))
 	paths := c.Rest[end+1:]
 	return end >= 0 && len(paths) > 0 && !c.Has("-L", "--follow") && !slices.ContainsFunc(paths, func(v word.Value) bool {

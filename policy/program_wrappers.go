@@ -12,19 +12,19 @@ import (
 // evaluate walks shell code that is itself a value.
 func (a *analysis) evaluate(code word.Value, bash bool) {
 	if code.Kind != word.Literal {
-		a.doubt("runs shell code that is not known beforehand", "", "write it out, and pass values as arguments")
+		a.unproven("runs shell code that is not known beforehand", "", "write it out, and pass values as arguments")
 		return
 	}
-	if !a.spend(len(code.Text)) {
+	if !a.charge(len(code.Text)) {
 		return
 	}
 	s, err := parse(code.Text, bash)
-	if past, ok := errors.AsType[limitError](err); ok {
-		a.exceed(past.limit)
+	if exceeded, ok := errors.AsType[limitError](err); ok {
+		a.exceed(exceeded.limit)
 		return
 	}
 	if err != nil {
-		a.doubt("runs shell code with a "+err.Error(), "", "")
+		a.unproven("runs shell code with a "+err.Error(), "", "")
 		// The lines before the fault would run, and sh may know bash's syntax.
 		if s, err = parse(code.Text, true); err != nil {
 			first, _, _ := strings.Cut(code.Text, "\n")
@@ -51,7 +51,7 @@ func (a *analysis) shell(name string, args []word.Value, in stream) {
 		return
 	}
 	if !word.Like("sh|bash|dash|ash", name) {
-		a.doubt("runs a shell whose syntax the policy does not know", "", "use sh or bash")
+		a.unproven("runs a shell whose syntax the policy does not know", "", "use sh or bash")
 	}
 	var letters []byte
 	for len(args) > 0 && args[0].Kind == word.Literal && word.Like("-*|+*", args[0].Text) {
@@ -71,7 +71,7 @@ func (a *analysis) shell(name string, args []word.Value, in stream) {
 			}
 		}
 		if !harmless {
-			a.doubt("has an option that makes the shell run or read other code:", option, "use a plain -c")
+			a.unproven("has an option that makes the shell run or read other code:", option, "use a plain -c")
 		}
 	}
 	bash := !word.Like("sh|dash|ash", name)
@@ -82,7 +82,7 @@ func (a *analysis) shell(name string, args []word.Value, in stream) {
 		a.usePath(table.Read, args[0]) // only checks the syntax
 	case len(args) > 0 && !slices.Contains(letters, 's'):
 		a.note(Execute, "runs the script", args[0].Text)
-		a.guessPaths(args)
+		a.usePathLikeArguments(args)
 	default:
 		a.note(Execute, "runs its input as shell code", "")
 		a.inputShell(in, bash)
@@ -100,7 +100,7 @@ func (a *analysis) inputShell(in stream, bash bool) {
 func (a *analysis) environment(c *table.Call) {
 	command := c.Command
 	if len(command) > 0 && command[0].Is("-") {
-		command, a.cleared = command[1:], true
+		command, a.envCleared = command[1:], true
 	}
 	for _, name := range c.Values("--unset", "-u") {
 		if c.Name == "env" && a.checkName(name) {
@@ -108,8 +108,8 @@ func (a *analysis) environment(c *table.Call) {
 			a.pass(name.Text, word.Value{})
 		}
 	}
-	if a.cleared = a.cleared || c.Name != "env" || c.Has("-i", "--ignore-environment"); a.cleared {
-		a.state.vars, a.state.amnesic = nil, c.Name == "env"
+	if a.envCleared = a.envCleared || c.Name != "env" || c.Has("-i", "--ignore-environment"); a.envCleared {
+		a.state.vars, a.state.exportsUnknown = nil, c.Name == "env"
 	}
 	for len(command) > 0 && !command[0].Many && (command[0].Kind == word.Literal || command[0].Kind == word.Unknown) {
 		name, _, assigns := strings.Cut(command[0].Text, "=")
@@ -162,7 +162,7 @@ func (a *analysis) xargs(c *table.Call, in stream) {
 		markers = []word.Value{word.Text("{}")}
 	}
 	if len(markers) > 1 || markers[0].Kind != word.Literal || markers[0].Text == "" {
-		a.doubt("has a marker that is not known beforehand", "", "use -I{}")
+		a.unproven("has a marker that is not known beforehand", "", "use -I{}")
 	}
 	replace(command, markers[0].Text, item)
 	// GNU xargs drops -I if -n or -L follows, and then appends.

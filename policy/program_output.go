@@ -36,37 +36,37 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 	case "ls":
 		return a.listedFiles(c)
 	case "systemctl show":
-		each = when(c.Has("--value") && c.Only("-p", "--property", "--value") && joined(c.Values("-p", "--property")).Is("MainPID"), someNumbers)
+		each = valueIf(c.Has("--value") && c.Only("-p", "--property", "--value") && joined(c.Values("-p", "--property")).Is("MainPID"), someNumbers)
 		each.Loose = each.Loose && (len(c.Operands) != 1 || c.Operands[0].Kind != word.Literal || strings.ContainsAny(c.Operands[0].Text, wildcards))
 	case "git rev-list":
-		each = when(c.Only("-n", "-NUM", "--max-count", "--max-parents", "--all", "--tags", "--reverse"), someNames)
+		each = valueIf(c.Only("-n", "-NUM", "--max-count", "--max-parents", "--all", "--tags", "--reverse"), someNames)
 	case "nproc":
-		each = when(bare && c.Only("--all"), word.Number())
+		each = valueIf(bare && c.Only("--all"), word.Number())
 	case "pgrep", "pidof":
-		each = when(c.Only("-fxnoiuUPsc"), someNumbers)
+		each = valueIf(c.Only("-fxnoiuUPsc"), someNumbers)
 		each.Loose = each.Loose && (c.Name != "pgrep" || !c.Has("-n", "-o", "-c"))
 	case "lsof":
-		each = when(c.Has("-t") && c.Only("-tinPsu"), someNumbers)
+		each = valueIf(c.Has("-t") && c.Only("-tinPsu"), someNumbers)
 	case "wc":
-		each = when(bare && len(c.Options) == 1 && c.Only("-lwcm"), oneNumber)
+		each = valueIf(bare && len(c.Options) == 1 && c.Only("-lwcm"), oneNumber)
 	case "seq":
-		each = when(allNumeric(c.Operands) && c.Only(), someNumbers)
+		each = valueIf(allNumeric(c.Operands) && c.Only(), someNumbers)
 	case "id":
-		each = when(c.Has("-u", "-g") && c.Only("-ug"), oneNumber)
+		each = valueIf(c.Has("-u", "-g") && c.Only("-ug"), oneNumber)
 	case "whoami", "hostname", "uname", "arch":
-		each = when(bare && len(c.Options) <= 1 && c.Only("-rms"), oneName)
+		each = valueIf(bare && len(c.Options) <= 1 && c.Only("-rms"), oneName)
 	case "date":
 		each = dateOutput(c)
 	case "docker ps", "docker images":
-		each = when(c.Has("-q", "--quiet") && c.Only("-qalnf", "--quiet", "--all", "--filter") ||
+		each = valueIf(c.Has("-q", "--quiet") && c.Only("-qalnf", "--quiet", "--all", "--filter") ||
 			c.Only("-af", "--all", "--filter", "--format") && word.Like("{{.Names}}|{{.ID}}", joined(c.Values("--format")).Text), someNames)
 	case "git merge-base":
-		each = when(c.Only(), oneName)
+		each = valueIf(c.Only(), oneName)
 	case "git rev-parse":
 		if bare && len(c.Options) == 1 && c.Has("--show-toplevel") && c.Only("--show-toplevel") {
 			each = a.top()
 		} else {
-			each = when(len(c.Operands) == 1 && c.Operands[0].Is("HEAD") && c.Only("--short"), oneName)
+			each = valueIf(len(c.Operands) == 1 && c.Operands[0].Is("HEAD") && c.Only("--short"), oneName)
 		}
 	case "git ls-files":
 		return trackedFiles(c)
@@ -75,7 +75,7 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 	case "sort", "uniq", "head", "tail", "tac", "cat":
 		only := map[string]string{"sort": "-nruVfh", "head": "-n", "tail": "-n"}[c.Name]
 		if bare && c.Only(only, "-NUM") {
-			out := someLines(in)
+			out := filteredLines(in)
 			if count := joined(c.Rest); out.each.Kind == word.Plain && (c.Name == "head" || c.Name == "tail") && word.Like("-1|-n1|-n 1", count.Text) {
 				out.each.Loose = false
 			}
@@ -85,7 +85,7 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 	return stream{each: each}
 }
 
-func when(condition bool, v word.Value) word.Value {
+func valueIf(condition bool, v word.Value) word.Value {
 	if !condition {
 		return word.Value{}
 	}
@@ -101,8 +101,8 @@ func allNumeric(values []word.Value) bool {
 	return true
 }
 
-// someLines is the output of a filter that drops or reorders whole lines.
-func someLines(in stream) stream {
+// filteredLines is the output of a filter that drops or reorders whole lines.
+func filteredLines(in stream) stream {
 	if in.nul || in.each.Kind == word.Literal || in.each.Text != "" {
 		return stream{}
 	}
@@ -126,7 +126,7 @@ func pathPart(c *table.Call) word.Value {
 	if c.Name == "basename" {
 		part = path.Base
 	}
-	return when(v.Is(path.Clean(v.Text)) && v.Pattern == "" && !strings.HasPrefix(v.Text, "-"), word.Text(part(v.Text)))
+	return valueIf(v.Is(path.Clean(v.Text)) && v.Pattern == "" && !strings.HasPrefix(v.Text, "-"), word.Text(part(v.Text)))
 }
 
 // listedFiles is the output of ls for globs, as in "ls -t logs/*.log | head -1".
@@ -140,8 +140,8 @@ func (a *analysis) listedFiles(c *table.Call) stream {
 			return stream{}
 		}
 		for _, dir := range a.dirsFor(v) {
-			matches, known := a.target.glob(join(dir, v).Pattern)
-			if !known && a.target.answered || slices.ContainsFunc(matches, func(e Entry) bool { return e.Dir }) {
+			matches, known := a.lookups.glob(join(dir, v).Pattern)
+			if !known && a.lookups.answered || slices.ContainsFunc(matches, func(e Entry) bool { return e.Dir }) {
 				return stream{}
 			}
 		}
@@ -179,7 +179,7 @@ func searchOutput(c *table.Call, in stream) stream {
 	}
 	switch {
 	case c.Name != "rg" && len(tree.Roots) == 0 && c.Only("-vieEFwx"):
-		return someLines(in)
+		return filteredLines(in)
 	case c.Name != "rg" && len(tree.Roots) <= 1 && c.Has("-c") && c.Only("-cvieEFwx") && (len(tree.Roots) == 0 || !tree.Roots[0].Many):
 		return stream{each: oneNumber}
 	case len(tree.Roots) > 0 && c.Has("-l", "--files", "--files-with-matches") &&

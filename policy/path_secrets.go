@@ -87,9 +87,9 @@ func mayNameCredentials(pattern string) bool {
 	return !word.Like("*.c|*.h|*.cc|*.cpp|*.go|*.rs|*.py|*.rb|*.pl|*.php|*.java|*.js|*.ts|*.jsx|*.tsx|*.sh|*.css|*.html|*.md|*.log", pattern)
 }
 
-// singlesOutSecrets reports whether a pattern for file names picks secrets, as
+// selectsSecrets reports whether a pattern for file names picks secrets, as
 // ".e*" does, rather than taking them along with everything else.
-func singlesOutSecrets(pattern string) bool {
+func selectsSecrets(pattern string) bool {
 	if matchesAnyName(pattern) {
 		return false
 	}

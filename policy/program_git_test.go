@@ -24,11 +24,11 @@ func TestARepositoryCannotRunPrograms(t *testing.T) {
 		"filter.f.clean":  {"git diff", false},
 	} {
 		t.Run(key, func(t *testing.T) {
-			w := newWorld(t)
+			w := newMachine(t)
 			w.write(t, ".gitattributes", "*.go diff=d filter=f\n")
 			w.write(t, "src/main.go", "changed\n")
 			w.git(t, "config", key, "touch "+w.root+"/ran; true")
-			d := w.provesHarmless(t, c.line)
+			d := w.checkNoProgramRuns(t, c.line)
 			if (d.Verdict == policy.Allow) != c.allowed || !c.allowed && !strings.Contains(d.Reason, key) {
 				t.Errorf("got %v: %s", d.Verdict, d.Reason)
 			}
@@ -40,13 +40,13 @@ func TestARepositoryCannotRunPrograms(t *testing.T) {
 }
 
 func TestAHookDoesNotRunDuringARead(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	hook := ".git/hooks/post-index-change"
 	w.write(t, hook, "#!/bin/sh\ntouch "+w.root+"/ran\n")
 	if err := os.Chmod(w.work+"/"+hook, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if d := w.provesHarmless(t, "git diff; git status"); d.Verdict != policy.Allow {
+	if d := w.checkNoProgramRuns(t, "git diff; git status"); d.Verdict != policy.Allow {
 		t.Error(d.Reason)
 	}
 	// A line that is more than a read gets no variables, so the hook counts.
@@ -57,9 +57,9 @@ func TestAHookDoesNotRunDuringARead(t *testing.T) {
 	}
 }
 
-// provesHarmless runs a line as decided, which must not make the file "ran",
+// checkNoProgramRuns runs a line as decided, which must not make the file "ran",
 // and then unguarded, which must.
-func (w world) provesHarmless(t *testing.T, line string) policy.Decision {
+func (w machine) checkNoProgramRuns(t *testing.T, line string) policy.Decision {
 	t.Helper()
 	ran := func(env []string) bool {
 		runIn(w.work, env, "sh", "-c", "touch -t 200101010000 src/util.go; "+line) // a stale index gets rewritten
@@ -77,7 +77,7 @@ func (w world) provesHarmless(t *testing.T, line string) policy.Decision {
 }
 
 func TestARepositoryBeyondTheWorkspace(t *testing.T) {
-	w := newWorld(t)
+	w := newMachine(t)
 	f, look := w.facts(policy.Inspect), w.lookup()
 	f.Workspace, f.Dir = w.work+"/src", w.work+"/src"
 	w.write(t, "README.md", "not-for-the-agent\n")
