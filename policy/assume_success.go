@@ -14,7 +14,8 @@ func (a *analysis) retryAssumingSuccess(walk func(*analysis)) *analysis {
 	}
 	again := newAnalysis(a.facts, a.lookups)
 	again.assumeSuccess = true
-	if walk(again); again.exceeded == "" && again.allowed() {
+	walk(again)
+	if again.exceeded == "" && again.allowed() {
 		return again
 	}
 	return a

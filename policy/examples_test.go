@@ -29,7 +29,8 @@ func TestTableExamples(t *testing.T) {
 				t.Errorf("%q: want %s, got %v %v: %s", e.Line, e.Effect, d.Verdict, d.Effects, d.Reason)
 			}
 			program, _, _ := strings.Cut(name, " ")
-			if refused = refused || !isRead; isRead {
+			refused = refused || !isRead
+			if isRead {
 				readers[program] = true
 			}
 		}
@@ -38,7 +39,8 @@ func TestTableExamples(t *testing.T) {
 			t.Errorf("%q is allowed", line)
 		}
 	}
-	if t.Logf("%d programs have reads", len(readers)); len(readers) < 150 {
+	t.Logf("%d programs have reads", len(readers))
+	if len(readers) < 150 {
 		t.Errorf("only %d programs have reads", len(readers))
 	}
 }
@@ -85,10 +87,12 @@ func TestReadExamplesChangeNothing(t *testing.T) {
 			before = after
 		}
 	}
-	if t.Logf("ran %d examples", len(lines)); len(lines) < 100 {
+	t.Logf("ran %d examples", len(lines))
+	if len(lines) < 100 {
 		t.Errorf("only %d examples could be run", len(lines))
 	}
-	if runIn(w.work, env, bash, "-c", "sort -o README.md README.md"); maps.Equal(before, snapshot(t, w.root)) {
+	runIn(w.work, env, bash, "-c", "sort -o README.md README.md")
+	if maps.Equal(before, snapshot(t, w.root)) {
 		t.Error("the comparison misses a write")
 	}
 }

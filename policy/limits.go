@@ -43,7 +43,8 @@ func (l limit) decision() Decision {
 
 // charge charges work to the walk, and reports whether it may go on.
 func (a *analysis) charge(work int) bool {
-	if a.work += work; a.work > maxWork {
+	a.work += work
+	if a.work > maxWork {
 		a.exceed(tooMuchWork)
 	}
 	return a.exceeded == ""
@@ -57,7 +58,8 @@ func (a *analysis) exceed(l limit) {
 
 // nested runs f one level deeper, if the limits allow.
 func (a *analysis) nested(f func()) {
-	if a.depth++; a.depth > maxDepth {
+	a.depth++
+	if a.depth > maxDepth {
 		a.exceed(tooDeep)
 	}
 	if a.exceeded == "" {

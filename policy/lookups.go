@@ -27,7 +27,8 @@ type question struct {
 func (s *lookups) hasQuestions() bool { return len(s.index) > 0 }
 
 func (s *lookups) ask(look Lookup) (err error) {
-	if s.found, err = look(s.query); err != nil {
+	s.found, err = look(s.query)
+	if err != nil {
 		return err
 	}
 	q, f := s.query, s.found

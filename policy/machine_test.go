@@ -159,7 +159,8 @@ func resolve(name string, hops int) string {
 		if hops > 40 {
 			return ""
 		}
-		if at = resolve(to, hops+1); at == "" {
+		at = resolve(to, hops+1)
+		if at == "" {
 			return ""
 		}
 	}

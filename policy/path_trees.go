@@ -83,7 +83,8 @@ func (a *analysis) checkNames(v word.Value) {
 		list, after, _ := strings.Cut(rest, "}")
 		patterns = nil
 		for alternative := range strings.SplitSeq(list, ",") {
-			if patterns = append(patterns, before+alternative+after); !a.charge(len(pattern)) {
+			patterns = append(patterns, before+alternative+after)
+			if !a.charge(len(pattern)) {
 				return
 			}
 		}
@@ -129,7 +130,8 @@ func (a *analysis) checkFound(role table.Role, place word.Value, shown string, t
 func (a *analysis) checkLinks(role table.Role, place word.Value, shown string) {
 	each := table.Search
 	if role == table.Walk {
-		if each = table.List; a.facts.Workspace == "" {
+		each = table.List
+		if a.facts.Workspace == "" {
 			return
 		}
 	}
@@ -153,7 +155,8 @@ func (a *analysis) probe(place word.Value, names []string) (entries []Entry, com
 	if names != nil {
 		patterns = nil
 		for _, name := range names {
-			if patterns = append(patterns, name); strings.HasPrefix(name, "*") {
+			patterns = append(patterns, name)
+			if strings.HasPrefix(name, "*") {
 				patterns = append(patterns, ".[!.]"+name) // to find, a star matches a leading dot
 			}
 		}
@@ -162,7 +165,8 @@ func (a *analysis) probe(place word.Value, names []string) (entries []Entry, com
 	for depth := 1; depth <= probeDepth; depth++ {
 		for _, pattern := range patterns {
 			matches, ok := a.lookups.glob(level + pattern)
-			known = known && ok && a.charge(len(level)+len(pattern)+len(matches))
+			a.charge(len(level) + len(pattern) + len(matches))
+			known = known && ok
 			for _, e := range matches {
 				complete = complete && (!e.Dir || pattern == "*" && depth < probeDepth)
 			}

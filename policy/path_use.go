@@ -235,7 +235,8 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 	case removes(role) && a.isRootOrHome(at):
 		a.note(Forbidden, does+" the root or the home directory:", shown)
 	case role == table.Purge, role == table.Move && tree:
-		if a.judgeTreeContents(at, shown); role == table.Purge {
+		a.judgeTreeContents(at, shown)
+		if role == table.Purge {
 			a.judgeRemoval(at, shown)
 		}
 	case role == table.Rewrite && tree && !a.isWorkArea(at):

@@ -91,7 +91,8 @@ const (
 // where the path leads.
 func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entry, error) {
 	answers := &lookups{}
-	if answers.path(path); access == Search {
+	answers.path(path)
+	if access == Search {
 		answers.paths(f.Protected)
 	}
 	if answers.hasQuestions() {

@@ -316,7 +316,8 @@ func TestJudgeInput(t *testing.T) {
 			f := w.facts(mode)
 			f.Rules = rules(t, "deny make deploy")
 			d := policy.JudgeInput(c.text, judge(t, c.into, f, w.lookup()), f, w.lookup())
-			if got = append(got, d.Verdict.String()); strings.Contains(strings.Join(d.Reasons, d.Reason), "hunter2") {
+			got = append(got, d.Verdict.String())
+			if strings.Contains(strings.Join(d.Reasons, d.Reason), "hunter2") {
 				t.Errorf("a reason quotes the password: %q", d.Reasons)
 			}
 		}

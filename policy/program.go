@@ -104,7 +104,8 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 			a.unprovenWord(d, c)
 		}
 	}
-	if a.interactive = a.interactive || c.Traits&(table.Interactive|table.Pager) != 0; c.Traits&table.Interactive != 0 && a.suppliedInput {
+	a.interactive = a.interactive || c.Traits&(table.Interactive|table.Pager) != 0
+	if c.Traits&table.Interactive != 0 && a.suppliedInput {
 		a.unproven("may take the call's stdin for commands", "", "use cat")
 	}
 	switch c.Name {

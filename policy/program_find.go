@@ -190,7 +190,8 @@ func (f *finder) action(name string, files word.Tree) {
 	case "-printf":
 		f.argument()
 	case "-fprint", "-fprint0", "-fls", "-fprintf":
-		if f.usePath(table.Write, fileNamed(f.argument())); name == "-fprintf" {
+		f.usePath(table.Write, fileNamed(f.argument()))
+		if name == "-fprintf" {
 			f.argument()
 		}
 	case "-delete":

@@ -83,10 +83,11 @@ func (a *analysis) checkRepository(c *table.Call, dir string) {
 	if !a.inScope(repo.Top) {
 		a.checkSubtree(c, dir, repo.Top)
 	}
+	a.charge(len(repo.Keys))
 	for _, key := range repo.Keys {
 		f := finding{effect: Execute, what: "would let the repository run a program through its setting", object: key}
-		switch key = strings.ToLower(key); {
-		case !a.charge(1):
+		key = strings.ToLower(key)
+		switch {
 		case word.Like(preventedKeys, key):
 			f.preventedByEnv, f.hint = true, "run git in a call of its own"
 			a.record(f)

@@ -65,7 +65,8 @@ func (a *analysis) embedded(kind string, examine func(string) script.Report, v w
 // url judges an address given to curl or its kin, which speak many protocols.
 func (a *analysis) url(v word.Value) {
 	scheme, rest, found := strings.Cut(v.Text, ":")
-	switch scheme = strings.ToLower(scheme); {
+	scheme = strings.ToLower(scheme)
+	switch {
 	case found && (scheme == "http" || scheme == "https"):
 	case scheme == "file":
 		a.usePath(table.Read, word.Text(strings.TrimPrefix(strings.TrimPrefix(rest, "//"), "localhost")))

@@ -62,7 +62,8 @@ func (a *analysis) ps(args []word.Value) {
 			}
 			isValue = false
 		case isValue:
-			if isValue = false; strings.Contains(v.Text, "environ") {
+			isValue = false
+			if strings.Contains(v.Text, "environ") {
 				a.note(Secret, "shows the environments of processes, because of", v.Text)
 			}
 		case strings.HasPrefix(letters, "-"):

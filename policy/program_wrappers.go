@@ -26,7 +26,8 @@ func (a *analysis) evaluate(code word.Value, bash bool) {
 	if err != nil {
 		a.unproven("runs shell code with a "+err.Error(), "", "")
 		// The lines before the fault would run, and sh may know bash's syntax.
-		if s, err = parse(code.Text, true); err != nil {
+		s, err = parse(code.Text, true)
+		if err != nil {
 			first, _, _ := strings.Cut(code.Text, "\n")
 			s, err = parse(first, true)
 		}
@@ -56,7 +57,8 @@ func (a *analysis) shell(name string, args []word.Value, in stream) {
 	var letters []byte
 	for len(args) > 0 && args[0].Kind == word.Literal && word.Like("-*|+*", args[0].Text) {
 		option := args[0].Text
-		if args = args[1:]; option == "--" || option == "-" {
+		args = args[1:]
+		if option == "--" || option == "-" {
 			break
 		}
 		if option == "--norc" || option == "--noprofile" {
@@ -108,7 +110,8 @@ func (a *analysis) environment(c *table.Call) {
 			a.pass(name.Text, word.Value{})
 		}
 	}
-	if a.envCleared = a.envCleared || c.Name != "env" || c.Has("-i", "--ignore-environment"); a.envCleared {
+	a.envCleared = a.envCleared || c.Name != "env" || c.Has("-i", "--ignore-environment")
+	if a.envCleared {
 		a.state.vars, a.state.exportsUnknown = nil, c.Name == "env"
 	}
 	for len(command) > 0 && !command[0].Many && (command[0].Kind == word.Literal || command[0].Kind == word.Unknown) {
@@ -133,8 +136,10 @@ func (a *analysis) environment(c *table.Call) {
 // xargs adds words from its input to a command.
 func (a *analysis) xargs(c *table.Call, in stream) {
 	item := word.Value{}
-	if each := in.each; !c.Has("-a", "--arg-file", "-d", "--delimiter") || !c.Has("-a", "--arg-file") && slices.Equal(c.Values("-d", "--delimiter"), []word.Value{word.Text(`\n`)}) {
-		switch nul := c.Has("-0", "--null"); {
+	knownDelimiter := !c.Has("-d", "--delimiter") || joined(c.Values("-d", "--delimiter")).Is(`\n`)
+	if knownDelimiter && !c.Has("-a", "--arg-file") {
+		each, nul := in.each, c.Has("-0", "--null")
+		switch {
 		case each.Kind == word.Found && nul == in.nul:
 			item = each
 		case each.Kind == word.Plain && !nul && each.Text == "":

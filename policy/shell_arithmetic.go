@@ -26,7 +26,8 @@ func (a *analysis) arithmetic(x syntax.ArithmExpr) {
 		}
 		a.arithmetic(e.X)
 		before := a.state
-		if a.arithmetic(e.Y); e.Op != syntax.Comma {
+		a.arithmetic(e.Y)
+		if e.Op != syntax.Comma {
 			a.state = a.merge(a.state, before) // after && or ?, it may be skipped
 		}
 	case *syntax.UnaryArithm:

@@ -102,7 +102,8 @@ func (a *analysis) set(c invocation) outcome {
 		if args[0].Text[0] == '-' && (strings.Contains(letters, "n") || named && len(args) > 1 && args[1].Is("noexec")) {
 			a.forbidNoexec()
 		}
-		if args = args[1:]; named && len(args) > 0 {
+		args = args[1:]
+		if named && len(args) > 0 {
 			harmless = harmless && args[0].Kind == word.Literal && word.Like("errexit|nounset|pipefail|verbose|xtrace", args[0].Text)
 			args = args[1:]
 		}
@@ -111,7 +112,8 @@ func (a *analysis) set(c invocation) outcome {
 		}
 	}
 	if len(args) > 0 {
-		if a.state.arguments = nil; args[0].MayHideOption() {
+		a.state.arguments = nil
+		if args[0].MayHideOption() {
 			a.unproven("has a word of unknown value, which could be an option", "", "put -- before it")
 		}
 	}
@@ -185,7 +187,8 @@ func (a *analysis) skipFunctions(c invocation) (o outcome) {
 	command := call.Command
 	call.Command = nil
 	a.call(call, stream{})
-	if o = a.done(); len(command) > 0 {
+	o = a.done()
+	if len(command) > 0 {
 		if command[0].Kind != word.Literal {
 			a.markShellChanged()
 		}
@@ -253,7 +256,8 @@ func (a *analysis) controlFlow(c invocation) outcome {
 func joined(args []word.Value) word.Value {
 	texts := make([]string, len(args))
 	for i, v := range args {
-		if texts[i] = v.Text; v.Kind != word.Literal {
+		texts[i] = v.Text
+		if v.Kind != word.Literal {
 			return word.Value{}
 		}
 	}

@@ -25,7 +25,8 @@ func (a *analysis) cd(c invocation) outcome {
 	default:
 		certain = a.changeDirectory(target, call.Has("-P")) && len(call.Unproven) == 0
 	}
-	if a.state.previous = before.dirs; c.name == "pushd" {
+	a.state.previous = before.dirs
+	if c.name == "pushd" {
 		a.state.pushed = before.dirs
 	}
 	if certain || a.assumesStepsSucceeded() {
@@ -84,7 +85,8 @@ func (a *analysis) lookAt(place word.Value, suffix string) (Entry, bool) {
 
 func (a *analysis) popd(c invocation) outcome {
 	before := a.state
-	if a.state.dirs = before.pushed; before.pushed == nil || len(c.args) > 0 {
+	a.state.dirs = before.pushed
+	if before.pushed == nil || len(c.args) > 0 {
 		a.state.dirs = unknownDir
 		a.unproven("goes to a directory that is not known beforehand", "", "use cd")
 	}

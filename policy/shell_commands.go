@@ -60,9 +60,10 @@ func (a *analysis) pass(name string, v word.Value) {
 // run judges a command as the shell finds it: a function, a builtin or a program.
 func (a *analysis) run(args []word.Value, in stream) outcome {
 	name := args[0]
+	a.charge(len(a.defines))
 	if name.Kind != word.Literal || name.Many {
 		a.markShellChanged()
-	} else if slices.Contains(a.facts.Functions, name.Text) || a.charge(len(a.defines)) && slices.Contains(a.defines, name.Text) {
+	} else if slices.Contains(a.facts.Functions, name.Text) || slices.Contains(a.defines, name.Text) {
 		a.unproven("calls a function of the session:", name.Text, "run the program with \"command "+name.Text+"\"")
 		if name.Text == a.function && a.concurrent {
 			a.note(Forbidden, "is a fork bomb: the function starts copies of itself", "")

@@ -81,7 +81,8 @@ func (a *analysis) parameter(p *syntax.ParamExp) word.Value {
 		a.operand(p.Repl.Orig)
 		a.operand(p.Repl.With)
 	case p.Exp != nil:
-		if v = a.modified(name, v, p.Exp); !all && !p.Excl {
+		v = a.modified(name, v, p.Exp)
+		if !all && !p.Excl {
 			return v
 		}
 	}
@@ -130,11 +131,13 @@ func (a *analysis) operand(w *syntax.Word) word.Value {
 		case *syntax.Lit:
 			text.WriteString(part.Value)
 		case *syntax.DblQuoted:
-			if text.WriteString(literalText(part.Parts)); part.Dollar {
+			text.WriteString(literalText(part.Parts))
+			if part.Dollar {
 				text.WriteByte('$')
 			}
 		case *syntax.SglQuoted:
-			if text.WriteString(part.Value); strings.ContainsAny(part.Value, `"}`) || part.Dollar && !word.Like(`\n|\t|\r`, part.Value) {
+			text.WriteString(part.Value)
+			if strings.ContainsAny(part.Value, `"}`) || part.Dollar && !word.Like(`\n|\t|\r`, part.Value) {
 				text.WriteByte('$')
 			}
 		}

@@ -27,7 +27,8 @@ func (a *analysis) iteration(body func()) {
 func (a *analysis) repeat(body func()) {
 	for rounds := 1; a.exceeded == ""; rounds++ {
 		before := a.state
-		if a.iteration(body); a.state.equal(before) {
+		a.iteration(body)
+		if a.state.equal(before) {
 			return
 		}
 		if rounds > 1 && len(a.state.dirs) > len(before.dirs) {
@@ -92,7 +93,8 @@ func (a *analysis) iterate(name string, items []word.Value, body func()) {
 		walk := a.iteration
 		if item.Many {
 			walk = a.repeat
-			if item.Many = false; item.Kind == word.Unknown {
+			item.Many = false
+			if item.Kind == word.Unknown {
 				item.Text = ""
 			}
 			item.Loose = item.Loose && item.Kind != word.Plain

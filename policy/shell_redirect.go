@@ -48,7 +48,8 @@ func (a *analysis) redirect(r *syntax.Redirect, result *redirected) {
 		way, fd = forInput, 0
 	}
 	if r.N != nil {
-		if fd = descriptor(r.N.Value); fd < 0 {
+		fd = descriptor(r.N.Value)
+		if fd < 0 {
 			fd = 0
 			a.unproven("opens a descriptor that may outlast the command", "", "use one of 0 to 9")
 		}
@@ -83,7 +84,8 @@ func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redir
 		role = table.Search // a directory can be walked through /dev/stdin
 	}
 	if output, ok := a.soleProcessSubstitution(r.Word); ok {
-		if result.mixesOutput = result.mixesOutput || way == forOutput; fd == 0 {
+		result.mixesOutput = result.mixesOutput || way == forOutput
+		if fd == 0 {
 			result.input = output
 		}
 		return
@@ -95,7 +97,8 @@ func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redir
 				continue
 			}
 			if target.Kind == word.Literal && word.Digits(strings.TrimSuffix(target.Text, "-")) {
-				if result.mixesOutput = true; a.directionOf(descriptor(target.Text)) != way {
+				result.mixesOutput = true
+				if a.directionOf(descriptor(target.Text)) != way {
 					result.mayFail = true
 					a.unproven("uses a descriptor that the line did not open that way", "", "")
 				}

@@ -78,7 +78,8 @@ func (a *analysis) assigned(x *syntax.Assign) word.Value {
 	a.arithmetic(x.Index)
 	if x.Array != nil {
 		for _, element := range x.Array.Elems {
-			if a.arithmetic(element.Index); element.Value != nil {
+			a.arithmetic(element.Index)
+			if element.Value != nil {
 				a.fields([]*syntax.Word{element.Value})
 			}
 		}

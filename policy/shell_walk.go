@@ -92,7 +92,8 @@ func (a *analysis) script(s *parsed) {
 	outer, start := a.frame, a.state
 	defer func() { a.frame = outer }()
 	a.source = s.source
-	if a.part = s.source; strings.ContainsAny(s.source, returnPlaceholder+"\x7f") {
+	a.part = s.source
+	if strings.ContainsAny(s.source, returnPlaceholder+"\x7f") {
 		a.unproven("holds a control character that shells treat specially", "", "leave it out")
 	}
 	if splitsToken(s.source) || continuesComment(s.source) {
@@ -320,7 +321,8 @@ func (a *analysis) define(c *syntax.FuncDecl) {
 	a.part = name + "()"
 	a.unproven("defines a function, which can stand in for any program", "", "run the commands directly")
 	a.checkSessionName(name)
-	if !slices.Contains(a.defines, name) && a.charge(len(a.defines)) {
+	a.charge(len(a.defines))
+	if !slices.Contains(a.defines, name) {
 		a.defines = append(a.defines, name)
 	}
 	a.subshell(func() {

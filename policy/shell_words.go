@@ -26,7 +26,8 @@ func (a *analysis) fields(words []*syntax.Word) []word.Value {
 				b.flush()
 			}
 		}
-		if a.words += max(len(b.fields)-before-1, 0); a.words > maxWords*a.unrolled {
+		a.words += max(len(b.fields)-before-1, 0)
+		if a.words > maxWords*a.unrolled {
 			a.exceed(tooManyWords)
 		}
 	}
@@ -147,7 +148,8 @@ func (b *builder) add(v word.Value) {
 	if len(b.nonLiteral) == 0 {
 		b.lead = len(b.text)
 	}
-	if b.started, b.many = true, b.many || v.Many; b.charge(len(v.Text) + len(v.Pattern) + 1) {
+	b.started, b.many = true, b.many || v.Many
+	if b.charge(len(v.Text) + len(v.Pattern) + 1) {
 		b.nonLiteral = append(b.nonLiteral, v)
 		b.text, b.pattern, b.sample = append(b.text, v.Text...), append(b.pattern, v.Pattern...), append(b.sample, v.Sample...)
 	}
@@ -170,7 +172,8 @@ func (b *builder) split(v word.Value) {
 				n = len(text)
 			}
 			b.bare(strings.ReplaceAll(text[:n], `\`, `\\`))
-			if text = text[n:]; text != "" {
+			text = text[n:]
+			if text != "" {
 				b.flush()
 				text = text[1:]
 			}

@@ -58,8 +58,10 @@ func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
 	if at(data, end-1) == ']' && oneOf(at(data, end-2), `"'`) { // env["TOKEN"] =
 		end--
 	}
-	if b.quotedName = oneOf(at(data, end-1), `"'`); b.quotedName {
-		if end--; at(data, end-1) == '\\' {
+	b.quotedName = oneOf(at(data, end-1), `"'`)
+	if b.quotedName {
+		end--
+		if at(data, end-1) == '\\' {
 			end--
 		}
 	}
@@ -262,7 +264,8 @@ func (s *scanner) bareValue(b binding) span {
 		return span{}
 	}
 	if to == limit {
-		if to = s.valueEnd(b, to, len(s.data)); to == len(s.data) {
+		to = s.valueEnd(b, to, len(s.data))
+		if to == len(s.data) {
 			s.hold(from)
 		}
 	}
@@ -329,7 +332,8 @@ func (s *scanner) isCodeOrProse(b binding, value []byte, end int) bool {
 // isErrorWord reports whether word, before "password:", makes the rest a cause.
 func isErrorWord(word []byte) bool {
 	var buf [32]byte
-	switch word = lowered(&buf, word); string(word) {
+	word = lowered(&buf, word)
+	switch string(word) {
 	case "invalid", "wrong", "bad", "incorrect", "empty", "expired", "unknown", "unexpected", "malformed", "weak",
 		"read", "get", "parse", "check", "verify", "validate", "hash", "decode", "decrypt", "refresh", "change", "update",
 		"missing", "reading", "getting", "parsing", "checking", "verifying", "validating", "hashing", "decoding", "decrypting":

@@ -90,7 +90,8 @@ func nextTrigger(data []byte, i int) int {
 	}
 	pairs, pair := triggers(), uint16(data[i-1])
 	for n, c := range data[i:] {
-		if pair = pair<<8 | uint16(c); pairs[pair] {
+		pair = pair<<8 | uint16(c)
+		if pairs[pair] {
 			return i + n
 		}
 	}

@@ -51,7 +51,8 @@ func (l *awkLexer) token() {
 	l.last = ""
 	switch {
 	case l.accept("\\\n"):
-		if l.last = last; l.rest != "" && last != "" && isNameByte(l.rest[0]) {
+		l.last = last
+		if l.rest != "" && last != "" && isNameByte(l.rest[0]) {
 			l.Unproven = "continues a line in the middle of a name"
 		}
 	case c == '#':
@@ -101,7 +102,8 @@ func (l *awkLexer) operator(c byte, last string) {
 			l.Unproven = "has unbalanced parentheses"
 			return
 		}
-		if l.next = divides; l.parens[n] {
+		l.next = divides
+		if l.parens[n] {
 			l.next = ambiguous
 		}
 		l.parens = l.parens[:n]
@@ -129,11 +131,13 @@ func (l *awkLexer) operator(c byte, last string) {
 
 // file notes the target of a redirection, if it is one plain string.
 func (l *awkLexer) file(list *[]string, unproven string) {
-	if l.rest = strings.TrimLeft(l.rest, blanks); strings.HasPrefix(l.rest, `"`) {
+	l.rest = strings.TrimLeft(l.rest, blanks)
+	if strings.HasPrefix(l.rest, `"`) {
 		name := l.quoted()
 		*list = append(*list, name)
 		after := strings.TrimLeft(l.rest, blanks)
-		if l.next = divides; !strings.Contains(name, `\`) && (after == "" || strings.IndexByte(";})\n", after[0]) >= 0) {
+		l.next = divides
+		if !strings.Contains(name, `\`) && (after == "" || strings.IndexByte(";})\n", after[0]) >= 0) {
 			return
 		}
 	}
@@ -199,7 +203,8 @@ func (l *awkLexer) regexp() {
 			l.rest = s[i+1:]
 			return
 		case '[':
-			if i = agreedBracketEnd(s, i); i < 0 {
+			i = agreedBracketEnd(s, i)
+			if i < 0 {
 				l.Unproven = "has brackets in a regular expression that awks read differently"
 				return
 			}

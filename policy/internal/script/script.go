@@ -28,7 +28,8 @@ func Jq(filter string) Report {
 	filter = quotedName().ReplaceAllString(filter, `""`)
 	names := strings.FieldsFunc(filter, func(r rune) bool { return r > 127 || r != '.' && !isNameByte(byte(r)) })
 	for _, name := range names {
-		if name = strings.TrimLeft(name, "0123456789"); strings.HasPrefix(name, "..") {
+		name = strings.TrimLeft(name, "0123456789")
+		if strings.HasPrefix(name, "..") {
 			name = strings.TrimLeft(name, ".")
 		}
 		if slices.Contains(reaching, name) || strings.HasPrefix(name, "load") {

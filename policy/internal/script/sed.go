@@ -51,7 +51,8 @@ func (r *sedReader) script() bool {
 		if !r.address() || r.accept(",") && !r.address() {
 			return false
 		}
-		if r.skip(blanks + "!"); r.rest == "" || !r.command() {
+		r.skip(blanks + "!")
+		if r.rest == "" || !r.command() {
 			return false
 		}
 	}
@@ -133,12 +134,14 @@ func (r *sedReader) delimited(regexp bool, parts int) bool {
 			i++
 		case s[i] == s[0]:
 			regexp = false
-			if parts--; parts == 0 {
+			parts--
+			if parts == 0 {
 				r.rest = s[i+1:]
 				return true
 			}
 		case s[i] == '[' && regexp && r.brackets:
-			if i = bracketEnd(s, i); i < 0 {
+			i = bracketEnd(s, i)
+			if i < 0 {
 				return false
 			}
 		}

@@ -287,7 +287,8 @@ func declare(options map[string]option, token string) []string {
 	spelling, roles, valued := strings.Cut(token, "=")
 	if valued {
 		spelling, o.optional = strings.CutSuffix(spelling, "[")
-		if roles = strings.TrimSuffix(roles, "]"); roles == "" {
+		roles = strings.TrimSuffix(roles, "]")
+		if roles == "" {
 			roles = string(Text)
 		}
 		for _, role := range checkRoles(strings.Split(roles, ",")) {
