@@ -10,6 +10,8 @@ import (
 // algorithms are those that a handshake offers, the best first.
 type algorithms struct {
 	keyExchanges, ciphers, macs, hostKeys []string
+	// userKeys is empty if any key may be offered.
+	userKeys []string
 }
 
 // chooseAlgorithms keeps to what the ssh config permits, in x/crypto's order.
@@ -22,7 +24,7 @@ func chooseAlgorithms(s settings) algorithms {
 		if s.get(keyword) == "" {
 			return strong
 		}
-		permitted := strings.Split(s.get(keyword), ",")
+		permitted := s.list(keyword)
 		return slices.DeleteFunc(append(strong, weak...), func(name string) bool { return !slices.Contains(permitted, name) })
 	}
 	// Servers older than OpenSSH 7.4 know X25519 only by its first name.
@@ -32,6 +34,7 @@ func chooseAlgorithms(s settings) algorithms {
 		ciphers:      choose("ciphers", strong.Ciphers, weak.Ciphers),
 		macs:         choose("macs", strong.MACs, weak.MACs),
 		hostKeys:     choose("hostkeyalgorithms", strong.HostKeys, weak.HostKeys),
+		userKeys:     s.list("pubkeyacceptedalgorithms"),
 	}
 }
 
@@ -41,10 +44,13 @@ func (a algorithms) config() ssh.Config {
 
 func isCertificateAlgorithm(name string) bool { return strings.Contains(name, "-cert-") }
 
-// keyTypeOf returns the type of key that signs with a host key algorithm.
+// keyTypeOf returns the type of key that signs with an algorithm.
 func keyTypeOf(algorithm string) string {
-	if algorithm == ssh.KeyAlgoRSASHA256 || algorithm == ssh.KeyAlgoRSASHA512 {
+	switch algorithm {
+	case ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSASHA512:
 		return ssh.KeyAlgoRSA
+	case ssh.CertAlgoRSASHA256v01, ssh.CertAlgoRSASHA512v01:
+		return ssh.CertAlgoRSAv01
 	}
 	return algorithm
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 
@@ -37,7 +38,7 @@ func (d *Dialer) Check(ctx context.Context) []Finding {
 	defer cancel()
 	var agentKeys []ssh.Signer
 	for _, socket := range distinct(sockets) {
-		signers, err := agentSigners(ctx, socket)
+		signers, err := agentSigners(ctx, socket, nil)
 		agentKeys = append(agentKeys, signers...)
 		findings = append(findings, checkAgent(socket, len(signers), err))
 	}
@@ -60,17 +61,26 @@ func (d *Dialer) checkConfig(ctx context.Context) (Finding, []*route) {
 	other := targets.Address{Host: "host.invalid"}
 	routes := []*route{newRoute(other, defaultSettings(other), d.options)}
 	aliases := d.Aliases()
+	var unusable []string
 	for _, alias := range append(aliases, other.Host) {
 		r, err := d.resolver.resolve(ctx, targets.Address{Host: alias})
 		if noSSH, ok := errors.AsType[noSSHError](err); ok {
 			return Finding{"ssh program", false, noSSH.cause(), noSSH.fix()}, routes
+		}
+		if unsupported, ok := errors.AsType[unsupportedError](err); ok {
+			unusable = append(unusable, alias+" ("+unsupported.option+")")
+			continue
 		}
 		if err != nil {
 			return Finding{name, false, err.Error(), "correct " + d.options.ConfigFile}, routes
 		}
 		routes = append(routes, r)
 	}
-	return Finding{name, true, fmt.Sprintf("%s: %d aliases", d.options.ConfigFile, len(aliases)), ""}, routes
+	detail := fmt.Sprintf("%s: %d aliases", d.options.ConfigFile, len(aliases))
+	if len(unusable) > 0 {
+		detail += "; termgate does not connect to " + strings.Join(unusable, ", ")
+	}
+	return Finding{name, true, detail, ""}, routes
 }
 
 func checkAgent(socket string, keys int, err error) Finding {

@@ -31,9 +31,10 @@ type proxy struct {
 	stderr prefixBuffer
 }
 
-func startProxy(command string, o Options) (*proxy, error) {
+func startProxy(r *route, o Options) (*proxy, error) {
+	o.AgentSocket = r.proxyAgentSocket
 	ctx, cancel := context.WithCancel(context.Background())
-	cmd := helperCommand(ctx, o, cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", "exec "+command)
+	cmd := helperCommand(ctx, o, cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", "exec "+r.proxyCommand)
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	p := &proxy{Reader: stdout, Writer: stdin}

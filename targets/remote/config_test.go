@@ -38,17 +38,12 @@ Match originalhost box exec true
 	}
 }
 
-func TestConfigIsCachedUntilEdited(t *testing.T) {
+func TestEditsApplyAtOnce(t *testing.T) {
 	c := newClient(t)
 	targettest.Need(t, "ssh")
-	c.write("config", "Match exec \"echo >>"+c.Path("asked")+"\"\nHost *\nInclude conf.d/*\nUser first\n")
-	for range 3 {
-		if got := c.target("box").User(); got != "first" {
-			t.Errorf("user %q, want first", got)
-		}
-	}
-	if got := read(t, c.Path("asked")); got != "\n" {
-		t.Errorf("ssh was asked %d times", len(got))
+	c.write("config", "Host *\nInclude conf.d/*\nUser first\n")
+	if got := c.target("box").User(); got != "first" {
+		t.Errorf("user %q, want first", got)
 	}
 	c.append("conf.d/new", "User second\n")
 	if got := c.target("box").User(); got != "second" {
@@ -79,6 +74,42 @@ func TestBadConfigs(t *testing.T) {
 	}
 	_, err := c.with(remote.Options{ConfigFile: "~/absent"}).Target(t.Context(), targets.Address{Host: "box"})
 	wantError(t, err, filepath.Join(c.Home, "absent"))
+}
+
+func TestRemoteCommand(t *testing.T) {
+	c := newClient(t)
+	s := c.OpenSSH(t, "box")
+	c.Alias(t, "container", s.Port, "RemoteCommand docker exec -i app sh", "RequestTTY yes", "LogLevel QUIET")
+	c.Alias(t, "behind", s.Port, "ProxyJump container", "RemoteCommand none")
+	_, err := c.Target(t.Context(), targets.Address{Host: "container"})
+	wantError(t, err, "container", "sets RemoteCommand")
+	c.reaches("behind", s)
+	if f := c.Check(t.Context())[0]; !f.OK || !strings.Contains(f.Detail, "container (RemoteCommand)") {
+		t.Errorf("the check of the config gave %+v", f)
+	}
+}
+
+func TestErrorsNameWhatIsNotFollowed(t *testing.T) {
+	c := newClient(t)
+	s := c.OpenSSH(t, "box", "AuthorizedKeysFile none")
+	for i, option := range []string{"StrictHostKeyChecking no", "StrictHostKeyChecking accept-new", "KnownHostsCommand /bin/true", "VerifyHostKeyDNS yes"} {
+		alias := fmt.Sprint("new", i)
+		c.Alias(t, alias, targettest.FreePort(t), option)
+		c.fails(alias, "does not follow "+strings.TrimSuffix(strings.TrimSuffix(option, " yes"), " /bin/true"), "hosts trust")
+	}
+	c.Alias(t, "shared", s.Port, "ControlMaster auto")
+	c.fails("shared", "does not follow ControlMaster")
+}
+
+func TestConnectionHashInAPath(t *testing.T) {
+	c := newClient(t)
+	s := c.OpenSSH(t, "box")
+	c.Alias(t, "hashed", s.Port, "IdentityFile ~/.ssh/%C", "ControlPath %C")
+	output, err := exec.Command("ssh", "-G", "-F", c.Path("config"), "hashed").Output()
+	must(t, err)
+	_, rest, _ := strings.Cut(string(output), "controlpath ")
+	must(t, os.Rename(c.Path("id_ed25519"), c.Path(strings.Fields(rest)[0])))
+	c.reaches("hashed", s)
 }
 
 func TestNamesAreValidatedBeforeSSHSeesThem(t *testing.T) {
@@ -162,101 +193,4 @@ func TestProxyCommand(t *testing.T) {
 
 	c.Alias(t, "broken", inner.Port, `ProxyCommand sh -c 'echo no route for %r to %n >&2'`)
 	c.fails("broken", "ProxyCommand", "no route for "+c.Name+" to broken")
-}
-
-func TestDefaultKeyFiles(t *testing.T) {
-	c := newClient(t)
-	s := c.OpenSSH(t, "box")
-	host := fmt.Sprintf("%s@127.0.0.1:%d", c.Name, s.Port)
-	must(t, os.Remove(c.Path("config")))
-	for _, kind := range []string{"rsa", "ecdsa"} {
-		authorize(t, s, "")
-		c.fails(host, "accepted no key for "+c.Name, "authorized_keys")
-		authorize(t, s, c.newKey("id_"+kind, kind))
-		c.write("id_"+kind, "\uFEFF"+strings.ReplaceAll(read(t, c.Path("id_"+kind)), "\n", "\r\n"))
-		c.reaches(host, s)
-	}
-}
-
-func TestServerThatTakesOnlyPasswords(t *testing.T) {
-	c := newClient(t)
-	c.OpenSSH(t, "box", "PubkeyAuthentication no", "PasswordAuthentication yes")
-	c.fails("box", "sends no passwords")
-}
-
-func TestLockedKeyWorksThroughTheAgent(t *testing.T) {
-	c := newClient(t)
-	s := c.OpenSSH(t, "box")
-	var keys []string
-	for i := range 8 { // more than sshd lets a client try
-		keys = append(keys, fmt.Sprint("other", i))
-		c.newKey(keys[i], "ed25519")
-	}
-	socket := c.startAgent(append(keys, "id_ed25519")...)
-	c.keygen("-p", "-a", "1", "-P", "", "-N", "a passphrase", "-f", "id_ed25519")
-	must(t, os.Remove(c.Path("id_ed25519.pub")))
-	c.fails("box", "ssh-add "+c.Path("id_ed25519"))
-
-	c.append("config", "Host *\n ForwardAgent yes\n")
-	if got := run(t, c.with(remote.Options{AgentSocket: socket}).target("box"), `echo "[$SSH_AUTH_SOCK]"`); got != "[]\n" {
-		t.Errorf("the agent was forwarded: %s", got)
-	}
-	wantLogins(t, s, 1)
-}
-
-func TestWhichOfTheAgentsKeysAreOffered(t *testing.T) {
-	c := newClient(t)
-	s := c.OpenSSH(t, "box")
-	authorize(t, s, c.newKey("held", "rsa"))
-	socket := c.startAgent("held")
-	must(t, os.Remove(c.Path("held")))
-	c.Alias(t, "only", s.Port, "IdentitiesOnly yes")
-	c.Alias(t, "public", s.Port, "IdentitiesOnly yes", "IdentityFile ~/.ssh/held.pub")
-	c.Alias(t, "none", s.Port, "IdentityAgent none")
-	c.Alias(t, "named", s.Port, "IdentityAgent ~/.ssh/agent")
-
-	c.reaches("named", s)
-	c.with(remote.Options{AgentSocket: c.Path("stale")}).fails("box", "the agent does not answer")
-	c = c.with(remote.Options{AgentSocket: socket})
-	c.reaches("box", s)
-	c.reaches("public", s)
-	c.fails("only", "accepted no key")
-	c.fails("none", "accepted no key")
-}
-
-func TestUserCertificates(t *testing.T) {
-	c := newClient(t)
-	c.newKey("ca", "ed25519")
-	s := c.OpenSSH(t, "box", "TrustedUserCAKeys "+c.Path("ca.pub"), "AuthorizedKeysFile none")
-	c.fails("box", "accepted no key")
-	c.keygen("-s", "ca", "-I", "test", "-n", c.Name, "id_ed25519.pub")
-	c.reaches("box", s)
-
-	socket := c.startAgent("id_ed25519") // takes the certificate too
-	must(t, os.Rename(c.Path("id_ed25519-cert.pub"), c.Path("elsewhere")))
-	c.Alias(t, "named", s.Port, "CertificateFile ~/.ssh/elsewhere")
-	c.reaches("named", s)
-	c.Alias(t, "only", s.Port, "IdentitiesOnly yes")
-	c.with(remote.Options{AgentSocket: socket}).reaches("only", s)
-}
-
-func authorize(t *testing.T, s *targettest.Server, key string) {
-	must(t, os.WriteFile(filepath.Join(s.Home, ".ssh/authorized_keys"), []byte(key+"\n"), 0o600))
-}
-
-// startAgent runs an ssh-agent with the named keys, and returns its socket.
-func (c *client) startAgent(keys ...string) string {
-	socket := c.Path("agent")
-	agent := exec.Command(targettest.Need(c.t, "ssh-agent"), "-D", "-a", socket)
-	must(c.t, agent.Start())
-	c.t.Cleanup(func() {
-		must(c.t, agent.Process.Kill())
-		_ = agent.Wait()
-	})
-	targettest.Await(c.t, "the agent to take the keys", func() bool {
-		add := exec.Command(targettest.Need(c.t, "ssh-add"), keys...)
-		add.Dir, add.Env = c.Path(""), []string{"SSH_AUTH_SOCK=" + socket}
-		return add.Run() == nil
-	})
-	return socket
 }

@@ -14,10 +14,9 @@ import (
 // A configIndex is what ssh cannot be asked about its config: which files it is
 // made of, and which aliases it declares. What the config means is left to ssh.
 type configIndex struct {
-	home     string
-	patterns []string // of Include lines
-	files    []string
-	aliases  []string
+	home    string
+	files   []string
+	aliases []string
 	// formatErr names a way of saving a file that ssh misreads, or rejects without saying why.
 	formatErr error
 }
@@ -55,26 +54,12 @@ func (x *configIndex) read(file string, seenAliases map[string]bool) {
 				if !filepath.IsAbs(pattern) {
 					pattern = filepath.Join(x.home, ".ssh", pattern)
 				}
-				x.patterns = append(x.patterns, pattern)
 				for _, included := range glob(pattern) {
 					x.read(included, seenAliases)
 				}
 			}
 		}
 	}
-}
-
-// stamp returns a value that changes when a file of the config is edited,
-// added or removed.
-func (x *configIndex) stamp() string {
-	var b strings.Builder
-	b.WriteString(fileStamp(x.files[0]))
-	for _, pattern := range x.patterns {
-		for _, file := range glob(pattern) {
-			b.WriteString("\n" + file + " " + fileStamp(file))
-		}
-	}
-	return b.String()
 }
 
 // glob matches as glob(3) does, where a wildcard passes over hidden files.

@@ -39,33 +39,41 @@ func (d *Dialer) connect(ctx context.Context, r *route) (*link, error) {
 // A keyCheck decides whether a handshake may go on to authentication.
 type keyCheck func(context.Context, ssh.PublicKey) error
 
-// negotiate runs handshakes, each in its turn, until one is not dropped.
-func (d *Dialer) negotiate(ctx context.Context, r *route, hostKeyAlgorithms []string, check keyCheck) (l *link, err error) {
-	jumpHost, releaseJumpHost := d.acquireJumpHost(r.jump)
-	defer func() {
-		if l == nil {
-			releaseJumpHost()
-			return
-		}
-		go func() {
-			l.watch(d.options.DeadLinkTimeout)
-			releaseJumpHost()
-		}()
-	}()
-	queue, leaveQueue := d.limiter.join(r.jump.identity() + r.queueName)
-	defer leaveQueue()
+// A connector holds what the attempts at one connection share.
+type connector struct {
+	dialer            *Dialer
+	route             *route
+	jumpHost          *pool
+	hostKeyAlgorithms []string
+	check             keyCheck
+	// spent is how much of the connect timeout earlier attempts have used. Time in
+	// the queue, or waiting for the jump host's own login, is not the host's fault.
+	spent time.Duration
+}
 
-	for attempt := range maxHandshakes {
-		if attempt > 0 {
-			backoff := firstBackoff << (attempt - 1)
-			select {
-			case <-time.After(backoff/2 + rand.N(backoff/2)):
-			case <-ctx.Done():
-				return nil, context.Cause(ctx)
-			}
-		}
-		queueErr := d.limiter.run(ctx, queue, func() bool {
-			l, err = d.handshake(ctx, r, jumpHost, hostKeyAlgorithms, check)
+// negotiate returns a link on which the host's key has passed check.
+func (d *Dialer) negotiate(ctx context.Context, r *route, hostKeyAlgorithms []string, check keyCheck) (*link, error) {
+	jumpHost, releaseJumpHost := d.acquireJumpHost(r.jump)
+	c := &connector{dialer: d, route: r, jumpHost: jumpHost, hostKeyAlgorithms: hostKeyAlgorithms, check: check}
+	l, err := c.attemptUntilNotDropped(ctx)
+	if err != nil {
+		releaseJumpHost()
+		return nil, err
+	}
+	go func() {
+		l.watch(d.options.DeadLinkTimeout)
+		releaseJumpHost()
+	}()
+	return l, nil
+}
+
+func (c *connector) attemptUntilNotDropped(ctx context.Context) (l *link, err error) {
+	limiter := &c.dialer.limiter
+	queue, leaveQueue := limiter.join(c.route.jump.identity() + c.route.queueName)
+	defer leaveQueue()
+	for attempts := 1; ; attempts++ {
+		queueErr := limiter.run(ctx, queue, func() bool {
+			l, err = c.attempt(ctx)
 			return errors.Is(err, errDropped)
 		})
 		if queueErr != nil {
@@ -74,106 +82,141 @@ func (d *Dialer) negotiate(ctx context.Context, r *route, hostKeyAlgorithms []st
 		if !errors.Is(err, errDropped) {
 			return l, err
 		}
+
+		backoff := firstBackoff << (attempts - 1)
+		backoff = backoff/2 + rand.N(backoff/2)
+		c.spent += backoff
+		if attempts == maxHandshakes || c.spent >= c.route.connectTimeout {
+			// Not wrapped, or a host behind this one would try all over again.
+			return nil, fmt.Errorf("%s; after %d attempts, it may be overloaded (MaxStartups) or be blocking this address", err.Error(), attempts)
+		}
+		select {
+		case <-time.After(backoff):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 	}
-	return nil, fmt.Errorf("%w, %d times; it may be overloaded (MaxStartups) or be blocking this address", err, maxHandshakes)
 }
 
-// handshake makes one attempt to connect and log in.
-func (d *Dialer) handshake(ctx context.Context, r *route, jumpHost *pool, hostKeyAlgorithms []string, check keyCheck) (*link, error) {
-	outer := ctx
-	ctx, cancel := context.WithTimeoutCause(ctx, d.options.ConnectTimeout, timeoutError(d.options.ConnectTimeout))
-	defer cancel()
-
+// attempt connects and logs in once.
+func (c *connector) attempt(ctx context.Context) (*link, error) {
+	r := c.route
 	var carrier io.ReadWriteCloser
 	var err error
-	switch {
-	case jumpHost != nil:
-		// The jump host has time limits of its own, whose errors name it.
-		carrier, err = openTunnel(outer, jumpHost, r)
+	if c.jumpHost != nil {
+		carrier, err = openTunnel(ctx, c.jumpHost, r)
 		if err != nil {
 			return nil, fmt.Errorf("cannot reach %s through the jump host %s: %w", r, r.jump.name, err)
 		}
+	}
+
+	// As in ssh, a short ConnectTimeout does not hurry a host that has shown its key.
+	began := time.Now()
+	loginTimeout := c.dialer.stepTimeout(r)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	connectTimer := time.AfterFunc(r.connectTimeout-c.spent, func() { cancel(timeoutError(r.connectTimeout)) })
+	defer connectTimer.Stop()
+	ctx, cancelLogin := context.WithTimeoutCause(ctx, loginTimeout-c.spent, timeoutError(loginTimeout))
+	defer cancelLogin()
+	defer func() { c.spent += time.Since(began) }()
+
+	switch {
+	case carrier != nil:
 	case r.proxyCommand != "":
-		carrier, err = startProxy(r.proxyCommand, d.options)
+		carrier, err = startProxy(r, c.dialer.options)
 		if err != nil {
 			return nil, fmt.Errorf("cannot start the ProxyCommand of %s: %w", r, err)
 		}
 	default:
-		carrier, err = dialTCP(ctx, r)
+		carrier, err = dialTCP(ctx, r, c.dialer.options)
 		if err != nil {
-			return nil, unreachable(ctx, r, err)
+			return nil, unreachable(ctx, r, err, "")
 		}
 	}
-	w := newTransport(carrier)
-	stopClosing := context.AfterFunc(ctx, func() { w.Close() })
+	return c.handshake(ctx, newTransport(carrier), func() { connectTimer.Stop() })
+}
 
-	var (
-		keys        *keyring
-		checkResult atomic.Pointer[error] // of check, which runs on another goroutine
-	)
-	conn, channels, requests, err := ssh.NewClientConn(w, r.endpoint(), &ssh.ClientConfig{
+// handshake exchanges keys and logs in. It calls keyShown between the two.
+func (c *connector) handshake(ctx context.Context, t *transport, keyShown func()) (*link, error) {
+	r := c.route
+	stopClosing := context.AfterFunc(ctx, func() { t.Close() })
+	defer t.preamble.discard()
+
+	var checkResult atomic.Pointer[error] // the check runs on another goroutine
+	auth := &login{ctx: ctx, dialer: c.dialer, route: r, transport: t, started: map[string]bool{}}
+	conn, channels, requests, err := ssh.NewClientConn(t, r.endpoint(), &ssh.ClientConfig{
 		Config:            r.algorithms.config(),
 		User:              r.user,
-		HostKeyAlgorithms: hostKeyAlgorithms,
+		HostKeyAlgorithms: c.hostKeyAlgorithms,
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			err := check(ctx, key)
+			keyShown()
+			err := c.check(ctx, key)
 			checkResult.Store(&err)
 			return err
 		},
-		// x/crypto tries only one method of a kind, so this one has every key.
-		Auth: []ssh.AuthMethod{ssh.PublicKeysCallback(func() ([]ssh.Signer, error) {
-			keys = loadKeyring(ctx, r)
-			return keys.signers, nil
-		})},
+		AuthCallback:   auth.nextMethod,
+		BannerCallback: auth.notePrinted,
 	})
+	auth.finish(err)
 	if err == nil {
-		l := &link{client: ssh.NewClient(conn, channels, requests), transport: w, env: r.env}
+		l := &link{client: ssh.NewClient(conn, channels, requests), transport: t, env: r.env}
 		if stopClosing() {
 			return l, nil
 		}
 	}
 	switch checked := checkResult.Load(); {
-	case checked != nil && *checked != nil:
+	case checked == nil:
+		return nil, earlyFailure(ctx, r, t, err)
+	case *checked != nil:
 		return nil, *checked
-	case ctx.Err() != nil && keys != nil:
-		return nil, fmt.Errorf("logging in to %s: %w; check that the agent is not waiting for a confirmation", r, context.Cause(ctx))
-	case ctx.Err() != nil:
-		return nil, unreachable(ctx, r, err)
-	case keys != nil:
-		return nil, keys.refusal(r, err)
-	case checked != nil && strings.Contains(err.Error(), "unable to authenticate"):
-		return nil, fmt.Errorf("%s does not let %s log in with a key, and termgate sends no passwords; turn on PubkeyAuthentication there", r, r.user)
-	case checked != nil:
-		return nil, fmt.Errorf("logging in to %s as %s: %w", r, r.user, err)
 	}
-	return nil, earlyFailure(r, w, err)
+	return nil, auth.failure(err)
 }
 
 // earlyFailure explains a handshake that ended before the server showed its key.
-func earlyFailure(r *route, w *transport, err error) error {
+func earlyFailure(ctx context.Context, r *route, t *transport, err error) error {
+	var said, proxyStderr string
+	text, _ := t.preamble.split()
+	if strings.TrimSpace(text) != "" {
+		said = ", after it said " + oneLine(text)
+	}
+	p, proxied := t.ReadWriteCloser.(*proxy)
+	if proxied {
+		proxyStderr = p.stopAndReadStderr()
+	}
+	if proxyStderr != "" {
+		said += ", and the ProxyCommand said " + oneLine(proxyStderr)
+	}
+
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe) ||
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
-	if !hungUp {
-		return fmt.Errorf("cannot agree on a connection with %s: %w; check the port, and the algorithms in the ssh config", r, err)
+	switch {
+	case ctx.Err() != nil:
+		return unreachable(ctx, r, err, said)
+	case !hungUp:
+		return fmt.Errorf("cannot agree on a connection with %s: %w%s; check the port, and the algorithms in the ssh config", r, err, said)
+	case proxied && t.reads.Load() == 0 && !strings.Contains(proxyStderr, "exchange_identification"):
+		// With that word, the command is an `ssh -W` that was itself dropped.
+		return fmt.Errorf("the ProxyCommand of %s ended without reaching it, saying %s; check that `ssh %s` works", r, oneLine(proxyStderr), r.name)
 	}
-	if p, ok := w.ReadWriteCloser.(*proxy); ok && w.reads.Load() == 0 {
-		// The exception is an `ssh -W` that was itself dropped.
-		stderr := p.stopAndReadStderr()
-		if !strings.Contains(stderr, "exchange_identification") {
-			return fmt.Errorf("the ProxyCommand of %s ended without reaching it, saying %s; check that `ssh %s` works", r, oneLine(stderr), r.name)
-		}
-	}
-	return fmt.Errorf("%s %w", r, errDropped)
+	return fmt.Errorf("%s %w%s", r, errDropped, said)
 }
 
-func unreachable(ctx context.Context, r *route, err error) error {
+func unreachable(ctx context.Context, r *route, err error, said string) error {
 	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 		<-ctx.Done() // a dial can see the deadline pass before ctx does
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return fmt.Errorf("cannot connect to %s: %w; check the address, and that the host is up and runs SSH there", r, err)
+	advice := append([]string{"check the address, and that the host is up and runs SSH there"}, r.ignored.connection...)
+	return fmt.Errorf("cannot connect to %s: %w%s; %s", r, err, said, strings.Join(advice, "; "))
+}
+
+// stepTimeout bounds a login, and each later request that sets up a channel.
+func (d *Dialer) stepTimeout(r *route) time.Duration {
+	return max(r.connectTimeout, d.options.ConnectTimeout)
 }
 
 type timeoutError time.Duration

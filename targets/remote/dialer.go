@@ -10,9 +10,17 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"termgate/targets"
+)
+
+const (
+	defaultConnectTimeout = 10 * time.Second
+	// routeLifetime is how long the route that made a target may serve for its
+	// first connection, which saves asking ssh twice.
+	routeLifetime = 2 * time.Second
 )
 
 // Options says where a [Dialer] finds the user's SSH set-up.
@@ -26,7 +34,10 @@ type Options struct {
 	// NameOf returns the name that `termgate hosts trust` knows an address by. By
 	// default that is the address itself.
 	NameOf func(targets.Address) string
-	// ConnectTimeout bounds a connection's dial and handshake, by default 10 s.
+	// Password gives login passwords. Without it, none is sent.
+	Password PasswordFunc
+	// ConnectTimeout bounds a connection's dial and login where the ssh config sets
+	// no other limit, by default 10 s.
 	ConnectTimeout time.Duration
 	// DeadLinkTimeout is the time within which a connection that has fallen
 	// silent is given up, by default 45 s.
@@ -41,6 +52,7 @@ type Dialer struct {
 	knownHosts knownHosts
 	limiter    handshakeLimiter
 	jumpHosts  jumpHosts
+	passwords  passwordGuard
 }
 
 // NewDialer returns a Dialer. It reads nothing until it is used.
@@ -52,7 +64,7 @@ func NewDialer(o Options) *Dialer {
 	if o.NameOf == nil {
 		o.NameOf = targets.Address.String
 	}
-	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, 10*time.Second)
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, defaultConnectTimeout)
 	o.DeadLinkTimeout = cmp.Or(o.DeadLinkTimeout, 45*time.Second)
 	return &Dialer{options: o, resolver: newResolver(o)}
 }
@@ -67,21 +79,24 @@ func (d *Dialer) Target(ctx context.Context, a targets.Address) (targets.Target,
 	if first.user == "" {
 		return nil, fmt.Errorf("this account has no name to log in to %s with; give a user", first)
 	}
-	// Callers have been told the user's name, so no later edit may change it.
+	resolvedAt := time.Now()
+	var dials atomic.Int64
 	dial := func(ctx context.Context) (*link, error) {
-		r, err := d.resolver.resolve(ctx, a)
-		if err != nil {
-			return nil, err
+		r := first
+		isFirst := dials.Add(1) == 1
+		if !isFirst || time.Since(resolvedAt) > routeLifetime {
+			fresh, err := d.resolver.resolve(ctx, a)
+			if err != nil {
+				return nil, err
+			}
+			// Callers have been told the user's name, so no later edit may change it.
+			fresh.user = first.user
+			r = fresh
 		}
-		pinned := *r
-		pinned.user = first.user
-		l, err := d.connect(ctx, &pinned)
-		if err != nil {
-			d.resolver.forget(a) // "Match exec" may answer otherwise on another network
-		}
+		l, err := d.connect(ctx, r)
 		return l, d.adviseTrust(err, a)
 	}
-	return newTarget(first, newPool(first.name, d.options.ConnectTimeout, dial)), nil
+	return newTarget(first, newPool(first.name, d.stepTimeout(first), dial)), nil
 }
 
 // Aliases lists the hosts that the ssh config names in full, in its order.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -115,53 +114,15 @@ func (t *trustedKeys) checkCertificate(cert *ssh.Certificate) error {
 	if cert.CertType != ssh.HostCert {
 		return fmt.Errorf("%s shows a user's certificate as its host key; have it signed again with `ssh-keygen -h`", t.route)
 	}
+	if len(cert.ValidPrincipals) == 0 {
+		return fmt.Errorf("the host certificate of %s names no principal, which termgate does not accept; have it signed again with `ssh-keygen -n`", t.route)
+	}
 	principal := t.route.principal()
 	if i := slices.IndexFunc(cert.ValidPrincipals, func(p string) bool { return matchWildcards(p, principal) }); i >= 0 {
 		principal = cert.ValidPrincipals[i]
 	}
 	if err := new(ssh.CertChecker).CheckCert(principal, cert); err != nil {
 		return fmt.Errorf("the host certificate of %s is not valid (%w); have it signed again", t.route, err)
-	}
-	return nil
-}
-
-func (t *trustedKeys) checkRevoked(ctx context.Context, shown ssh.PublicKey) error {
-	involves := func(key ssh.PublicKey) bool {
-		cert, ok := shown.(*ssh.Certificate)
-		return sameKey(plainKey(key), plainKey(shown)) || ok && sameKey(key, cert.SignatureKey)
-	}
-	revokedIn := func(place string) error {
-		return fmt.Errorf("the host key of %s is revoked in %s; the host needs a new one", t.route, place)
-	}
-	for _, e := range t.revoked {
-		if involves(e.key) {
-			return revokedIn(fmt.Sprintf("%s:%d", e.file, e.line))
-		}
-	}
-	file := t.route.revokedKeysFile
-	if file == "" {
-		return nil
-	}
-	list, err := readText(file)
-	if err != nil {
-		return fmt.Errorf("reading the RevokedHostKeys of %s: %w", t.route, err)
-	}
-	if strings.HasPrefix(list, "SSHKRL\n") { // a binary format that only OpenSSH reads
-		query := exec.CommandContext(ctx, "ssh-keygen", "-Q", "-f", file, "/dev/stdin")
-		query.Stdin = bytes.NewReader(ssh.MarshalAuthorizedKey(shown))
-		output, err := query.Output()
-		if bytes.Contains(output, []byte("REVOKED")) {
-			return revokedIn(file)
-		}
-		if err != nil {
-			return fmt.Errorf("checking %s against %s with ssh-keygen: %w", t.route, file, err)
-		}
-		return nil
-	}
-	for line := range strings.Lines(list) {
-		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil && involves(key) {
-			return revokedIn(file)
-		}
 	}
 	return nil
 }
@@ -173,6 +134,9 @@ func (e unknownHostError) Error() string {
 	if e.skipped != "" {
 		place += " (" + e.skipped + " is malformed, and was skipped)"
 	}
+	if ignored := e.route.ignored.hostKey; len(ignored) > 0 {
+		place += " (" + strings.Join(ignored, "; ") + ")"
+	}
 	return fmt.Sprintf("%s has no host key in %s", e.route, place)
 }
 
@@ -183,9 +147,10 @@ type changedKeyError struct {
 }
 
 func (e changedKeyError) Error() string {
-	return fmt.Sprintf("the host key of %s has changed: it shows %s, not the key in %s:%d. Someone may be intercepting the connection. "+
+	ignored := strings.Join(append([]string{""}, e.route.ignored.hostKey...), "; ")
+	return fmt.Sprintf("the host key of %s has changed: it shows %s, not the key in %s:%d%s. Someone may be intercepting the connection. "+
 		"If the host was reinstalled, a person can run `ssh-keygen -R '%s' -f '%s'`",
-		e.route, ssh.FingerprintSHA256(e.shown), e.known.file, e.known.line, e.route.keyName(), e.known.file)
+		e.route, ssh.FingerprintSHA256(e.shown), e.known.file, e.known.line, ignored, e.route.keyName(), e.known.file)
 }
 
 // plainKey returns the key that a certificate is about, and any other key as it is.

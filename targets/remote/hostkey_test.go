@@ -83,6 +83,21 @@ func TestRevokedHostKeysFile(t *testing.T) {
 	c.reaches("other.krl", s)
 }
 
+func TestKeyTypedAsItsSignatureAlgorithm(t *testing.T) {
+	c := newClient(t)
+	line := strings.Replace(c.newKey("host", "rsa"), "ssh-rsa", "rsa-sha2-512", 1)
+	s := c.OpenSSH(t, "box", "HostKey "+c.Path("host"))
+	c.write("known_hosts", "")
+	c.Know(t, s.Port, line)
+	c.reaches("box", s)
+
+	c.Alias(t, "revoked", s.Port, "RevokedHostKeys "+c.Path("revoked"))
+	c.write("revoked", "\uFEFF# old keys\r\n\r\n"+line+"\r\n")
+	c.fails("revoked", "is revoked")
+	c.write("revoked", line[:40]+"\n")
+	c.fails("revoked", "revoked:1 is not a public key")
+}
+
 func TestHostCertificates(t *testing.T) {
 	c := newClient(t)
 	authority := c.newKey("ca", "ecdsa") // of another type than the host's key

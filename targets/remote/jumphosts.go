@@ -31,7 +31,7 @@ func (d *Dialer) acquireJumpHost(jump *route) (*pool, func()) {
 	}
 	if all.inUse[key] == nil {
 		dial := func(ctx context.Context) (*link, error) { return d.connect(ctx, jump) }
-		all.inUse[key] = &jumpHost{pool: newPool(jump.name, d.options.ConnectTimeout, dial)}
+		all.inUse[key] = &jumpHost{pool: newPool(jump.name, d.stepTimeout(jump), dial)}
 	}
 	host := all.inUse[key]
 	host.users++

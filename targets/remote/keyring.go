@@ -5,86 +5,122 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 )
 
-// A keyring holds the credentials for one login.
+// A keyring holds the keys for one login, in the order in which they are
+// offered. The order matters, since servers hang up after six.
 type keyring struct {
-	// signers has the configured keys first, since servers hang up after six.
-	signers []ssh.Signer
-	// problems says why other keys could not be offered.
+	signers []ssh.AlgorithmSigner
+	// problems says why other keys could not be used.
 	problems []string
 }
 
-// loadKeyring gathers the keys for a route. The agent's work until ctx ends.
-func loadKeyring(ctx context.Context, r *route) *keyring {
+// An identity is a key file, with the ways to sign for it.
+type identity struct {
+	signers     []ssh.Signer // the file's own first, then the agent's
+	certificate ssh.PublicKey
+}
+
+// loadKeyring gathers a route's keys in ssh's order, after the one that
+// termgate's configuration names. The agent's work until ctx ends.
+func loadKeyring(ctx context.Context, r *route, binding *sessionBinding) *keyring {
 	k := &keyring{}
-	agentKeys, err := agentSigners(ctx, r.agentSocket)
+	agentKeys, err := agentSigners(ctx, r.agentSocket, binding)
 	if err != nil {
 		k.problems = append(k.problems, fmt.Sprintf("the agent does not answer (%v)", err))
 	}
-	var certificates []ssh.PublicKey
-	for _, file := range r.certificateFiles {
-		certificates = append(certificates, readPublicKey(file))
-	}
-	for _, file := range r.identityFiles {
-		certificates = append(certificates, readPublicKey(strings.TrimSuffix(file, ".pub")+"-cert.pub"))
-	}
-
+	var identities []identity
+	var fileKeys []ssh.Signer
 	for _, file := range r.identityFiles {
 		signers, err := identitySigners(file, agentKeys)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			k.problems = append(k.problems, err.Error())
 		}
-		k.add(signers, certificates)
+		identities = append(identities, identity{signers, readPublicKey(strings.TrimSuffix(file, ".pub") + "-cert.pub")})
+		fileKeys = append(fileKeys, signers...)
 	}
-	if r.identitiesOnly {
-		// A CertificateFile counts as an identity, even if only the agent has its key.
-		agentKeys = slices.DeleteFunc(agentKeys, func(s ssh.Signer) bool { return len(certify(s, certificates)) == 0 })
+
+	if r.address.IdentityFile != "" {
+		k.add(certify(identities[0].certificate, identities[0].signers)...)
+		k.add(identities[0].signers...)
 	}
-	k.add(agentKeys, certificates)
+	for _, file := range r.certificateFiles {
+		k.add(certify(readPublicKey(file), slices.Concat(fileKeys, agentKeys))...)
+	}
+	for _, key := range agentKeys {
+		// This takes the file's own signer if there is one, which needs no confirmation.
+		if i := indexOfKey(fileKeys, key.PublicKey()); i >= 0 {
+			k.add(fileKeys[i])
+		}
+	}
+	if !r.identitiesOnly {
+		k.add(agentKeys...)
+	}
+	for _, id := range identities {
+		k.add(id.signers...)
+		k.add(certify(id.certificate, id.signers)...)
+	}
+	k.keepAccepted(r.algorithms.userKeys)
 	return k
 }
 
-// add appends the signers that are new, each after its certificates.
-func (k *keyring) add(signers []ssh.Signer, certificates []ssh.PublicKey) {
+// add appends the signers whose keys are new.
+func (k *keyring) add(signers ...ssh.Signer) {
 	for _, signer := range signers {
-		for _, s := range append(certify(signer, certificates), signer) {
-			if !slices.ContainsFunc(k.signers, func(old ssh.Signer) bool { return sameKey(old.PublicKey(), s.PublicKey()) }) {
-				k.signers = append(k.signers, s)
-			}
+		// All of x/crypto's signers, the agent's too, can be told an algorithm.
+		s, ok := signer.(ssh.AlgorithmSigner)
+		if ok && indexOfKey(k.signers, s.PublicKey()) < 0 {
+			k.signers = append(k.signers, s)
 		}
 	}
 }
 
-// refusal explains a login that the host did not accept.
-func (k *keyring) refusal(r *route, cause error) error {
-	advice := "check the user name and the account's authorized_keys, or load the right key with `ssh-add`"
-	switch {
-	case len(k.problems) > 0:
-		advice = strings.Join(k.problems, "; ")
-	case len(k.signers) == 0:
-		advice = fmt.Sprintf("none was found in an agent or in %s; load one with `ssh-add`", strings.Join(r.identityFiles, ", "))
-	case strings.Contains(strings.ToLower(cause.Error()), "too many authentication failures"):
-		advice = "it hung up before all were tried; name the right one with IdentityFile"
-	case !strings.Contains(cause.Error(), "unable to authenticate"):
-		return fmt.Errorf("logging in to %s as %s: %w", r, r.user, cause)
+// keepAccepted drops the kinds of key that PubkeyAcceptedAlgorithms leaves out.
+func (k *keyring) keepAccepted(algorithms []string) {
+	if len(algorithms) == 0 {
+		return
 	}
-	return fmt.Errorf("%s accepted no key for %s (%d available): %s", r, r.user, len(k.signers), advice)
+	count := len(k.signers)
+	k.signers = slices.DeleteFunc(k.signers, func(s ssh.AlgorithmSigner) bool {
+		return !slices.ContainsFunc(algorithms, func(name string) bool { return keyTypeOf(name) == s.PublicKey().Type() })
+	})
+	if dropped := count - len(k.signers); dropped > 0 {
+		k.problems = append(k.problems, fmt.Sprintf("PubkeyAcceptedAlgorithms in the ssh config leaves out %d", dropped))
+	}
 }
 
-// certify pairs a signer with each certificate of its key.
-func certify(signer ssh.Signer, certificates []ssh.PublicKey) (certified []ssh.Signer) {
-	for _, key := range certificates {
-		if cert, ok := key.(*ssh.Certificate); ok {
-			if s, err := ssh.NewCertSigner(cert, signer); err == nil { // else it is another key's
-				certified = append(certified, s)
-			}
+// advice says what to do about keys of which the host accepted none.
+func (k *keyring) advice(r *route) string {
+	switch {
+	case len(k.problems) > 0:
+		return strings.Join(distinctInOrder(k.problems), "; ")
+	case len(k.signers) == 0 && r.agentSocket == "":
+		return fmt.Sprintf("none was found in %s, and termgate has no SSH_AUTH_SOCK; `termgate setup` shows how a client passes it on", strings.Join(r.identityFiles, ", "))
+	case len(k.signers) == 0:
+		return fmt.Sprintf("none was found in the agent or in %s; load one with `ssh-add`", strings.Join(r.identityFiles, ", "))
+	}
+	return "check the user name and the account's authorized_keys, or load the right key with `ssh-add`"
+}
+
+func indexOfKey[S ssh.Signer](signers []S, key ssh.PublicKey) int {
+	return slices.IndexFunc(signers, func(s S) bool { return sameKey(s.PublicKey(), key) })
+}
+
+// certify pairs a certificate with the signers of its key.
+func certify(certificate ssh.PublicKey, signers []ssh.Signer) (certified []ssh.Signer) {
+	cert, ok := certificate.(*ssh.Certificate)
+	if !ok {
+		return nil
+	}
+	for _, signer := range signers {
+		if s, err := ssh.NewCertSigner(cert, signer); err == nil { // else it is another key's
+			certified = append(certified, s)
+		} else if sameKey(signer.PublicKey(), cert) { // the agent holds the certificate itself
+			certified = append(certified, signer)
 		}
 	}
 	return certified
@@ -136,20 +172,10 @@ func identitySigners(file string, agentKeys []ssh.Signer) ([]ssh.Signer, error) 
 // readPublicKey returns the key or certificate in a file, or nil.
 func readPublicKey(file string) ssh.PublicKey {
 	text, _ := readText(file) // such files are optional
-	key, _, _, _, _ := ssh.ParseAuthorizedKey([]byte(text))
-	return key
-}
-
-// agentSigners returns the keys of the agent, if there is one. They can sign
-// until ctx ends.
-func agentSigners(ctx context.Context, socket string) ([]ssh.Signer, error) {
-	if socket == "" {
-		return nil, nil
+	for line := range strings.Lines(text) {
+		if key := parseKey(strings.Fields(line)); key != nil {
+			return key
+		}
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-	if err != nil {
-		return nil, err
-	}
-	context.AfterFunc(ctx, func() { conn.Close() })
-	return agent.NewClient(conn).Signers()
+	return nil
 }

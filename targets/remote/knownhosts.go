@@ -58,23 +58,54 @@ func (k *knownHosts) read(file string) (*knownHostsFile, error) {
 		return nil, fmt.Errorf("reading known hosts: %w", err)
 	}
 	f := &knownHostsFile{stamp: stamp}
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+	for i, line := range splitLines(text) {
 		line = strings.TrimSpace(line)
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		marker, hosts, key, _, _, err := ssh.ParseKnownHosts([]byte(line))
-		if err != nil || marker != "" && marker != markerAuthority && marker != markerRevoked {
+		e, ok := parseEntry(line)
+		if !ok {
 			f.badLines = append(f.badLines, i+1)
 			continue
 		}
-		f.entries = append(f.entries, entry{marker, hosts, key, file, i + 1})
+		e.file, e.line = file, i+1
+		f.entries = append(f.entries, e)
 	}
 	if k.files == nil {
 		k.files = map[string]*knownHostsFile{}
 	}
 	k.files[file] = f
 	return f, nil
+}
+
+// parseEntry reads a line that is not blank.
+func parseEntry(line string) (e entry, ok bool) {
+	fields := strings.Fields(line)
+	if marker, marked := strings.CutPrefix(fields[0], "@"); marked {
+		if marker != markerAuthority && marker != markerRevoked || len(fields) == 1 {
+			return entry{}, false
+		}
+		e.marker, fields = marker, fields[1:]
+	}
+	e.hosts, e.key = strings.Split(fields[0], ","), parseKey(fields[1:])
+	return e, e.key != nil
+}
+
+// parseKey reads a key from its type, its base64 and any comment, or returns nil.
+// Unlike x/crypto, ssh takes the name of a signature algorithm for the type.
+func parseKey(fields []string) ssh.PublicKey {
+	if len(fields) < 2 {
+		return nil
+	}
+	blob, err := base64.StdEncoding.DecodeString(fields[1])
+	if err != nil {
+		return nil
+	}
+	key, err := ssh.ParsePublicKey(blob)
+	if err != nil || key.Type() != keyTypeOf(fields[0]) {
+		return nil
+	}
+	return key
 }
 
 // matches reports whether the entry is about name, which is in lower case.

@@ -16,6 +16,11 @@ func readText(path string) (string, error) {
 	return strings.TrimPrefix(string(data), byteOrderMark), err
 }
 
+// splitLines splits text at line endings of any kind.
+func splitLines(text string) []string {
+	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+}
+
 // fileStamp returns a value that changes when a file does.
 func fileStamp(path string) string {
 	info, err := os.Stat(path)
@@ -41,7 +46,10 @@ func expandHome(path, home string) string {
 	return filepath.Join(home, rest)
 }
 
+// maxQuoted is how many characters of another's words an error repeats.
+const maxQuoted = 500
+
 // oneLine makes a program's output fit in an error.
 func oneLine(output string) string {
-	return fmt.Sprintf("%.500q", strings.Join(strings.Fields(output), " "))
+	return fmt.Sprintf("%.*q", maxQuoted, strings.Join(strings.Fields(output), " "))
 }

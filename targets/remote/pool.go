@@ -56,8 +56,9 @@ func newPool(name string, timeout time.Duration, dial func(context.Context) (*li
 	return &pool{name: name, timeout: timeout, dial: dial}
 }
 
-// open returns a new channel, on another link if the first is full or dead.
-func (p *pool) open(ctx context.Context, kind string, data []byte) (c channel, err error) {
+// open returns a new channel, on another link if the first is full or dead. The
+// timeout is for the server's answer.
+func (p *pool) open(ctx context.Context, kind string, data []byte, timeout time.Duration) (c channel, err error) {
 	generation := p.generation.Load()
 	for range maxOpens {
 		if ctx.Err() != nil {
@@ -77,7 +78,7 @@ func (p *pool) open(ctx context.Context, kind string, data []byte) (c channel, e
 			return channel{}, m.err
 		}
 		var retry bool
-		c, retry, err = p.openOn(ctx, m, kind, data)
+		c, retry, err = p.openOn(ctx, m, kind, data, timeout)
 		if err == nil {
 			return c, nil
 		}
@@ -89,15 +90,15 @@ func (p *pool) open(ctx context.Context, kind string, data []byte) (c channel, e
 }
 
 // openOn uses up a reservation on m.
-func (p *pool) openOn(ctx context.Context, m *member, kind string, data []byte) (c channel, retry bool, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout, timeoutError(p.timeout))
+func (p *pool) openOn(ctx context.Context, m *member, kind string, data []byte, timeout time.Duration) (c channel, retry bool, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
 	defer cancel()
 	// A link that has served before may have been forgotten by a firewall since.
 	// A new one gets the whole time, for a server can be slow to set up a login.
 	var stallTimeout time.Duration
 	p.mu.Lock()
 	if m.hasServed {
-		stallTimeout = p.timeout / 6
+		stallTimeout = min(p.timeout, defaultConnectTimeout) / 6
 	}
 	p.mu.Unlock()
 

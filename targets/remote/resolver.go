@@ -8,37 +8,46 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"termgate/targets"
 )
 
 const (
 	maxHops      = 8
-	maxRoutes    = 4096 // callers can invent names without end
-	maxResolving = 8    // ssh processes at once
+	maxResolving = 8 // ssh processes at once
 )
 
 // A resolver turns addresses into routes. It asks `ssh -G`, since only ssh
-// reads its config just as ssh does, and remembers the answers until the config
-// changes.
+// reads its config just as ssh does. It keeps no answer: "Match exec" may give
+// another on another network, or renew a certificate each time that it runs.
 type resolver struct {
 	options Options
 	running chan struct{}
-
-	mu      sync.Mutex
-	index   *configIndex
-	stamp   string
-	answers map[targets.Address]func() (*route, error)
-	hops    map[targets.Address]func() (settings, error)
+	queries singleflight.Group
+	// version returns the major and minor version of ssh.
+	version func() []int
 }
 
 func newResolver(o Options) *resolver {
-	return &resolver{options: o, running: make(chan struct{}, maxResolving)}
+	v := &resolver{options: o, running: make(chan struct{}, maxResolving)}
+	v.version = sync.OnceValue(v.askVersion)
+	return v
 }
+
+// A purpose is what a host is connected to for, which "Match sessiontype" tests.
+type purpose string
+
+const (
+	forCommands purpose = "exec"
+	forJumping  purpose = "none"
+)
 
 // resolve returns the route to a, with its jump hosts.
 func (v *resolver) resolve(ctx context.Context, a targets.Address) (*route, error) {
@@ -48,90 +57,85 @@ func (v *resolver) resolve(ctx context.Context, a targets.Address) (*route, erro
 	if a.Direct {
 		return newRoute(a, defaultSettings(a), v.options), nil
 	}
-
-	v.mu.Lock()
-	if v.index == nil || v.index.stamp() != v.stamp || len(v.answers) >= maxRoutes {
-		v.index = indexConfig(v.options.ConfigFile, v.options.Home)
-		v.stamp = v.index.stamp()
-		v.answers = map[targets.Address]func() (*route, error){}
-		v.hops = map[targets.Address]func() (settings, error){}
-	}
-	formatErr := v.index.formatErr
-	answer := memo(v.answers, a, func() (*route, error) {
-		if formatErr != nil {
-			return nil, formatErr
-		}
-		s, err := v.ask(a)
+	return await(ctx, func() (*route, error) {
+		s, err := v.query(a, forCommands)
 		if err != nil {
 			return nil, err
 		}
-		return v.build(a, s, maxHops)
-	})
-	v.mu.Unlock()
-
-	r, err := await(ctx, answer)
-	if err != nil && ctx.Err() == nil {
-		v.forget(a)
-	}
-	return r, err
-}
-
-// forget makes the next resolve of a ask ssh again.
-func (v *resolver) forget(a targets.Address) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	delete(v.answers, a)
-	clear(v.hops)
-}
-
-func (v *resolver) build(a targets.Address, s settings, hopsLeft int) (*route, error) {
-	r := newRoute(a, s, v.options)
-	if r.proxyCommand != "" && s.get("proxyusefdpass") == "yes" {
-		return nil, fmt.Errorf("%s: ProxyUseFdpass is not supported; use a ProxyCommand that relays its input and output", r)
-	}
-	jumps := s.tokens(a.Host, v.options.Home).Replace(s.optional("proxyjump"))
-	if jumps == "" {
+		r := newRoute(a, s, v.options)
+		if err := v.addPath(r, s, r.jumpList, maxHops); err != nil {
+			return nil, err
+		}
 		return r, nil
-	}
-	for spec := range strings.SplitSeq(jumps, ",") {
-		hopsLeft--
-		if hopsLeft < 0 {
-			return nil, fmt.Errorf("%s is behind more than %d jump hosts; look for a ProxyJump loop in %s", r, maxHops, v.options.ConfigFile)
-		}
-		hop, err := targets.ParseAddress(spec, "")
-		if err != nil {
-			return nil, fmt.Errorf("the ProxyJump of %s: %w", r, err)
-		}
-		v.mu.Lock()
-		answer := memo(v.hops, hop, func() (settings, error) { return v.ask(hop) })
-		v.mu.Unlock()
-		hopSettings, err := answer()
-		if err != nil {
-			return nil, err
-		}
-		if r.jump == nil {
-			r.jump, err = v.build(hop, hopSettings, hopsLeft)
-			if err != nil {
-				return nil, err
-			}
-			continue
-		}
-		// As in ssh, the list overrides a later hop's own way of being reached.
-		next := newRoute(hop, hopSettings, v.options)
-		next.jump, next.proxyCommand, next.queueName = r.jump, "", next.endpoint()
-		r.jump = next
-	}
-	return r, nil
+	})
 }
 
-// ask runs `ssh -G`. The address has been validated: ssh hands it to the
-// commands of "Match exec".
-func (v *resolver) ask(a targets.Address) (settings, error) {
+// addPath sets the way to r: through the given jump hosts, nearest first, or
+// else as its settings say.
+func (v *resolver) addPath(r *route, s settings, jumps []string, hopsLeft int) error {
+	if len(jumps) == 0 && r.proxyCommand == "" {
+		return nil
+	}
+	// ssh starts a ProxyCommand, and another ssh for a jump host, with its own
+	// environment. From 10.5 on, that has IdentityAgent as SSH_AUTH_SOCK.
+	if r.agentSocket != r.proxyAgentSocket && slices.Compare(v.version(), []int{10, 5}) >= 0 {
+		r.proxyAgentSocket = r.agentSocket
+	}
+	if len(jumps) == 0 {
+		if s.get("proxyusefdpass") == "yes" {
+			return unsupportedError{r.name, "ProxyUseFdpass", "use a ProxyCommand that relays its input and output"}
+		}
+		return nil
+	}
+	if hopsLeft == 0 {
+		return fmt.Errorf("the way to %s has more than %d jump hosts; look for a ProxyJump loop in %s", r, maxHops, v.options.ConfigFile)
+	}
+
+	earlier, last := jumps[:len(jumps)-1], jumps[len(jumps)-1]
+	address, err := targets.ParseAddress(last, "")
+	if err != nil {
+		return fmt.Errorf("the ProxyJump of %s: %w", r, err)
+	}
+	hopSettings, err := v.query(address, forJumping)
+	if err != nil {
+		return err
+	}
+	inherited := v.options
+	inherited.AgentSocket = r.proxyAgentSocket
+	inherited.ConnectTimeout = r.connectTimeout
+	hop := newRoute(address, hopSettings, inherited)
+	r.jump, r.proxyCommand, r.queueName = hop, "", r.endpoint()
+
+	// As in ssh, a list overrides a later hop's own way of being reached.
+	if len(earlier) == 0 {
+		earlier = hop.jumpList
+	}
+	return v.addPath(hop, hopSettings, earlier, hopsLeft-1)
+}
+
+// query returns a host's settings. Callers that come together, as those behind
+// one jump host do, share one run of ssh.
+func (v *resolver) query(a targets.Address, p purpose) (settings, error) {
+	s, err, _ := v.queries.Do(string(p)+" "+a.String(), func() (any, error) {
+		v.running <- struct{}{}
+		defer func() { <-v.running }()
+		if err := indexConfig(v.options.ConfigFile, v.options.Home).formatErr; err != nil {
+			return settings(nil), err
+		}
+		return v.askSettings(a, p)
+	})
+	return s.(settings), err
+}
+
+// askSettings runs `ssh -G`. The address has been validated: ssh hands it to
+// the commands of "Match exec".
+func (v *resolver) askSettings(a targets.Address, p purpose) (settings, error) {
 	file := v.options.ConfigFile
 	_, err := os.Stat(file)
 	absent := errors.Is(err, fs.ErrNotExist) && file == filepath.Join(v.options.Home, ".ssh", "config")
 
-	args := []string{"-G", "-T"}
+	// What %C stands for depends on the version, so ssh expands it, as its ControlPath.
+	args := []string{"-G", "-T", "-S", "%C"}
 	switch {
 	case file == filepath.Join(account().HomeDir, ".ssh", "config"):
 		// ssh finds this file by itself, and only then reads the system's too.
@@ -146,13 +150,15 @@ func (v *resolver) ask(a targets.Address) (settings, error) {
 	if a.Port != 0 {
 		args = append(args, "-p", strconv.Itoa(a.Port))
 	}
+	if p == forJumping {
+		args = append(args, "-N", "--", a.Host)
+	} else {
+		args = append(args, "--", a.Host, startShell)
+	}
 
-	v.running <- struct{}{}
-	defer func() { <-v.running }()
 	ctx, cancel := context.WithTimeout(context.Background(), v.options.ConnectTimeout)
 	defer cancel()
-	ssh := helperCommand(ctx, v.options, "ssh", append(args, "--", a.Host)...)
-	output, err := ssh.Output()
+	output, err := helperCommand(ctx, v.options, "ssh", args...).Output()
 
 	var stderr string
 	exit, rejected := errors.AsType[*exec.ExitError](err)
@@ -171,10 +177,34 @@ func (v *resolver) ask(a targets.Address) (settings, error) {
 		return nil, noSSHError{file, fmt.Sprintf("does not run for uid %d, since it has no passwd entry", os.Getuid()), "add that entry"}
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("ssh took over %v to read %s; check its Match exec lines", v.options.ConnectTimeout.Round(time.Millisecond), file)
+	case strings.Contains(stderr, "Cannot execute command-line and remote command"):
+		// A RemoteCommand often leads to another machine, such as a container.
+		return nil, unsupportedError{a.String(), "RemoteCommand",
+			"a command would run on the host itself, not where that leads. If the host itself is meant, use an alias without it"}
+	case strings.Contains(stderr, "RefuseConnection: "):
+		return nil, unsupportedError{a.String(), "RefuseConnection", "ssh says " + oneLine(stderr)}
 	case rejected:
 		return nil, fmt.Errorf("ssh rejects its config: %s; correct it until `ssh -G %s` works", oneLine(stderr), a.Host)
 	}
 	return nil, fmt.Errorf("running ssh to read %s: %w", file, err)
+}
+
+func (v *resolver) askVersion() []int {
+	ctx, cancel := context.WithTimeout(context.Background(), v.options.ConnectTimeout)
+	defer cancel()
+	// An ssh that does not tell is taken for an old one.
+	output, _ := helperCommand(ctx, v.options, "ssh", "-V").CombinedOutput()
+	var major, minor int
+	_, _ = fmt.Sscanf(string(output), "OpenSSH_%d.%d", &major, &minor)
+	return []int{major, minor}
+}
+
+// An unsupportedError means that the config is sound, but has an option that
+// rules one host out.
+type unsupportedError struct{ host, option, advice string }
+
+func (e unsupportedError) Error() string {
+	return fmt.Sprintf("termgate does not connect to %s, whose ssh config sets %s: %s", e.host, e.option, e.advice)
 }
 
 // A noSSHError means that ssh cannot be asked, which is no fault of its config.
@@ -189,12 +219,3 @@ func (e noSSHError) fix() string {
 }
 
 func (e noSSHError) Error() string { return e.cause() + "; " + e.fix() }
-
-// memo returns the function that table holds for key, after storing one that
-// calls compute once. The caller guards table.
-func memo[K comparable, V any](table map[K]func() (V, error), key K, compute func() (V, error)) func() (V, error) {
-	if table[key] == nil {
-		table[key] = sync.OnceValues(compute)
-	}
-	return table[key]
-}

@@ -2,8 +2,6 @@ package remote
 
 import (
 	"cmp"
-	"crypto/sha1"
-	"encoding/hex"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -33,7 +31,7 @@ func defaultSettings(a targets.Address) settings {
 		"hostname":             {strings.ToLower(a.Host)},
 		"port":                 {strconv.Itoa(cmp.Or(a.Port, 22))},
 		"user":                 {cmp.Or(a.User, account().Username)},
-		"identityfile":         {"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"},
+		"identityfile":         {"~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ecdsa_sk", "~/.ssh/id_ed25519", "~/.ssh/id_ed25519_sk"},
 		"userknownhostsfile":   {"~/.ssh/known_hosts ~/.ssh/known_hosts2"},
 		"globalknownhostsfile": {"/etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2"},
 	}
@@ -53,6 +51,13 @@ func (s settings) optional(keyword string) string {
 	}
 	return ""
 }
+
+// list splits a value at its commas.
+func (s settings) list(keyword string) []string {
+	return strings.FieldsFunc(s.optional(keyword), isComma)
+}
+
+func isComma(r rune) bool { return r == ',' }
 
 // paths splits a list of files. ssh prints them without their quotes, so a
 // word that cannot begin a path continues the one before.
@@ -74,10 +79,14 @@ func (s settings) tokens(alias, home string) *strings.Replacer {
 	local, _ := os.Hostname()
 	short, _, _ := strings.Cut(local, ".")
 	host, port, remoteUser := s.get("hostname"), s.get("port"), s.get("user")
-	digest := sha1.Sum([]byte(local + host + port + remoteUser))
+	var jumpHost string
+	if jumps := s.list("proxyjump"); len(jumps) > 0 {
+		last, _ := targets.ParseAddress(jumps[len(jumps)-1], "") // a bad one is reported when it is followed
+		jumpHost = last.Host
+	}
 	return strings.NewReplacer(
-		"%%", "%", "%C", hex.EncodeToString(digest[:]), "%d", home, "%h", host,
-		"%i", strconv.Itoa(os.Getuid()), "%j", s.optional("proxyjump"), "%k", cmp.Or(s.get("hostkeyalias"), alias),
+		"%%", "%", "%C", s.get("controlpath"), "%d", home, "%h", host,
+		"%i", strconv.Itoa(os.Getuid()), "%j", jumpHost, "%k", cmp.Or(s.get("hostkeyalias"), alias),
 		"%L", short, "%l", local, "%n", alias, "%p", port, "%r", remoteUser, "%u", account().Username)
 }
 

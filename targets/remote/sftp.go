@@ -50,7 +50,7 @@ func (f *files) connect(ctx context.Context) (*sftp.Client, error) {
 }
 
 func startSFTP(ctx context.Context, p *pool) (*sftpSession, error) {
-	c, err := p.open(ctx, sessionChannel, nil)
+	c, err := p.open(ctx, sessionChannel, nil, p.timeout)
 	if err != nil {
 		return nil, err
 	}

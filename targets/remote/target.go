@@ -16,6 +16,8 @@ var (
 	errLost    = errors.New("the connection was lost")
 )
 
+const startShell = "exec /bin/sh"
+
 // A target is one account on one SSH host.
 type target struct {
 	user  string
@@ -56,7 +58,7 @@ func (t *target) Start(ctx context.Context, launch targets.Launch) (*targets.Pro
 }
 
 func (t *target) start(ctx context.Context, launch targets.Launch) (*targets.Process, error) {
-	c, err := t.pool.open(ctx, sessionChannel, nil)
+	c, err := t.pool.open(ctx, sessionChannel, nil, t.pool.timeout)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +89,7 @@ func (t *target) start(ctx context.Context, launch targets.Launch) (*targets.Pro
 // and csh included, reads these words alike.
 func shellCommand(launch targets.Launch, serverVersion string) string {
 	if launch.Terminal != nil || strings.Contains(serverVersion, "OpenSSH") {
-		return strings.TrimSpace("exec /bin/sh " + launch.Script)
+		return strings.TrimSpace(startShell + " " + launch.Script)
 	}
 	// Dropbear leaves commands without a terminal in the process session of their
 	// connection. setsid would fork in a process that leads a group already.

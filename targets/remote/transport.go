@@ -18,7 +18,8 @@ import (
 type transport struct {
 	io.ReadWriteCloser
 	// reads grows whenever bytes arrive, which shows that the peer is there.
-	reads atomic.Uint64
+	reads    atomic.Uint64
+	preamble preamble
 	// dead is closed at the first sign of the end, before any channel sees it.
 	dead     chan struct{}
 	markDead func()
@@ -38,6 +39,7 @@ func (t *transport) Read(p []byte) (int, error) {
 	n, err := t.ReadWriteCloser.Read(p)
 	if n > 0 {
 		t.reads.Add(1)
+		t.preamble.record(p[:n])
 	}
 	if err != nil {
 		t.markDead()
@@ -51,22 +53,6 @@ func (*transport) SetDeadline(time.Time) error      { return errors.ErrUnsupport
 func (*transport) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
 func (*transport) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
 
-func dialTCP(ctx context.Context, r *route) (io.ReadWriteCloser, error) {
-	var dialer net.Dialer
-	if r.bindAddress != "" {
-		local, err := net.ResolveTCPAddr(r.network, net.JoinHostPort(r.bindAddress, "0"))
-		if err != nil {
-			return nil, err
-		}
-		dialer.LocalAddr = local
-	}
-	conn, err := dialer.DialContext(ctx, r.network, r.endpoint())
-	if err != nil {
-		return nil, err
-	}
-	return withQuickAck(conn.(*net.TCPConn)), nil
-}
-
 // openTunnel has a jump host connect to r (RFC 4254, section 7.2).
 func openTunnel(ctx context.Context, jumpHost *pool, r *route) (*stream, error) {
 	port, err := strconv.ParseUint(r.port, 10, 16)
@@ -78,7 +64,7 @@ func openTunnel(ctx context.Context, jumpHost *pool, r *route) (*stream, error) 
 		Port       uint32
 		OriginHost string
 		OriginPort uint32
-	}{r.host, uint32(port), "127.0.0.1", 65535}))
+	}{r.host, uint32(port), "127.0.0.1", 65535}), r.connectTimeout)
 	if err != nil {
 		return nil, err
 	}
