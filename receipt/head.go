@@ -15,8 +15,8 @@ const headPrefix = "termgate-head-1"
 // Head is the end of a chain at some moment. A chain cannot show that its own
 // tail was cut off; a head that was saved elsewhere can.
 type Head struct {
-	Seq  int64  // of the last receipt, or 0
-	Hash string // of that receipt, or empty
+	Seq  int64  `json:"seq"`  // of the last receipt, or 0
+	Hash string `json:"hash"` // of that receipt, or empty
 }
 
 func (h Head) message() []byte { return fmt.Appendf(nil, "%s:%d:%s", headPrefix, h.Seq, h.Hash) }

@@ -29,15 +29,20 @@ var (
 
 // Open checks both signatures of the receipt in data, however it is laid out.
 func (k *Keys) Open(data []byte) (Signed, error) {
-	s, err := open(data, k.public())
+	s, _, err := k.open(data)
+	return s, err
+}
+
+func (k *Keys) open(data []byte) (Signed, document, error) {
+	s, d, err := openWithKey(data, k.public())
 	if err != nil {
-		return Signed{}, err
+		return Signed{}, d, err
 	}
-	before, after, _ := bytes.Cut(s.JSON, s.Signature.member())
-	if !hmac.Equal([]byte(k.authenticate(before, after)), []byte(s.Signature.HMACSHA256)) {
-		return Signed{}, fmt.Errorf("%w: the HMAC does not match", ErrChanged)
+	unsigned, err := d.canonical(Signature{})
+	if err != nil || !hmac.Equal([]byte(k.authenticate(unsigned)), []byte(s.Signature.HMACSHA256)) {
+		return Signed{}, d, fmt.Errorf("%w: the HMAC does not match", ErrChanged)
 	}
-	return s, nil
+	return s, d, nil
 }
 
 // OpenWithKey checks the Ed25519 signature of the receipt in data against a key
@@ -47,24 +52,23 @@ func OpenWithKey(data []byte, publicKey string) (Signed, error) {
 	if err != nil {
 		return Signed{}, err
 	}
-	return open(data, key)
+	s, _, err := openWithKey(data, key)
+	return s, err
 }
 
-func open(data []byte, key ed25519.PublicKey) (Signed, error) {
-	s, err := parse(data)
+func openWithKey(data []byte, key ed25519.PublicKey) (Signed, document, error) {
+	s, d, err := parse(data)
 	if err != nil {
-		return Signed{}, fmt.Errorf("%w: %w", ErrMalformed, err)
+		return Signed{}, d, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	if id := keyID(key); s.Signature.KeyID != id {
-		return Signed{}, fmt.Errorf("%w: its key_id is %.20q, not %q; check it with the signer's public key (--key)", ErrOtherKey, s.Signature.KeyID, id)
+		return Signed{}, d, fmt.Errorf("%w: its key_id is %.20q, not %q; check it with the signer's public key (--key)", ErrOtherKey, s.Signature.KeyID, id)
 	}
-	covered := s.Signature
-	covered.Ed25519 = ""
-	before, after, found := bytes.Cut(s.JSON, s.Signature.member())
-	if !found || !verify(key, slices.Concat(before, covered.member(), after), s.Signature.Ed25519) {
-		return Signed{}, fmt.Errorf("%w: the Ed25519 signature does not match", ErrChanged)
+	covered, err := d.canonical(Signature{HMACSHA256: s.Signature.HMACSHA256, KeyID: s.Signature.KeyID})
+	if err != nil || !verify(key, covered, s.Signature.Ed25519) {
+		return Signed{}, d, fmt.Errorf("%w: the Ed25519 signature does not match", ErrChanged)
 	}
-	return s, nil
+	return s, d, nil
 }
 
 // verify accepts one spelling of a signature only, or the same receipt could
@@ -76,39 +80,36 @@ func verify(key ed25519.PublicKey, message []byte, signature string) bool {
 
 // parse reads the fields from the canonical form, which is what gets verified,
 // so the two cannot disagree.
-func parse(data []byte) (Signed, error) {
+func parse(data []byte) (s Signed, d document, err error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return Signed{}, err
+		return s, d, err
 	}
-	canonical := jsontext.Value(bytes.Clone(text))
-	if canonical.Kind() != '{' {
-		return Signed{}, errors.New("it must be one JSON object, as `termgate receipt show --json` prints it")
+	if jsontext.Value(text).Kind() != '{' {
+		return s, d, errors.New("it must be one JSON object, as `termgate receipt show --json` prints it")
 	}
-	if err := canonical.Canonicalize(); err != nil {
-		return Signed{}, explainSyntax(err, text)
+	if err := json.Unmarshal(text, &d, json.RejectUnknownMembers(true)); err != nil {
+		return s, d, explainField(explainSyntax(err, text))
 	}
-	s := Signed{JSON: []byte(canonical)}
-	err = json.Unmarshal(canonical, &s.Receipt, json.RejectUnknownMembers(true))
+	// The version comes first, since another one explains any strange field.
+	version, found := d.Fields["schema_version"]
+	if !found {
+		return s, d, errors.New(`field "schema_version" is missing`)
+	}
+	if json.Unmarshal(version, &s.SchemaVersion) != nil {
+		return s, d, errors.New(`field "schema_version" must be a string`)
+	}
+	if !slices.Contains(versions, s.SchemaVersion) {
+		return s, d, fmt.Errorf(`field "schema_version" is %.20q, and this termgate reads only %s`, s.SchemaVersion, strings.Join(versions, " and "))
+	}
+	if d.Signature.Ed25519 == "" || d.Signature.HMACSHA256 == "" || d.Signature.KeyID == "" {
+		return s, d, errors.New(`field "signature" must hold ed25519, hmac_sha256 and key_id`)
+	}
+	s.JSON, err = d.canonical(d.Signature)
 	if err != nil {
-		// Another version explains any field that is strange to this one.
-		var other struct {
-			Version string `json:"schema_version"`
-		}
-		if json.Unmarshal(canonical, &other) != nil || other.Version == Version || other.Version == "" {
-			return Signed{}, explainField(err)
-		}
-		s.SchemaVersion = other.Version
+		return s, d, err
 	}
-	switch {
-	case s.SchemaVersion == "":
-		return Signed{}, errors.New(`field "schema_version" is missing`)
-	case s.SchemaVersion != Version:
-		return Signed{}, fmt.Errorf(`field "schema_version" is %.20q, and this termgate reads only %q`, s.SchemaVersion, Version)
-	case s.Signature.Ed25519 == "" || s.Signature.HMACSHA256 == "" || s.Signature.KeyID == "":
-		return Signed{}, errors.New(`field "signature" must hold ed25519, hmac_sha256 and key_id`)
-	}
-	return s, nil
+	return s, d, explainField(json.Unmarshal(s.JSON, &s.Receipt, json.RejectUnknownMembers(true)))
 }
 
 func explainSyntax(err error, text []byte) error {

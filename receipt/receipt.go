@@ -8,21 +8,25 @@ package receipt
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base32"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"time"
 )
 
-// Version is the schema_version of the receipts that this package handles.
-const Version = "1.0"
+// Version is the schema_version of new receipts.
+const Version = "1.1"
 
-// Schema is the JSON Schema of a receipt.
+// versions are those that can be opened. Each only adds to the one before.
+var versions = []string{"1.0", Version}
+
+// Schemas holds the JSON Schema of each version, as receipt-VERSION.json.
 //
-//go:embed receipt-1.0.json
-var Schema []byte
+//go:embed receipt-*.json
+var Schemas embed.FS
 
 // Status says where a run stands.
 type Status string
@@ -43,66 +47,84 @@ const (
 	Skipped          Status = "skipped"
 )
 
+// FinalStatuses are those of a run that is over.
+var FinalStatuses = []Status{Succeeded, Failed, Denied, Error, TimedOut, Cancelled, Skipped, Lost}
+
 // Final reports whether a run with this status is over.
-func (s Status) Final() bool {
-	switch s {
-	case Succeeded, Failed, TimedOut, Cancelled, Denied, Error, Lost, Skipped:
-		return true
-	default:
-		return false
-	}
-}
+func (s Status) Final() bool { return slices.Contains(FinalStatuses, s) }
 
 // Approval records a person's decision on a plan.
 type Approval struct {
-	How  string    `json:"how"` // elicitation, console or cli
-	When time.Time `json:"when"`
-	Who  string    `json:"who,omitempty"`
+	Who   string    `json:"who,omitempty"`
+	How   string    `json:"how"` // elicitation, console, cli or grant
+	When  time.Time `json:"when"`
+	Grant string    `json:"grant,omitempty"` // the id of the grant that answered
 }
+
+// LedgerAction is the action of a receipt that records what happened to the
+// ledger itself. It has no caller.
+const LedgerAction = "ledger"
 
 // Receipt is what happened in one action. Its text is stored as given, so the
 // caller masks secrets first.
-//
-// Its fields, like those of every struct that is signed, stand in the order of
-// their JSON names. Encoding it then gives the RFC 8785 form in one pass.
 type Receipt struct {
-	Action          string    `json:"action"` // command, input, list, read, search, write or copy
-	Approval        *Approval `json:"approval"`
-	Caller          string    `json:"caller"`
-	Command         string    `json:"command"`
-	CommandSHA256   string    `json:"command_sha256"`
-	Confinement     string    `json:"confinement"`
-	ContentSHA256   string    `json:"content_sha256,omitempty"` // of what a write or copy stored
-	Cwd             string    `json:"cwd"`
-	Decision        string    `json:"decision"`
-	DurationMS      int64     `json:"duration_ms"`
-	Effects         []string  `json:"effects"`
-	EnvNames        []string  `json:"env_names"`
-	ExitCode        *int      `json:"exit_code"`
-	FinishedAt      time.Time `json:"finished_at"`
-	Host            string    `json:"host"`
-	ID              string    `json:"id"`
-	Mode            string    `json:"mode"`
-	OutputTruncated bool      `json:"output_truncated"`
-	Prev            string    `json:"prev"` // the [Signed.Hash] of the receipt before
-	Reason          string    `json:"reason"`
-	ReasonCode      string    `json:"reason_code,omitempty"`
-	Risk            string    `json:"risk"`
-	SchemaVersion   string    `json:"schema_version"`
-	Seq             int64     `json:"seq"` // the place in the ledger, from 1
-	Session         string    `json:"session"`
+	SchemaVersion string `json:"schema_version"`
+	ID            string `json:"id"`
+	ParentID      string `json:"parent_id,omitempty"` // of a rollout, a recipe, or the run that input was typed into
+	Seq           int64  `json:"seq"`                 // the place in the ledger, from 1
+	Prev          string `json:"prev"`                // the [Signed.Hash] of the receipt before
+
+	// Who asked for what, and where.
+	Action        string   `json:"action"` // command, input, list, read, search, write, copy or ledger
+	Caller        string   `json:"caller"`
+	Intent        string   `json:"intent,omitempty"`  // why, in the caller's own words
+	Gateway       string   `json:"gateway,omitempty"` // the machine that termgate ran on
+	Host          string   `json:"host"`
+	User          string   `json:"user"`
+	Session       string   `json:"session"`
+	Cwd           string   `json:"cwd"`
+	Command       string   `json:"command"`
+	CommandSHA256 string   `json:"command_sha256"`
+	Stdin         string   `json:"stdin,omitempty"`
+	StdinSHA256   string   `json:"stdin_sha256,omitempty"`
+	EnvNames      []string `json:"env_names"`
+
+	// How it was judged.
+	Mode        string    `json:"mode"`
+	Risk        string    `json:"risk"`
+	Effects     []string  `json:"effects"`
+	Decision    string    `json:"decision"`
+	Approval    *Approval `json:"approval"`
+	Confinement string    `json:"confinement"`
+
+	// How it ended.
+	Status     Status    `json:"status"`
+	ReasonCode string    `json:"reason_code,omitempty"`
+	Reason     string    `json:"reason"`
+	StartedAt  time.Time `json:"started_at"`
+	FinishedAt time.Time `json:"finished_at"`
+	DurationMS int64     `json:"duration_ms"`
+	ExitCode   *int      `json:"exit_code"`
+	Signal     string    `json:"signal"`
+
+	// What it printed and changed.
+	Stdout           string `json:"stdout"`
+	StdoutBytes      int64  `json:"stdout_bytes"`
+	StdoutSHA256     string `json:"stdout_sha256"`
+	StdoutKeptSHA256 string `json:"stdout_kept_sha256,omitempty"` // of the longer copy that is kept for a time
+	Stderr           string `json:"stderr"`
+	StderrBytes      int64  `json:"stderr_bytes"`
+	StderrSHA256     string `json:"stderr_sha256"`
+	StderrKeptSHA256 string `json:"stderr_kept_sha256,omitempty"`
+	OutputTruncated  bool   `json:"output_truncated"`
+	ContentSHA256    string `json:"content_sha256,omitempty"` // of what a write or copy stored
+	Diff             string `json:"diff,omitempty"`
+
+	// Checkpoint is the last of the receipts that a prune removed.
+	Checkpoint Head `json:"checkpoint,omitzero"`
+
 	SharingRedacted bool      `json:"sharing_redacted"`
-	Signal          string    `json:"signal"`
 	Signature       Signature `json:"signature,omitzero"`
-	StartedAt       time.Time `json:"started_at"`
-	Status          Status    `json:"status"`
-	Stderr          string    `json:"stderr"`
-	StderrBytes     int64     `json:"stderr_bytes"`
-	StderrSHA256    string    `json:"stderr_sha256"`
-	Stdout          string    `json:"stdout"`
-	StdoutBytes     int64     `json:"stdout_bytes"`
-	StdoutSHA256    string    `json:"stdout_sha256"`
-	User            string    `json:"user"`
 }
 
 // Signed is a receipt whose signature has been checked or has just been made.

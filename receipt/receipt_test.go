@@ -28,10 +28,12 @@ func sample() receipt.Receipt {
 		Caller: "private", Host: "private", User: "private", Session: "private", Cwd: "/private",
 		Command: `private ,"started_at": ,"signature":{}`, CommandSHA256: hash, EnvNames: []string{"private"},
 		Mode: "confirm", Risk: "high", Effects: []string{"write"}, Decision: "ask", Confinement: "none",
-		Approval: &receipt.Approval{Who: "private", How: "cli", When: at},
+		Approval: &receipt.Approval{Who: "private", How: "grant", Grant: "private", When: at},
 		Status:   receipt.Failed, Reason: "private", StartedAt: at, FinishedAt: at, DurationMS: 3, ExitCode: new(143), Signal: "TERM",
 		Stdout: "private <&> \u2028\x00\x7f\xff😀", Stderr: "private", StdoutSHA256: hash, StderrSHA256: hash,
 		StdoutBytes: 1234567890123, StderrBytes: 1234567890123, ContentSHA256: hash, OutputTruncated: true,
+		ParentID: "private", Intent: "private", Gateway: "private", Stdin: "private", StdinSHA256: hash, Diff: "private",
+		ReasonCode: "link_lost", StdoutKeptSHA256: hash, StderrKeptSHA256: hash, Checkpoint: receipt.Head{Seq: 1, Hash: hash},
 	}
 }
 
@@ -124,7 +126,7 @@ func TestRedact(t *testing.T) {
 		}
 	}
 	got, err := receipt.OpenWithKey(shared.JSON, keys.Public())
-	if err != nil || !got.SharingRedacted || *got.ExitCode != 143 || got.Approval.How != "cli" || got.ID != s.ID {
+	if err != nil || !got.SharingRedacted || *got.ExitCode != 143 || got.Approval.How != "grant" || got.ReasonCode != "link_lost" || got.ID != s.ID {
 		t.Errorf("got %s, %v", got.JSON, err)
 	}
 	if again := must(keys.Redact(shared)); again.Hash() != shared.Hash() {
@@ -142,11 +144,11 @@ func TestRedact(t *testing.T) {
 
 func TestHead(t *testing.T) {
 	v, keys := loadVectors(t)
-	if h, err := keys.OpenHead("\ufeff" + v.Head + "\r\n"); err != nil || h.Seq != 2 {
+	if h, err := keys.OpenHead("\ufeff" + v.Head + "\r\n"); err != nil || h.Seq != 3 {
 		t.Errorf("got %v, %v", h, err)
 	}
 	foreign := must(receipt.LoadKeys(t.TempDir())).SignHead(receipt.Head{})
-	for _, line := range []string{"", "2", v.Head[:len(v.Head)-2], strings.Replace(v.Head, ":2:", ":1:", 1), foreign} {
+	for _, line := range []string{"", "2", v.Head[:len(v.Head)-2], strings.Replace(v.Head, ":3:", ":1:", 1), foreign} {
 		if _, err := keys.OpenHead(line); err == nil {
 			t.Errorf("%q passed", line)
 		}

@@ -1,7 +1,6 @@
 package receipt_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,11 +63,18 @@ func TestSigningReproducesTheVectors(t *testing.T) {
 	v, keys := loadVectors(t)
 	var head receipt.Head
 	for _, text := range v.Chain {
-		s := must(keys.Sign(must(keys.Open([]byte(text))).Receipt))
+		s := must(keys.Open([]byte(text)))
+		if s.SchemaVersion == receipt.Version {
+			s = must(keys.Sign(s.Receipt))
+		}
 		if string(s.JSON) != text || s.Prev != head.Hash {
 			t.Errorf("signed as %s\nwant %s after %s", s.JSON, text, head.Hash)
 		}
 		head = receipt.Head{Seq: s.Seq, Hash: s.Hash()}
+	}
+	// A copy for sharing is signed in the version of its original.
+	if shared := must(keys.Redact(must(keys.Open([]byte(v.Chain[1]))))); string(shared.JSON) != v.Cases[2].Text {
+		t.Errorf("redacted as %s\nwant %s", shared.JSON, v.Cases[2].Text)
 	}
 	if keys.SignHead(head) != v.Head || keys.Public() != v.PublicKey {
 		t.Errorf("head %s, key %s", keys.SignHead(head), keys.Public())
@@ -90,7 +96,7 @@ func TestDocsShowTheVectors(t *testing.T) {
 		}
 	}
 	var schema struct{ Properties map[string]json.RawMessage }
-	if err := json.Unmarshal(receipt.Schema, &schema); err != nil {
+	if err := json.Unmarshal(must(receipt.Schemas.ReadFile("receipt-"+receipt.Version+".json")), &schema); err != nil {
 		t.Fatal(err)
 	}
 	for name := range schema.Properties {
@@ -120,6 +126,12 @@ func TestNodeAgrees(t *testing.T) {
 	}
 	check("a new receipt", true, string(must(keys.Sign(sample())).JSON))
 	check("the chain", true, strings.Join(v.Chain, "\n"), v.Head)
+	check("a chain without its start", false, strings.Join(v.Chain[1:], "\n"), v.Head)
+	prune := must(keys.Sign(receipt.Receipt{
+		Seq: 4, Prev: receipt.Hash([]byte(v.Chain[2])), Checkpoint: receipt.Head{Seq: 1, Hash: receipt.Hash([]byte(v.Chain[0]))},
+	}))
+	check("a pruned chain", true, strings.Join(v.Chain[1:], "\n")+"\n"+string(prune.JSON), v.Head)
+	check("a chain cut beyond its checkpoint", false, v.Chain[2]+"\n"+string(prune.JSON), v.Head)
 	check("a cut chain", false, v.Chain[0], v.Head)
 }
 
@@ -127,15 +139,17 @@ func TestSchema(t *testing.T) {
 	v, keys := loadVectors(t)
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	if err := compiler.AddResource("receipt.json", must(jsonschema.UnmarshalJSON(bytes.NewReader(receipt.Schema)))); err != nil {
-		t.Fatal(err)
+	for _, version := range []string{"1.0", "1.1"} {
+		if err := compiler.AddResource(version, must(jsonschema.UnmarshalJSON(must(receipt.Schemas.Open("receipt-"+version+".json"))))); err != nil {
+			t.Fatal(err)
+		}
 	}
-	schema := must(compiler.Compile("receipt.json"))
 	check := func(text string) error {
-		return schema.Validate(must(jsonschema.UnmarshalJSON(strings.NewReader(text))))
+		value := must(jsonschema.UnmarshalJSON(strings.NewReader(text)))
+		return must(compiler.Compile(value.(map[string]any)["schema_version"].(string))).Validate(value)
 	}
 	full := must(keys.Sign(sample()))
-	bare := must(keys.Sign(receipt.Receipt{ID: "a", Seq: 1, Action: "read", Status: receipt.Denied}))
+	bare := must(keys.Sign(receipt.Receipt{ID: "a", Seq: 1, Action: "read", Status: receipt.Skipped}))
 	for _, text := range append(v.Chain, string(full.JSON), string(bare.JSON), string(must(keys.Redact(full)).JSON)) {
 		if err := check(text); err != nil {
 			t.Errorf("%s: %v", text, err)

@@ -12,7 +12,7 @@ import (
 
 func TestEveryRouteHasItsAudience(t *testing.T) {
 	r := start(t, policy.Trusted)
-	for _, path := range []string{"/", "/assets/main.js", "/health", "/demo/scenarios", "/schemas/receipt-1.0.json", "/schemas/recipe-1.0.json"} {
+	for _, path := range []string{"/", "/assets/main.js", "/health", "/demo/scenarios", "/schemas/receipt-1.0.json", "/schemas/receipt-1.1.json", "/schemas/recipe-1.0.json"} {
 		r.expect(http.StatusOK, "", "GET "+path, "")
 		r.expect(http.StatusOK, "", "HEAD "+path, "")
 	}

@@ -1,9 +1,9 @@
 package httpapi
 
 import (
+	"bytes"
 	"io/fs"
 	"net/http"
-	"strings"
 	"time"
 
 	"termgate/gateway"
@@ -34,12 +34,16 @@ func serveFile(w http.ResponseWriter, r *http.Request, name string) error {
 }
 
 func (s *Server) schema(w http.ResponseWriter, r *http.Request, _ gateway.Caller) error {
-	text, ok := map[string]string{"receipt-1.0.json": string(receipt.Schema), "recipe-1.0.json": recipes.Schema}[r.PathValue("file")]
-	if !ok {
-		return refuse(http.StatusNotFound, "the schemas are receipt-1.0.json and recipe-1.0.json")
+	name := r.PathValue("file")
+	text, err := receipt.Schemas.ReadFile(name)
+	if name == "recipe-1.0.json" {
+		text, err = []byte(recipes.Schema), nil
+	}
+	if err != nil {
+		return refuse(http.StatusNotFound, "the schemas are receipt-1.1.json, receipt-1.0.json and recipe-1.0.json")
 	}
 	w.Header().Set("Content-Type", "application/schema+json")
-	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(text))
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(text))
 	return nil
 }
 

@@ -41,13 +41,13 @@ function checkSignature(message, signature) {
 
 /**
  * @param {string} text
- * @returns {{seq: number, prev: string}}
+ * @returns {{seq: number, prev: string, checkpoint?: {seq: number, hash: string}}}
  */
 function open(text) {
   const receipt = JSON.parse(text);
   // JSON.parse drops a repeated field, and with it at least its name.
   equal(countStrings(text), countStrings(canonical(receipt)), "a field is repeated");
-  equal(receipt.schema_version, "1.0");
+  ok(["1.0", "1.1"].includes(receipt.schema_version), "an unknown schema_version");
   const { signature: { ed25519, ...covered }, ...fields } = receipt;
   equal(covered.key_id, sha256(rawKey).slice(0, 16), "signed with another key");
   checkSignature(canonical({ ...fields, signature: covered }), ed25519);
@@ -60,16 +60,20 @@ function open(text) {
 
 const input = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(0));
 if (head) {
-  const hashes = [""];
-  for (const line of input.split("\n").filter((line) => line.trim())) {
-    const receipt = open(line);
-    equal(receipt.seq, hashes.length, `receipt ${hashes.length} is missing`);
-    equal(receipt.prev, hashes.at(-1), `receipt ${receipt.seq} does not follow the one before`);
-    hashes.push(sha256(canonical(receipt)));
+  const chain = input.split("\n").filter((line) => line.trim()).map(open);
+  // The chain starts at 1, or where a prune's checkpoint lets it.
+  let last = chain.length ? chain[0].seq - 1 : 0;
+  ok(last === 0 || chain.some(({ checkpoint }) => checkpoint && checkpoint.seq >= last), `receipt ${last} is missing`);
+  const hashes = new Map([[last, last ? chain[0].prev : ""]]);
+  for (const receipt of chain) {
+    equal(receipt.seq, last + 1, `receipt ${last + 1} is missing`);
+    equal(receipt.prev, hashes.get(last), `receipt ${receipt.seq} does not follow the one before`);
+    last = receipt.seq;
+    hashes.set(last, sha256(canonical(receipt)));
   }
   const [, seq, hash, signature] = head.split(":");
   checkSignature(`termgate-head-1:${seq}:${hash}`, signature);
-  equal(hashes[Number(seq)], hash, "the chain does not lead through the head");
+  equal(hashes.get(Number(seq)), hash, "the chain does not lead through the head");
 } else {
   open(input);
 }
