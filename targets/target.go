@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"time"
 )
 
 // A Target is one account on one machine. It is safe for concurrent use. A
@@ -50,6 +51,7 @@ const TerminalType = "xterm-256color"
 type Confinement struct {
 	Workspace string // readable even if it lies in the home directory
 	Network   bool   // TCP stays open
+	Path      string // the PATH whose programs may be run, if it is not the target's own
 }
 
 // A Process is a started shell. Its streams end when every process that
@@ -60,6 +62,15 @@ type Process struct {
 	Stderr io.Reader // nil on a terminal
 	// Confinement names what the kernel enforces on the process, or is empty.
 	Confinement string
+	// Outdated is set on a confined process. It reports whether files that the
+	// process should be able to read have been replaced, so that only a new one can.
+	Outdated func(context.Context) bool
+	// ConnectTimeout is how long the account's login may take to reach the shell.
+	// Zero leaves that to the caller.
+	ConnectTimeout time.Duration
+	// Abort kills the process and its group, as far as the target can. It is for
+	// a process that turns out not to be a shell.
+	Abort func()
 	// Close releases the streams and unblocks their readers and writers at once,
 	// even on a dead link. It signals nothing, and may be called again.
 	Close func()

@@ -19,8 +19,8 @@ import (
 // shell. Landlock binds a whole process, so it cannot be done from this one.
 const confineName = "termgate-confine"
 
-// A fence is all that the confining process needs to know.
-type fence struct {
+// A confinement is all that the confining process needs to know.
+type confinement struct {
 	ABI                    int
 	Network                bool
 	Workspace, Home, State string
@@ -48,7 +48,7 @@ func (t *Target) confine(cmd *exec.Cmd, c targets.Confinement) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	f := fence{abi, c.Network, c.Workspace, t.options.Home, t.options.StateDir, tempDir}
+	f := confinement{abi, c.Network, c.Workspace, t.options.Home, t.options.StateDir, tempDir}
 	encoded, err := json.Marshal(f)
 	if err != nil {
 		return "", err
@@ -73,10 +73,10 @@ func enterConfinement() {
 	if len(os.Args) < 3 || os.Args[0] != confineName {
 		return
 	}
-	var f fence
+	var f confinement
 	err := json.Unmarshal([]byte(os.Args[1]), &f)
 	if err == nil {
-		err = f.raise()
+		err = f.enforce()
 	}
 	if err == nil {
 		err = syscall.Exec(os.Args[2], os.Args[2:], os.Environ())
@@ -85,9 +85,9 @@ func enterConfinement() {
 	os.Exit(1)
 }
 
-// raise confines this process. It never uses BestEffort, which can silently
+// enforce confines this process. It never uses BestEffort, which can silently
 // enforce nothing.
-func (f fence) raise() error {
+func (f confinement) enforce() error {
 	const read = ll.AccessFSReadFile | ll.AccessFSExecute
 	rules := []landlock.Rule{landlock.PathAccess(ll.AccessFSReadDir, "/")}
 	for _, path := range f.readable() {

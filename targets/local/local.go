@@ -88,6 +88,7 @@ func (t *Target) Start(_ context.Context, launch targets.Launch) (*targets.Proce
 	}
 	go func() { _ = cmd.Wait() }() // only reaps it: the shell reports statuses itself
 	process.Close = ours.close
+	process.Abort = func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) } // it may have ended
 	return &process, nil
 }
 

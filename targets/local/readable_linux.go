@@ -15,9 +15,9 @@ import (
 
 // readable lists what a confined shell may read: all but the home and state
 // directories, and of the home directory what allowed reads need.
-func (f fence) readable() []string {
+func (f confinement) readable() []string {
 	home, state := resolve(f.Home), resolve(f.State)
-	paths := carve("/", home, state)
+	paths := allExcept("/", home, state)
 	needed := slices.Concat([]string{f.Workspace}, gitDirs(f.Workspace, home), gitConfiguration(f.Home))
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		if filepath.IsAbs(dir) && !within(home, resolve(dir)) {
@@ -25,8 +25,9 @@ func (f fence) readable() []string {
 		}
 	}
 	for _, path := range needed {
-		if path = resolve(path); path != "" {
-			paths = append(paths, carve(path, state)...)
+		path = resolve(path)
+		if path != "" {
+			paths = append(paths, allExcept(path, state)...)
 		}
 	}
 	return paths
@@ -45,9 +46,9 @@ func within(path, dir string) bool {
 	return path != "" && dir != "" && (path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/"))
 }
 
-// carve covers root except for the hidden directories. Landlock can only
+// allExcept covers root except for the hidden directories. Landlock can only
 // allow, so this names all that stands beside them on the way down.
-func carve(root string, hidden ...string) []string {
+func allExcept(root string, hidden ...string) []string {
 	hidden = slices.DeleteFunc(slices.Clone(hidden), func(dir string) bool { return dir == "/" }) // an account without a home
 	if slices.ContainsFunc(hidden, func(dir string) bool { return within(root, dir) }) {
 		return nil
@@ -59,7 +60,7 @@ func carve(root string, hidden ...string) []string {
 	var paths []string
 	for _, entry := range entries {
 		if entry.Type()&fs.ModeSymlink == 0 {
-			paths = append(paths, carve(filepath.Join(root, entry.Name()), hidden...)...)
+			paths = append(paths, allExcept(filepath.Join(root, entry.Name()), hidden...)...)
 		}
 	}
 	return paths

@@ -81,7 +81,7 @@ func (d *display) wrap(x, width int) {
 }
 
 // lineFeed moves down a row. Scrolling copies every cell, so at the bottom it
-// scrolls at once for the further line feeds that plainLines, if given, foresees.
+// scrolls at once for the further line feeds that plainLines, if given, counts ahead.
 func (d *display) lineFeed(plainLines func(limit int) int) {
 	bottom := d.grid.height - d.footer - 1
 	if _, y := d.grid.cursor(); y != bottom {
@@ -151,10 +151,10 @@ func (d *display) flush() {
 	_ = d.transcript.send() // the next Write reports it
 }
 
-// turnPage keeps what the screen shows, and clears it.
-func (d *display) turnPage() {
+// nextScreen keeps what the screen shows, and clears it.
+func (d *display) nextScreen() {
 	d.flush()
-	d.transcript.turnPage()
+	d.transcript.nextScreen()
 	d.redrawn = false
 	d.grid.send(ansi.EraseEntireScreen)
 }

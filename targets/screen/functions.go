@@ -27,7 +27,7 @@ func (d *display) escape(cmd ansi.Cmd) {
 		d.move("\r")
 		d.lineFeed(nil)
 	case final == "c": // reset
-		d.turnPage()
+		d.nextScreen()
 		d.grid.send(ansi.ResetInitialState)
 		*d = display{grid: d.grid, transcript: d.transcript}
 	case strings.ContainsAny(final, "78HM"): // save and restore the cursor, set a tab, reverse index
@@ -106,7 +106,7 @@ func (d *display) eraseScreen(part int) {
 	clears := part == all || part == below && d.justPlaced && x == 0 && y == 0
 	switch {
 	case clears && !d.alternate:
-		d.turnPage()
+		d.nextScreen()
 	case clears, part == below, part == above:
 		d.grid.send(ansi.EraseDisplay(part))
 	}
@@ -129,7 +129,7 @@ func (d *display) setMode(mode string, on bool) {
 	case "?47", "?1047", "?1049":
 		// What was on the ordinary screen has been written, and need not come back.
 		if d.alternate != on {
-			d.turnPage()
+			d.nextScreen()
 			d.setRegion(1, d.grid.height)
 			d.alternate = on
 		}

@@ -65,7 +65,8 @@ func (t *transcript) show(picture string) {
 	if picture == t.picture {
 		return
 	}
-	if t.picture = picture; picture == "" {
+	t.picture = picture
+	if picture == "" {
 		return
 	}
 	if last := len(t.written) - 1; last >= 0 && !strings.HasSuffix(t.written[last], "\n") {
@@ -75,8 +76,8 @@ func (t *transcript) show(picture string) {
 	t.add(picture + "\n")
 }
 
-// turnPage starts on a blank screen.
-func (t *transcript) turnPage() {
+// nextScreen starts on a blank screen.
+func (t *transcript) nextScreen() {
 	t.endLine()
 	t.written, t.picture = nil, ""
 }

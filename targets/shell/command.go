@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -31,56 +32,56 @@ type Command struct {
 // Start sends a command to the shell. After an error, nothing has run.
 func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 	switch {
-	case closed(s.link.gone):
+	case closed(s.lost) || closed(s.currentLeader().link.gone):
 		return nil, ErrLost
 	case c.Terminal:
 		return s.startTerminal(ctx, c)
 	case c.Unconfined && s.Confinement != "":
-		return s.startApart(ctx, c)
+		return s.startUnconfined(ctx, c)
 	}
-	if s.link.hasExited() {
-		if err := s.revive(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if err := s.watch.renew(ctx); err != nil {
+	notice, err := s.makeReady(ctx)
+	if err != nil {
 		return nil, err
 	}
 	var stdin string
 	if c.Stdin != "" {
-		var err error
-		if stdin, err = s.host.upload(ctx, s.confine, c.Stdin); err != nil {
+		stdin, err = s.host.upload(ctx, s.confine, c.Stdin)
+		if err != nil {
 			return nil, err
 		}
 	}
 
-	x := newExchange(c.Stdout, c.Stderr)
-	if err := s.link.send(x, s.frame(c, stdin, x)); err != nil {
+	l, x := s.currentLeader(), newExchange(c.Stdout, c.Stderr)
+	if err := l.link.send(x, s.commandScript(c, stdin, x)); err != nil {
 		return nil, err
 	}
 	return &Run{
-		Confinement: s.Confinement, host: s.host, link: s.link, x: x, leader: s.watch.leader, shell: s.shell,
-		finish: func(outcome *Outcome) { s.absorb(c, x, outcome) },
+		Confinement: s.Confinement, host: s.host, link: l.link, x: x, leader: l.watch.leader, shell: s.shell,
+		finish: func(outcome *Outcome) {
+			s.takeState(c, x, outcome)
+			outcome.Notice = cmp.Or(notice, s.hint(outcome))
+		},
 	}, nil
 }
 
-// absorb takes over the state that a run left.
-func (s *Session) absorb(c Command, x *exchange, outcome *Outcome) {
+// takeState takes over the state that a run left.
+func (s *Session) takeState(c Command, x *exchange, outcome *Outcome) {
 	_, outcome.NewShell = find(x.frames, kindExit)
-	s.crowded = s.crowded || outcome.NewShell
-	if s.entered = ""; outcome.Err != nil {
+	s.mayHaveJobs = s.mayHaveJobs || outcome.NewShell
+	if !c.Inert {
+		s.highFD, _ = find(x.frames, kindHighFD)
+	}
+	if outcome.Err != nil {
 		return
 	}
-	if _, left := find(x.frames, kindDir); !left {
-		s.entered = c.Dir
-	}
 	s.update(func(state *State) {
-		if state.Dir, state.code = c.Dir, outcome.Code; !c.Inert || outcome.NewShell {
-			state.Version++
-		}
+		state.Dir, state.code = c.Dir, outcome.Code
 		if outcome.NewShell {
-			state.Functions, state.Attributed = nil, nil
+			state.loseShell()
 			return
+		}
+		if !c.Inert {
+			state.Version++
 		}
 		state.apply(x.frames)
 		if !s.Bash && len(c.Defines) > 0 {
@@ -89,26 +90,37 @@ func (s *Session) absorb(c Command, x *exchange, outcome *Outcome) {
 	})
 }
 
-// moved notes that a run in a shell of its own got as far as its directory.
-func (s *Session) moved(dir string, outcome *Outcome) {
-	if outcome.Err == nil {
-		s.update(func(state *State) { state.Dir = dir })
+// hint explains an outcome that may be of termgate's doing.
+func (s *Session) hint(outcome *Outcome) string {
+	const notFound = 127
+	if outcome.Code == notFound {
+		return s.notFoundHint
 	}
+	return ""
 }
 
-func (s *Session) startApart(ctx context.Context, c Command) (*Run, error) {
-	apart, err := s.host.open(ctx, Options{}, new(s.State()))
+// finishInOwnShell ends a run that had a shell of its own, of which only the
+// directory that it started in carries over.
+func (s *Session) finishInOwnShell(c Command, outcome *Outcome) {
+	if outcome.Err == nil {
+		s.update(func(state *State) { state.Dir = c.Dir })
+	}
+	outcome.Notice = s.hint(outcome)
+}
+
+func (s *Session) startUnconfined(ctx context.Context, c Command) (*Run, error) {
+	unconfined, err := s.host.openLike(ctx, s.State())
 	if err != nil {
 		return nil, err
 	}
-	run, err := apart.Start(ctx, c)
+	run, err := unconfined.Start(ctx, c)
 	if err != nil {
-		apart.Close()
+		unconfined.Close()
 		return nil, err
 	}
 	run.finish = func(outcome *Outcome) {
-		apart.Close()
-		s.moved(c.Dir, outcome)
+		unconfined.Close()
+		s.finishInOwnShell(c, outcome)
 	}
 	return run, nil
 }

@@ -3,62 +3,84 @@
 // the usual utilities on the other side.
 //
 // A session is a leader (scripts/leader.sh) and a living shell that is given
-// each command as quoted data. Beside its sessions, a host has two helper
-// shells: the keeper, which signals processes and outlives termgate for long
-// enough to end them, and the scout, which resolves paths.
+// each command as quoted data. Beside its sessions, a host has helper shells:
+// the reaper, which signals processes and outlives termgate for long enough to
+// end them, and resolvers, which look up paths.
 package shell
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"termgate/targets"
 )
 
-// patience bounds each step that is ours and not a command's: starting a shell,
-// listing processes, resolving paths.
-const patience = 20 * time.Second
+// stepTimeout bounds each step that is ours and not a command's, such as listing
+// processes or resolving paths.
+const stepTimeout = 20 * time.Second
 
-var errImpatient = fmt.Errorf("the target's shell did not answer within %v", patience)
+var (
+	errStepTimeout = fmt.Errorf("the target's shell did not answer within %v", stepTimeout)
+	errHostClosed  = errors.New("termgate is shutting down")
+)
 
 // A Host runs sessions on one target.
 type Host struct {
-	target targets.Target
-	login  bool
-	keeper helper
-	// A look-up can hang, as on a dead mount, so there are spare scouts.
-	scouts [4]helper
+	target    targets.Target
+	login     bool
+	reaper    *reaper
+	resolvers *resolvers
+	cancel    context.CancelCauseFunc // ends the helpers' work
+
+	profileTimeout time.Duration // the least that a login's profile is given
+	uploadDir      atomic.Int32  // the index in uploadDirs that last worked
 }
 
 // NewHost returns a host for target, which it will close. With login, sessions
 // start with the environment of a login, and otherwise with the target's own.
 func NewHost(target targets.Target, login bool) *Host {
-	h := &Host{target: target, login: login, keeper: helper{target: target, script: keeperScript, turn: make(chan struct{}, 1)}}
-	for i := range h.scouts {
-		h.scouts[i] = helper{target: target, script: scoutScript, turn: make(chan struct{}, 1), keeper: &h.keeper}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	reaper := newReaper(ctx, target)
+	return &Host{
+		target: target, login: login, reaper: reaper, resolvers: newResolvers(ctx, target, reaper), cancel: cancel,
+		profileTimeout: 10 * time.Second,
 	}
-	return h
-}
-
-// scout returns the first scout that is free, or soon will be.
-func (h *Host) scout() *helper {
-	const soon = 250 * time.Millisecond
-	for i := range h.scouts {
-		if since := h.scouts[i].busySince.Load(); since == nil || time.Since(*since) < soon {
-			return &h.scouts[i]
-		}
-	}
-	return &h.scouts[0]
 }
 
 // Target returns the host's target.
 func (h *Host) Target() targets.Target { return h.target }
 
-// Close ends the processes of all sessions, and closes the target.
+// Close ends the processes of all sessions, and closes the target. It returns
+// within seconds, whatever has hung.
 func (h *Host) Close() error {
-	h.keeper.stop()
-	for i := range h.scouts {
-		h.scouts[i].stop()
-	}
+	h.cancel(errHostClosed)
+	h.reaper.stop()
 	return h.target.Close()
+}
+
+// A semaphore is a lock, or a number of slots, that can be waited for with a context.
+type semaphore chan struct{}
+
+func (s semaphore) acquire(ctx context.Context) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (s semaphore) release() { <-s }
+
+// waitAtMost reports whether done was closed within limit.
+func waitAtMost(limit time.Duration, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
 }

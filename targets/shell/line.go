@@ -2,84 +2,88 @@ package shell
 
 import (
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
+	"strings"
 )
 
-// openingAlias stands for the code that comes before a command. bash reads a
-// pipe one byte, and one system call, at a time, and that code is several times
-// as long as most commands.
-const openingAlias = "__tg_do"
+// commandScript returns the shell code that runs c as the exchange x. stdin names
+// the file that holds its input, if it has any.
+func (s *Session) commandScript(c Command, stdin string, x *exchange) string {
+	script := s.evalCommand(c, stdin)
+	if code := s.State().code; code != 0 {
+		script = fmt.Sprintf("{ __tg_status %d && :; %s; }", code, script)
+	}
+	script = "__tg_enter " + quote(c.Dir) + " && " + script
+	if len(c.Env) > 0 {
+		script = "__tg_writable " + strings.Join(slices.Sorted(maps.Keys(c.Env)), " ") + " && " + script
+	}
+	if stdin != "" {
+		script = fmt.Sprintf("{ command -p rm -f -- %s; %s; } %s", quote(stdin), script, s.redirections("0<"+quote(stdin)))
+	}
 
-// frame returns the shell code that runs c as the exchange x. stdin names the
-// file that holds its input, if it has any.
-func (s *Session) frame(c Command, stdin string, x *exchange) string {
 	// Until a run may have left a process behind, all output and every process is
 	// the next run's, and the shell need not mark where that begins.
-	var begin string
-	if s.crowded {
-		begin = beginning(x) + "; "
+	if s.mayHaveJobs {
+		script = beginOutput(x) + "; " + script
 	} else {
 		x.beginNow()
 	}
-	s.crowded = s.crowded || !c.Foreground
+	s.mayHaveJobs = s.mayHaveJobs || !c.Foreground
 
-	opening, closing := s.surround(c, stdin)
 	// The end has its own line, because some errors make bash drop the rest of one.
-	if !c.Inert {
-		s.alias = "" // settling drops all aliases
-		return begin + opening + quote(c.Line) + closing + "\n__tg_settle $? " + x.end + " || exit\n"
+	if c.Inert {
+		return script + "\n__tg_end $? " + x.end + "\n"
 	}
-	// Later commands can list an alias, so it must not hold what is for this one alone.
-	if s.Bash && len(c.Env) == 0 && stdin == "" {
-		if s.alias != opening {
-			s.alias = opening
-			begin = "command alias " + quote(openingAlias+"="+opening) + "\n" + begin
-		}
-		opening = openingAlias + " "
-	}
-	return begin + opening + quote(c.Line) + closing + "\n__tg_end $? " + x.end + "\n"
+	return script + "\n" + s.stopTracing() + `; __tg_finish "$__tg_code" ` + x.end + " || exit\n"
 }
 
-// beginning returns the code that marks where the output of x begins. The tag is
-// not its last word, which bash would hand to the command as $_.
-func beginning(x *exchange) string { return "__tg_begin " + x.begin + " _" }
-
-// surround returns the code that goes before and after the quoted line of c.
-func (s *Session) surround(c Command, stdin string) (opening, closing string) {
-	streams := "2>&7 7>&- "
+// evalCommand returns the simple command that runs the line of c.
+func (s *Session) evalCommand(c Command, stdin string) string {
+	streams := []string{"2>&7"}
 	if !c.Inert {
-		streams = "2>&7 7>&1 >&7 7>&- " // the shell puts back what is redirected, whatever `exec` did
+		// The shell puts back what is redirected, whatever `exec` did to it.
+		streams = append(streams, "7>&1", "1>&7")
 	}
-	switch {
-	case stdin != "":
-	case s.Bash:
-		streams = "<&2 " + streams // its own standard error is /dev/null, and open already
-	default:
-		streams += "</dev/null "
+	if stdin == "" {
+		streams = append(streams, "0</dev/null")
 	}
 	// `command` keeps a syntax error from being fatal.
-	opening = assignments(c.Env, "", " ") + streams + "command eval "
+	script := assignments(c.Env, "", " ") + s.redirections(streams...) + " 7>&- command eval "
 	if s.Bash {
-		opening += "${-:0:LINENO=1,0} " // expands to nothing, and has errors count lines from 1
+		script += "${-:0:LINENO=1,0} " // expands to nothing, and has errors count lines from 1
 	}
-	if code := s.State().code; code != 0 {
-		opening, closing = "{ __tg_status "+strconv.Itoa(code)+" && :; "+opening, "; }"
-	}
-	opening = s.enter(c.Dir) + " && " + opening
-	if stdin != "" {
-		opening, closing = fmt.Sprintf("{ command -p rm -f -- %s; %s", quote(stdin), opening), closing+"; } <"+quote(stdin)
-	}
-	return opening, closing
+	return script + quote(c.Line)
 }
 
-// enter returns the code that goes to dir. A shell that is there already must
-// still look, since the name may be another directory's by now.
-func (s *Session) enter(dir string) string {
-	switch {
-	case dir != s.entered:
-		return "__tg_enter " + quote(dir)
-	case s.Bash:
-		return `[[ . -ef $__tg_dir ]] || __tg_move`
+// redirections joins redirections that each begin with their descriptor.
+//
+// A shell saves what it redirects at descriptor 10 and up, where busybox lets
+// `exec 12>file` overwrite it. But busybox saves above the descriptor that it
+// copies from, so there each redirection goes by way of a high one.
+func (s *Session) redirections(list ...string) string {
+	if s.highFD == "" {
+		return strings.Join(list, " ")
 	}
-	return `[ . -ef "$__tg_dir" ] || __tg_move`
+	var b strings.Builder
+	for _, r := range list {
+		fd, direction := r[:1], r[1:2]
+		b.WriteString(s.highFD + r[1:] + " " + fd + direction + "&" + s.highFD + " ")
+	}
+	return b.String() + s.highFD + ">&-"
+}
+
+// beginOutput returns the code that marks where the output of x begins. The tag is
+// not its last word, which bash would hand to the command as $_.
+func beginOutput(x *exchange) string { return "__tg_begin " + x.begin + " _" }
+
+// stopTracing returns the code that follows a command: it saves the status in
+// $__tg_code, and turns off what would fire on our own code. It cannot be a
+// function, on whose return bash puts a DEBUG trap back.
+func (s *Session) stopTracing() string {
+	reset := `\set +evx; \command trap - ERR` // which busybox has, and dash does not
+	if s.Bash {
+		reset = `\trap - DEBUG ERR RETURN; \set +evx`
+	}
+	return "{ __tg_code=$?; " + reset + "; } >/dev/null 2>&1"
 }

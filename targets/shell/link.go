@@ -3,112 +3,11 @@ package shell
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"errors"
 	"io"
 	"sync"
-	"time"
 
 	"termgate/targets"
 )
-
-// A frame is a line that our shell code prints among a command's output:
-// the byte 0x1e, a random tag, a kind, and text. A command never learns the tag
-// that ends its run, so nothing that it prints can pass for a frame.
-type frame struct {
-	kind byte
-	text string
-}
-
-const (
-	frameStart = 0x1e
-	tagLength  = 16 // 80 random bits
-
-	kindBegin     = 'B' // output starts; the newest process ids
-	kindNoDir     = 'N' // the directory cannot be entered
-	kindDir       = 'D'
-	kindExports   = 'E' // the umask; the variables that follow replace all others
-	kindVariable  = 'V'
-	kindFunctions = 'F' // their names; then the declarations of variables with attributes
-	kindSSHPath   = 'C' // the PATH of `ssh HOST COMMAND`
-	kindHome      = 'H'
-	kindTemp      = 'T'
-	kindWorkspace = 'W'
-	kindShell     = 'S' // the shell's process id, and its version if it is bash
-	kindTerminal  = 'P' // the name of the pty
-	kindMore      = '+' // another line of the frame before
-	kindEnd       = '.' // the exchange is over; the exit status
-	kindExit      = 'X' // the shell itself has ended; its status
-)
-
-func newTag() string { return rand.Text()[:tagLength] }
-
-// ErrLost means that the connection or the session's processes went away, and
-// what the shell was doing is unknown.
-var ErrLost = errors.New("the connection to the shell was lost")
-
-var errExited = errors.New("the shell has exited")
-
-// An exchange is one request to a shell and all that comes back for it.
-type exchange struct {
-	begin, end string       // tags
-	sinks      [2]io.Writer // get what stdout and stderr carry between the tags
-	began      chan struct{}
-	done       chan struct{}
-
-	open  [2]bool // each belongs to its stream's pump
-	ended [2]bool // guarded by link.mu
-
-	// Set before began is closed.
-	marks   string // the text of the frame that began the output
-	beganAt time.Time
-	// Set before done is closed.
-	frames []frame
-	lost   bool
-}
-
-func newExchange(stdout, stderr io.Writer) *exchange {
-	return &exchange{
-		begin: newTag(), end: newTag(), sinks: [2]io.Writer{stdout, stderr},
-		began: make(chan struct{}), done: make(chan struct{}),
-	}
-}
-
-// beginNow begins the output without waiting for a frame. x has not been sent.
-func (x *exchange) beginNow() {
-	x.open = [2]bool{true, true}
-	x.record(frame{kind: kindBegin})
-}
-
-func (x *exchange) record(f frame) {
-	switch {
-	case f.kind == kindMore && len(x.frames) > 0:
-		x.frames[len(x.frames)-1].text += "\n" + f.text
-	case f.kind == kindBegin && !closed(x.began):
-		x.marks, x.beganAt = f.text, time.Now()
-		close(x.began)
-	default:
-		x.frames = append(x.frames, f)
-	}
-}
-
-func find(frames []frame, kind byte) (text string, ok bool) {
-	for _, f := range frames {
-		if f.kind == kind {
-			return f.text, true
-		}
-	}
-	return "", false
-}
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
 
 // A link holds exchanges with a process, one at a time. It reads the streams
 // all the while, and drops what arrives outside an exchange: login noise, and
@@ -175,34 +74,26 @@ func (l *link) write(script string) {
 	}
 }
 
-// call is a whole exchange. If ctx ends first, the link is closed, since the
-// shell's state is unknown.
+// call is a whole exchange.
 func (l *link) call(ctx context.Context, x *exchange, script string) error {
 	if err := l.send(x, script); err != nil {
 		return err
 	}
-	return l.await(ctx, x)
+	return l.waitOrClose(ctx, x)
 }
 
-func (l *link) await(ctx context.Context, x *exchange) error {
-	select {
-	case <-x.done:
-	case <-ctx.Done():
+// waitOrClose closes the link if ctx ends before x, since the shell's state is unknown.
+func (l *link) waitOrClose(ctx context.Context, x *exchange) error {
+	err := x.wait(ctx)
+	if !closed(x.done) {
 		l.close()
-		return context.Cause(ctx)
 	}
-	if x.lost {
-		return ErrLost
-	}
-	if _, exited := find(x.frames, kindExit); exited {
-		return errExited
-	}
-	return nil
+	return err
 }
 
-// revive returns the line that has the leader start a new shell. The new exit
+// restartShell returns the line that has the leader start a new shell. The new exit
 // tag keeps a late frame of the old shell from being taken for the new one's.
-func (l *link) revive() string {
+func (l *link) restartShell() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	old := l.exitTag
@@ -219,12 +110,12 @@ func (l *link) hasExited() bool {
 // expectExit waits for the leader to report a shell that has been killed, even
 // if its run had ended by then, so that the next run is not sent to it.
 func (l *link) expectExit(ctx context.Context) {
-	ctx, cancel := context.WithTimeoutCause(ctx, termGrace, errImpatient)
+	ctx, cancel := context.WithTimeoutCause(ctx, termGrace, errStepTimeout)
 	defer cancel()
 	l.mu.Lock()
 	x := l.current
 	l.mu.Unlock()
-	if x == nil || l.await(ctx, x) == nil {
+	if x == nil || l.waitOrClose(ctx, x) == nil {
 		_ = l.call(ctx, newExchange(nil, nil), "") // only an exit can end it
 	}
 }
@@ -239,6 +130,10 @@ func (l *link) pump(stream int, r io.Reader) {
 	for {
 		n, err := r.Read(buffer[held:])
 		filled := held+n == len(buffer)
+		if held > tagLength && err == nil && !filled && bytes.IndexByte(buffer[held:held+n], '\n') < 0 {
+			held += n // scanning a long frame again for each read would take quadratic time
+			continue
+		}
 		rest, idle := l.scan(stream, buffer[:held+n])
 		switch {
 		case err != nil:
@@ -269,8 +164,9 @@ func (l *link) scan(stream int, data []byte) (rest []byte, idle bool) {
 		if !whole {
 			return data[at:], x == nil
 		}
-		if data = after; len(line) > 1+tagLength {
-			l.take(stream, x, string(line[1:1+tagLength]), frame{line[1+tagLength], string(line[2+tagLength:])})
+		data = after
+		if len(line) > 1+tagLength {
+			l.handleFrame(stream, x, string(line[1:1+tagLength]), frame{line[1+tagLength], string(line[2+tagLength:])})
 		}
 	}
 }
@@ -293,7 +189,7 @@ func indexFrame(data []byte, tags [3]string) int {
 	}
 }
 
-func (l *link) take(stream int, x *exchange, tag string, f frame) {
+func (l *link) handleFrame(stream int, x *exchange, tag string, f frame) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if f.kind == kindExit {

@@ -41,7 +41,8 @@ type Found struct {
 // pathMax is the longest path that Linux opens.
 const pathMax = 4096
 
-// Look answers q in one round trip, also while the session is busy.
+// Look answers q in one round trip, also while the session is busy. It returns
+// when ctx ends, even if a path is on a mount that has hung.
 func (s *Session) Look(ctx context.Context, q Query, maxMatches int) (Found, error) {
 	vars := s.State().Vars
 	var script strings.Builder
@@ -64,7 +65,7 @@ func (s *Session) Look(ctx context.Context, q Query, maxMatches int) (Found, err
 	for _, pattern := range q.Globs {
 		script.WriteString("glob " + globSteps(pattern) + " &&\n")
 	}
-	out, _, err := s.host.scout().ask(ctx, script.String()+":")
+	out, err := s.host.resolvers.ask(ctx, s.lookups, script.String()+":")
 	if err != nil {
 		return Found{}, fmt.Errorf("resolving paths: %w", err)
 	}

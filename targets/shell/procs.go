@@ -33,13 +33,13 @@ func pids(processes []process) []int {
 }
 
 func describe(processes []process) string {
-	const most = 5
+	const limit = 5
 	var names []string
-	for _, p := range processes[:min(len(processes), most)] {
+	for _, p := range processes[:min(len(processes), limit)] {
 		names = append(names, fmt.Sprintf("%s (pid %d)", p.name, p.pid))
 	}
-	if len(processes) > most {
-		names = append(names, fmt.Sprintf("%d more", len(processes)-most))
+	if len(processes) > limit {
+		names = append(names, fmt.Sprintf("%d more", len(processes)-limit))
 	}
 	return strings.Join(names, ", ")
 }
@@ -49,7 +49,7 @@ func (h *Host) signal(ctx context.Context, name string, pids []int) (failed []in
 	if len(pids) == 0 {
 		return nil, nil
 	}
-	out, _, err := h.keeper.ask(ctx, "send "+name+" "+strings.Trim(fmt.Sprint(pids), "[]"))
+	out, err := h.reaper.ask(ctx, "send "+name+" "+strings.Trim(fmt.Sprint(pids), "[]"))
 	for field := range strings.FieldsSeq(string(out)) {
 		failed = append(failed, number(field))
 	}
@@ -57,7 +57,7 @@ func (h *Host) signal(ctx context.Context, name string, pids []int) (failed []in
 }
 
 func (h *Host) processes(ctx context.Context) ([]process, error) {
-	out, _, err := h.keeper.ask(ctx, "table")
+	out, err := h.reaper.ask(ctx, "table")
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (h *Host) processes(ctx context.Context) ([]process, error) {
 	return table, nil
 }
 
-// parseTable reads what the keeper's table function prints.
+// parseTable reads what the reaper's table function prints.
 func parseTable(text string) []process {
 	format, text, _ := strings.Cut(text, "\n")
 	parse := parsePS
@@ -130,7 +130,7 @@ type runScope struct {
 	leader, shell int
 	newest        int           // the last pid given out before the run
 	elapsed       time.Duration // since the run began
-	seen          map[processID]bool
+	known         map[processID]bool
 }
 
 // selectFrom returns the shell, each member of the session that was born during
@@ -163,7 +163,7 @@ func (s runScope) selectFrom(table []process) []process {
 	}
 	for _, p := range table {
 		orphan := inSession[p.pid] && !inSession[p.parent] && p.pid != s.leader
-		if s.seen[p.processID] || orphan && (s.shell == 0 || s.bornDuring(p)) {
+		if s.known[p.processID] || orphan && (s.shell == 0 || s.bornDuring(p)) {
 			take(p)
 		}
 	}
@@ -173,8 +173,8 @@ func (s runScope) selectFrom(table []process) []process {
 // bornDuring goes by age where that is clear, and else by the order of pids,
 // which wrap around but not within seconds.
 func (s runScope) bornDuring(p process) bool {
-	const doubt, wrap = 3 * time.Second, 16384
-	if (p.age - s.elapsed).Abs() > doubt {
+	const margin, wrap = 3 * time.Second, 16384
+	if (p.age - s.elapsed).Abs() > margin {
 		return p.age < s.elapsed
 	}
 	distance := p.pid - s.newest

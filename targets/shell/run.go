@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,9 @@ const termGrace = 2 * time.Second
 var (
 	// ErrNoDir means that the command's directory could not be entered.
 	ErrNoDir = errors.New("the directory cannot be entered")
+	// ErrReadOnly means that the command's env names a variable that the session
+	// has made read-only.
+	ErrReadOnly = errors.New("env sets a variable that is read-only in this session")
 	// ErrNotStarted means that the shell ended before it got to the command.
 	ErrNotStarted = errors.New("the shell ended before the command started")
 )
@@ -35,7 +39,7 @@ type Run struct {
 	shell  int // zero on a terminal, where the leader is all that must stay
 	finish func(*Outcome)
 
-	seen    map[processID]bool // found to be the run's, wherever they have moved since
+	known   map[processID]bool // found to be the run's, wherever they have moved since
 	stopped []int
 }
 
@@ -61,11 +65,14 @@ func (r *Run) Finish() Outcome {
 	}
 	var outcome Outcome
 	_, noDir := find(r.x.frames, kindNoDir)
+	name, readOnly := find(r.x.frames, kindReadOnly)
 	switch {
 	case r.x.lost:
 		outcome.Err = ErrLost
 	case noDir:
 		outcome.Err = ErrNoDir
+	case readOnly:
+		outcome.Err = fmt.Errorf("%w: leave out %s, use another session, or write `env %[2]s=VALUE PROGRAM` in the command", ErrReadOnly, name)
 	case !closed(r.x.began):
 		outcome.Err = ErrNotStarted
 	default:
@@ -102,9 +109,7 @@ func (r *Run) Resume(ctx context.Context) error {
 // the tree may still run. Either way, Done is closed when it returns.
 func (r *Run) Kill(ctx context.Context) (signal string, err error) {
 	signal, err = r.kill(ctx)
-	select {
-	case <-r.x.done:
-	case <-time.After(termGrace):
+	if !waitAtMost(termGrace, r.x.done) {
 		r.link.close()
 		<-r.x.done
 	}
@@ -123,10 +128,10 @@ func (r *Run) kill(ctx context.Context) (signal string, err error) {
 	signal = "TERM"
 	_, termErr := r.host.signal(ctx, signal, others)
 	_, contErr := r.host.signal(ctx, "CONT", others)
-	left, err := r.outlast(ctx, termGrace, "")
+	left, err := r.waitForTree(ctx, termGrace, "")
 	if err == nil && len(left) > 0 {
 		signal = "KILL"
-		left, err = r.outlast(ctx, termGrace/2, signal)
+		left, err = r.waitForTree(ctx, termGrace/2, signal)
 	}
 	if r.shell != 0 {
 		_, killErr := r.host.signal(ctx, "KILL", []int{r.shell})
@@ -139,9 +144,9 @@ func (r *Run) kill(ctx context.Context) (signal string, err error) {
 	return signal, errors.Join(termErr, contErr, err)
 }
 
-// outlast waits until the shell is all that is left of the tree, or for at most
+// waitForTree waits until the shell is all that is left of the tree, or for at most
 // limit, and returns what else is left. If signal is set, it sends that meanwhile.
-func (r *Run) outlast(ctx context.Context, limit time.Duration, signal string) ([]process, error) {
+func (r *Run) waitForTree(ctx context.Context, limit time.Duration, signal string) ([]process, error) {
 	deadline := time.Now().Add(limit)
 	for delay := time.Millisecond; ; delay = min(2*delay, 100*time.Millisecond) {
 		left, err := r.tree(ctx)
@@ -158,13 +163,13 @@ func (r *Run) outlast(ctx context.Context, limit time.Duration, signal string) (
 	}
 }
 
-// freeze stops the tree, looking again until no process has slipped out by
+// freeze stops the tree, looking again until no process has escaped by
 // forking. It returns the processes that would not take the signal.
 func (r *Run) freeze(ctx context.Context) (refused []process, err error) {
 	if err := r.awaitBegin(ctx); err != nil {
 		return nil, err
 	}
-	var deaf []int
+	var unsignalled []int
 	for range 50 {
 		tree, err := r.tree(ctx)
 		if err != nil {
@@ -175,7 +180,7 @@ func (r *Run) freeze(ctx context.Context) (refused []process, err error) {
 		refused = nil
 		for _, p := range tree {
 			switch {
-			case slices.Contains(deaf, p.pid):
+			case slices.Contains(unsignalled, p.pid):
 				refused = append(refused, p)
 			case !slices.Contains(r.stopped, p.pid):
 				fresh = append(fresh, p.pid)
@@ -190,14 +195,14 @@ func (r *Run) freeze(ctx context.Context) (refused []process, err error) {
 		if err != nil {
 			return nil, err
 		}
-		r.stopped, deaf = append(r.stopped, fresh...), append(deaf, failed...)
+		r.stopped, unsignalled = append(r.stopped, fresh...), append(unsignalled, failed...)
 	}
 	return refused, nil
 }
 
 // awaitBegin waits until the shell has reached the command, or never will.
 func (r *Run) awaitBegin(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errImpatient)
+	ctx, cancel := context.WithTimeoutCause(ctx, stepTimeout, errStepTimeout)
 	defer cancel()
 	select {
 	case <-r.x.began:
@@ -220,18 +225,16 @@ func (r *Run) tree(ctx context.Context) ([]process, error) {
 	if err != nil {
 		return nil, err
 	}
-	scope := runScope{leader: r.leader, shell: r.shell, elapsed: time.Since(r.x.beganAt), seen: r.seen}
+	scope := runScope{leader: r.leader, shell: r.shell, elapsed: time.Since(r.x.beganAt), known: r.known}
 	var newest, lastJob int
-	_, _ = fmt.Sscan(r.x.marks, &lastJob, &newest) // zero stands for unknown
-	if scope.newest = newest; newest == 0 {
-		scope.newest = lastJob
-	}
+	_, _ = fmt.Sscan(r.x.newestPIDs, &lastJob, &newest) // zero stands for unknown
+	scope.newest = cmp.Or(newest, lastJob)
 	tree := scope.selectFrom(table)
-	if r.seen == nil {
-		r.seen = map[processID]bool{}
+	if r.known == nil {
+		r.known = map[processID]bool{}
 	}
 	for _, p := range tree {
-		r.seen[p.processID] = true
+		r.known[p.processID] = true
 	}
 	return tree, nil
 }

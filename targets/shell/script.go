@@ -17,11 +17,15 @@ var (
 	framesScript   = load("frames")
 	leaderScript   = load("leader")
 	sessionScript  = load("session")
-	keeperScript   = load("keeper")
-	scoutScript    = load("scout")
+	reaperScript   = load("reaper")
+	resolverScript = load("resolver")
+	loginScript    = load("login")
 	uploadScript   = load("upload")
 	terminalScript = load("terminal")
 )
+
+// sessionScripts returns the functions that every living shell needs.
+func sessionScripts() string { return framesScript() + sessionScript() }
 
 // load returns a script without its comments and indentation: bash reads a pipe
 // one byte, and one system call, at a time.
@@ -33,7 +37,8 @@ func load(name string) func() string {
 		}
 		var b strings.Builder
 		for line := range strings.Lines(string(text)) {
-			if line = strings.TrimLeft(line, "\t"); line != "\n" && line[0] != '#' {
+			line = strings.TrimLeft(line, "\t")
+			if line != "\n" && line[0] != '#' {
 				b.WriteString(line)
 			}
 		}

@@ -18,7 +18,7 @@ import (
 )
 
 // Sessions are tested as callers use them, on every kind of target, in package
-// gateway. These are the parts that cannot be reached from there.
+// targettest. These are the parts that cannot be reached from there.
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -77,10 +77,10 @@ func TestAProcessNameIsOnlyAName(t *testing.T) {
 	}
 }
 
-// A keeper that may not signal one process stands in for a child under sudo.
+// A reaper that may not signal one process stands in for a child under sudo.
 func TestWhatCannotBeEndedIsNamed(t *testing.T) {
 	s, dir := openSession(t)
-	if _, _, err := s.host.keeper.ask(t.Context(), `kill() { [ "$3" != "$(cat `+quote(dir)+`/pid)" ] && command kill "$@"; }`); err != nil {
+	if _, err := s.host.reaper.ask(t.Context(), `kill() { [ "$3" != "$(cat `+quote(dir)+`/pid)" ] && command kill "$@"; }`); err != nil {
 		t.Fatal(err)
 	}
 	ready, output := io.Pipe()
@@ -98,7 +98,7 @@ func TestWhatCannotBeEndedIsNamed(t *testing.T) {
 		t.Errorf("killing: %v", err)
 	}
 	run.Finish()
-	if _, _, err := s.host.keeper.ask(t.Context(), "unset -f kill"); err != nil {
+	if _, err := s.host.reaper.ask(t.Context(), "unset -f kill"); err != nil {
 		t.Fatal(err)
 	}
 }

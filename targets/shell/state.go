@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,34 +18,68 @@ type State struct {
 	// Version changes whenever anything but Dir may have, seen or unseen.
 	Version int
 
-	umask string
-	code  int // of the last command, for $?
+	umask             string
+	exportedFunctions []string
+	definitions       string // of the exported functions, as bash prints them
+	code              int    // of the last command, for $?
 }
 
 // restore returns the lines that give a new shell what it can have of the state.
 func (state State) restore() string {
-	return "__tg_forget\n" + assignments(state.Vars, "command export ", "\n") + "command export PWD; command umask " + quote(state.umask) + "\n"
+	return "__tg_forget\n" + state.export() + "command export PWD\n"
+}
+
+// export returns the lines that add the state's exports and umask to a shell's own.
+func (state State) export() string {
+	script := assignments(state.Vars, "command export ", "\n")
+	if state.umask != "" {
+		script += "command umask " + quote(state.umask) + "\n"
+	}
+	if state.definitions != "" {
+		script += "__tg_define " + quote(state.definitions) + "\n"
+	}
+	return script
+}
+
+// loseShell drops what a new shell will not be given.
+func (state *State) loseShell() {
+	state.Functions, state.Attributed = state.exportedFunctions, nil
+	state.Version++
 }
 
 func (state *State) apply(frames []frame) {
 	if dir, _ := find(frames, kindDir); strings.HasPrefix(dir, "/") {
 		state.Dir = dir
 	}
-	if _, changed := find(frames, kindExports); changed {
-		state.Vars = variables(frames)
-		state.umask, _ = find(frames, kindExports)
+	if umask, changed := find(frames, kindExports); changed {
+		state.Vars, state.umask = variables(frames), umask
 	}
-	if text, changed := find(frames, kindFunctions); changed {
-		names, _, _ := strings.Cut(text, "declare -")
-		state.Functions = slices.DeleteFunc(strings.Fields(names), func(name string) bool { return strings.HasPrefix(name, "__tg_") })
-		state.Attributed = nil
-		for _, match := range declaration().FindAllStringSubmatch(text, -1) {
-			state.Attributed = append(state.Attributed, match[1])
-		}
+	if text, changed := find(frames, kindDeclarations); changed {
+		state.applyDeclarations(text)
+	}
+	if text, changed := find(frames, kindDefinitions); changed {
+		state.definitions = text
 	}
 }
 
-var declaration = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^declare -\w+ (\w+)`) })
+var declaration = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^declare -(?:f(\w*) (.+)|\w+ (\w+))`) })
+
+// applyDeclarations reads what bash's declare lists.
+func (state *State) applyDeclarations(text string) {
+	state.Functions, state.exportedFunctions, state.Attributed = nil, nil, nil
+	for _, match := range declaration().FindAllStringSubmatch(text, -1) {
+		flags, function, variable := match[1], match[2], match[3]
+		switch {
+		case variable != "":
+			state.Attributed = append(state.Attributed, variable)
+		case !strings.HasPrefix(function, "__tg_"):
+			state.Functions = append(state.Functions, function)
+			if strings.Contains(flags, "x") {
+				state.exportedFunctions = append(state.exportedFunctions, function)
+			}
+		}
+	}
+}
 
 // variables collects the reported variables, less those that a shell keeps up
 // by itself and that would be stale by the next command.
@@ -59,16 +92,4 @@ func variables(frames []frame) map[string]string {
 		}
 	}
 	return vars
-}
-
-// extendPath adds to a login's PATH what it lacks of another. /etc/profile drops
-// the directories that .bashrc gives to a command that ssh runs.
-func extendPath(login, other string) string {
-	dirs := filepath.SplitList(login)
-	for _, dir := range filepath.SplitList(other) {
-		if filepath.IsAbs(dir) && !slices.Contains(dirs, dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return strings.Join(dirs, ":")
 }

@@ -20,10 +20,10 @@ var terminalSize = targets.Size{Columns: 160, Rows: 48}
 // A Terminal is the pty of a run.
 type Terminal struct {
 	*screen.Screen
-	host     *Host
+	session  *Session
 	device   string
 	keyboard io.Writer
-	typing   chan struct{}
+	typing   semaphore
 	received atomic.Int64
 }
 
@@ -42,48 +42,37 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 		confine = nil
 	}
 	x := newExchange(nil, nil)
-	state := s.State()
-	state.Vars = maps.Clone(state.Vars)
-	state.Vars["TERM"] = targets.TerminalType
-	maps.Copy(state.Vars, c.Env)
-	ctx, cancel := context.WithTimeoutCause(ctx, 3*patience, errImpatient)
-	defer cancel()
-	l, frames, err := greet(ctx, s.host.target, func(tag, _ string) (targets.Launch, string, error) {
-		// The shell waits for a line before it begins, so that the keeper can be told
-		// of it first. That line is echoed outside the frames.
-		file, err := s.host.upload(ctx, confine, terminalScript()+framesScript()+sessionScript()+state.restore()+fmt.Sprintf(
-			"__tg_emit %s P \"$(command -p tty)\"; __tg_emit %[1]s . $$; read -r __tg_go || exit\n"+
-				"{ __tg_enter %s && %s; } 2>/dev/null && (exec 7>&-; eval %s; { __tg_linger $?; } 2>/dev/null)\n__tg_end $? %s\n",
-			tag, quote(c.Dir), beginning(x), quote(c.Line), x.end))
+	l, frames, err := startProcess(ctx, s.host.target, func(tag, _ string) (targets.Launch, string, error) {
+		file, err := s.host.upload(ctx, confine, s.terminalRunScript(c, tag, x))
 		return targets.Launch{Script: file, Terminal: &terminalSize, Confine: confine}, "", err
 	})
 	if err != nil {
 		return nil, err
 	}
-	process := l.process
-	pid, _ := find(frames, kindEnd)
-	device, _ := find(frames, kindTerminal)
-	w := &watch{keeper: &s.host.keeper}
-	if w.leader, err = parsePID(strings.TrimSpace(pid)); err == nil {
-		err = w.renew(ctx)
-	}
+	text, _ := find(frames, kindEnd)
+	pid, err := parsePID(strings.TrimSpace(text))
 	if err != nil {
-		l.close()
+		abort(l)
+		return nil, err
+	}
+	own := &leader{link: l, watch: s.host.reaper.watch(pid)}
+	if err := own.watch.confirm(ctx); err != nil {
+		own.close()
 		return nil, err
 	}
 
+	device, _ := find(frames, kindTerminal)
 	t := &Terminal{
-		Screen: screen.New(terminalSize, c.Stdout, process.Stdin),
-		host:   s.host, device: strings.TrimSpace(device), keyboard: process.Stdin, typing: make(chan struct{}, 1),
+		Screen:  screen.New(terminalSize, c.Stdout, l.process.Stdin),
+		session: s, device: strings.TrimSpace(device), keyboard: l.process.Stdin, typing: make(semaphore, 1),
 	}
 	x.sinks[0] = t
 	run := &Run{
-		Confinement: process.Confinement, Terminal: t, host: s.host, link: l, x: x, leader: w.leader,
+		Confinement: l.process.Confinement, Terminal: t, host: s.host, link: l, x: x, leader: pid,
 		finish: func(outcome *Outcome) {
-			w.release()
-			l.close()
+			own.close()
 			t.Close()
-			s.moved(c.Dir, outcome)
+			s.finishInOwnShell(c, outcome)
 		},
 	}
 	if err := l.send(x, "\n"); err != nil {
@@ -96,18 +85,31 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 	return run, nil
 }
 
+// terminalRunScript returns the script of a shell that reports under tag, and then
+// runs c as the exchange x. In between it waits for a line, so that the reaper can
+// be told of it first. That line is echoed outside the frames.
+func (s *Session) terminalRunScript(c Command, tag string, x *exchange) string {
+	state := s.State()
+	state.Vars = maps.Clone(state.Vars)
+	state.Vars["TERM"] = targets.TerminalType
+	maps.Copy(state.Vars, c.Env)
+	return terminalScript() + sessionScripts() + state.restore() +
+		fmt.Sprintf("__tg_emit %s P \"$(command -p tty)\"; __tg_emit %[1]s . $$; read -r __tg_go || exit\n", tag) +
+		fmt.Sprintf("{ __tg_enter %s && %s; } 2>/dev/null && ", quote(c.Dir), beginOutput(x)) +
+		fmt.Sprintf("(exec 7>&-; eval %s; %s; __tg_exit_after_jobs \"$__tg_code\")\n", quote(c.Line), s.stopTracing()) +
+		"__tg_end $? " + x.end + "\n"
+}
+
 // Type types text. It fails if the program has not read what was typed before.
 func (t *Terminal) Type(ctx context.Context, text string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	select {
-	case t.typing <- struct{}{}:
-	case <-ctx.Done():
+	if t.typing.acquire(ctx) != nil {
 		return errors.New("the program has not read what was typed before: wait for it, or cancel the run")
 	}
 	written := make(chan error, 1)
 	go func() {
-		defer func() { <-t.typing }()
+		defer t.typing.release()
 		_, err := io.WriteString(t.keyboard, text)
 		written <- err
 	}()
@@ -133,8 +135,9 @@ const (
 
 // Echo reports the terminal's present setting, or EchoOff if it cannot be read.
 func (t *Terminal) Echo(ctx context.Context) Echo {
+	// A resolver does this, since the reaper must not fork.
 	// The subshell leads no session, so opening the device cannot adopt it.
-	out, _, err := t.host.keeper.ask(ctx, "(stty -a <"+quote(t.device)+")")
+	out, err := t.session.host.resolvers.ask(ctx, t.session.lookups, "(stty -a <"+quote(t.device)+")")
 	settings := strings.Fields(string(out))
 	switch {
 	case err != nil:

@@ -1,33 +1,37 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # How a shell reports to termgate; link.go reads it. A frame is one line, and so
 # one write, which the output of a background job cannot cut in two.
+#
+# Long text is split into lines by `read`. Cutting lines off a variable would
+# copy the rest of it each time, which takes quadratic time.
 
 readonly __tg_newline='
 '
 
 # __tg_emit TAG KIND TEXT
 __tg_emit() {
-	__tg_kind=$2 __tg_text=$3
-	while :; do
-		case $__tg_text in
-		*"$__tg_newline"*) ;;
-		*) break ;;
-		esac
-		command printf '\036%s%s%s\n' "$1" "$__tg_kind" "${__tg_text%%"$__tg_newline"*}"
-		__tg_kind=+ __tg_text=${__tg_text#*"$__tg_newline"}
-	done
-	command printf '\036%s%s%s\n' "$1" "$__tg_kind" "$__tg_text"
+	case $3 in
+	*"$__tg_newline"*) command printf '%s\n' "$3" | __tg_emit_lines "$1" "$2" ;;
+	*) command printf '\036%s%s%s\n' "$1" "$2" "$3" ;;
+	esac
 }
 
-# __tg_each_export DUMP COMMAND... calls COMMAND with each name in DUMP, which
+# __tg_emit_lines TAG KIND reports its input. It must run in a subshell.
+__tg_emit_lines() {
+	command eval 'IFS='
+	command eval 'LC_ALL=C'
+	__tg_kind=$2
+	while command read -r __tg_line; do
+		command printf '\036%s%s%s\n' "$1" "$__tg_kind" "$__tg_line"
+		__tg_kind=+
+	done
+}
+
+# __tg_each_export COMMAND... calls COMMAND with each name in its input, which
 # is the output of `export -p`. Only names are taken from it, since every shell
 # quotes the values in its own way.
 __tg_each_export() {
-	__tg_lines=$1$__tg_newline
-	shift
-	while [ -n "$__tg_lines" ]; do
-		__tg_name=${__tg_lines%%"$__tg_newline"*}
-		__tg_lines=${__tg_lines#*"$__tg_newline"}
+	while command read -r __tg_name; do
 		case $__tg_name in
 		'export '* | 'declare -'*) ;;
 		*) continue ;;
@@ -41,7 +45,16 @@ __tg_each_export() {
 	done
 }
 
-# __tg_variable TAG NAME
-__tg_variable() {
-	eval "[ -z \"\${$2+set}\" ] || __tg_emit \"\$1\" V \"$2=\$$2\""
+# __tg_emit_variable TAG NAME reports a variable that is set, and only once: the
+# lines of a value can look like any number of exports.
+__tg_emit_variable() {
+	eval "__tg_seen=\${$2+set}\${__tg_sent_$2-} __tg_sent_$2=1"
+	case $__tg_seen in
+	set) eval "__tg_emit \"\$1\" V \"$2=\$$2\"" ;;
+	esac
+}
+
+# __tg_emit_exports TAG UMASK EXPORTS takes the output of `export -p`.
+__tg_emit_exports() {
+	command printf '%s\n' "$3" | __tg_each_export __tg_emit_variable "$1" && __tg_emit "$1" E "$2"
 }

@@ -1,20 +1,30 @@
-# shellcheck shell=sh disable=SC2016,SC2154,SC3013,SC3040,SC3044
+# shellcheck shell=sh disable=SC2016,SC2154,SC3013,SC3040,SC3041,SC3044,SC3050
 # What a living shell does before and after each command. It must work whatever
 # the command did to PATH, IFS and the options, and it forks only after a
 # command that may have changed variables.
 
-__tg_default_ifs=$IFS __tg_exports='' __tg_functions='' __tg_dir=.
+__tg_default_ifs=$IFS __tg_exports='' __tg_declared='' __tg_definitions='' __tg_dir=. __tg_refusal=''
 
-# __tg_enter DIR goes to DIR, unless the shell is there. __tg_end reports a failure.
+# __tg_writable NAME... fails if a variable is read-only. __tg_end reports that.
+__tg_writable() {
+	for __tg_name; do
+		eval "__tg_value=\${$__tg_name+set}"
+		case $__tg_value in
+		set) command eval "$__tg_name=\$$__tg_name" ;;
+		*) command unset -v "$__tg_name" ;;
+		esac && continue
+		__tg_refusal=R$__tg_name
+		return 1
+	done
+}
+
+# __tg_enter DIR goes to DIR, unless the shell is there: it must look, since the
+# name may be another directory's by now. __tg_end reports a failure.
 __tg_enter() {
 	__tg_dir=$1
 	case ${PWD-} in "$1") [ . -ef "$1" ] && return ;; esac
-	__tg_move
-}
-
-__tg_move() {
-	command cd -- "$__tg_dir" && return
-	__tg_dir=unreachable
+	command cd -- "$1" && return
+	__tg_refusal=N
 	return 1
 }
 
@@ -32,48 +42,73 @@ __tg_status() { return "$1"; }
 
 # __tg_end STATUS TAG closes the output.
 __tg_end() {
-	case $__tg_dir in "${PWD:-.}") ;; *) __tg_moved "$2" ;; esac
+	case $__tg_refusal in ?*) __tg_emit "$2" "$__tg_refusal" '' ;; esac
+	__tg_refusal=''
+	case $__tg_dir in "${PWD:-.}") ;; *) __tg_emit "$2" D "${PWD-}" ;; esac
 	command printf '\036%s.\n' "$2" >&7
 	command printf '\036%s.%s\n' "$2" "$1"
 }
 
-__tg_moved() {
-	case $__tg_dir in
-	unreachable) __tg_emit "$1" N '' ;;
-	*) __tg_emit "$1" D "${PWD-}" ;;
-	esac
-}
-
-# __tg_settle STATUS TAG undoes what lasts for one run, reports the variables
-# and functions if they changed, and closes the output.
-__tg_settle() {
-	set +aefuvx
-	unset -f command
-	command set +o pipefail
-	command unalias -a
-	# Some programs, such as node, undo nohup. The keeper knows them by this mark.
-	command alias 'nohup=TERMGATE_NOHUP=1 nohup'
-	trap - HUP # or all later jobs would pass for ones under nohup
-	command eval 'IFS=$__tg_default_ifs'
+# __tg_finish STATUS TAG is __tg_end for a command that may have changed the shell.
+__tg_finish() {
+	__tg_reset
 	__tg_now=$(export -p && command umask)
 	if [ "$__tg_now" != "$__tg_exports" ]; then
 		__tg_exports=$__tg_now
-		__tg_emit "$2" E "${__tg_now##*"$__tg_newline"}"
-		__tg_each_export "$__tg_now" __tg_variable "$2"
+		__tg_emit_exports "$2" "${__tg_now##*"$__tg_newline"}" "$__tg_now"
 	fi
 	if [ -n "${BASH_VERSION-}" ]; then
-		command set +k
-		command shopt -s expand_aliases
-		__tg_now=$(command compgen -A function; for __tg_now in -i -lu -n; do command declare "$__tg_now"; done)
-		[ "$__tg_now" = "$__tg_functions" ] || __tg_emit "$2" F "$__tg_now"
-		__tg_functions=$__tg_now
+		__tg_emit_declarations "$2"
+	else
+		command eval '{ __tg_emit "$2" M 900; } 900>&1' # see redirections in line.go
 	fi
 	__tg_end "$1" "$2"
 }
 
-# __tg_forget drops every exported variable, to make way for another set.
+# __tg_reset undoes what lasts for one run.
+__tg_reset() {
+	case ${BASH_VERSION-} in ?*)
+		enable : [ alias cd command continue declare eval exit export printf read return set shopt trap umask unalias unset
+		set +k
+		shopt -s expand_aliases
+		;;
+	esac
+	set +aefuvx
+	unset -f command
+	command set +o pipefail
+	command unalias -a
+	# Some programs, such as node, undo nohup. The reaper knows them by this mark.
+	command alias 'nohup=TERMGATE_NOHUP=1 nohup'
+	trap - HUP # or all later jobs would pass for ones under nohup
+	command eval 'IFS=$__tg_default_ifs'
+}
+
+# __tg_emit_declarations TAG reports, if they changed, bash's functions, its
+# variables with attributes, and the text of its exported functions.
+__tg_emit_declarations() {
+	__tg_now=$(command declare -F; command declare -ilun || command declare -ilu || command declare -i)
+	[ "$__tg_now" = "$__tg_declared" ] || __tg_emit "$1" F "$__tg_now"
+	__tg_declared=$__tg_now
+	case $__tg_now in
+	*'declare -f'[rtx]*) __tg_now=$(command declare -fx) ;;
+	*) __tg_now='' ;;
+	esac
+	[ "$__tg_now" = "$__tg_definitions" ] || __tg_emit "$1" G "$__tg_now"
+	__tg_definitions=$__tg_now
+}
+
+# __tg_forget drops all that is exported, to make way for another set.
 __tg_forget() {
-	__tg_each_export "$(export -p)" command unset
+	# shellcheck disable=SC2046 # a list of names
+	command unset -v $(export -p | __tg_each_export command echo)
+	[ -z "${BASH_VERSION-}" ] || eval "$(declare -Fx | while read -r _ _ __tg_name; do printf 'unset -f %q\n' "$__tg_name"; done)"
+}
+
+# __tg_define TEXT defines functions that a bash printed, whatever its options were.
+__tg_define() {
+	shopt -s extglob
+	eval "$1"
+	shopt -u extglob
 }
 
 # __tg_locate TAG KIND DIR reports where DIR really is, and goes there.

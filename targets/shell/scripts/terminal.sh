@@ -10,9 +10,9 @@ shift
 exec 7>/dev/null
 # Ctrl-C is for the command; this shell stays to report its status.
 trap : INT QUIT
-# __tg_linger STATUS gives a job that was just started the time to reach its
+# __tg_exit_after_jobs STATUS gives a job that was just started the time to reach its
 # nohup or setsid, before the terminal hangs up.
-__tg_linger() {
+__tg_exit_after_jobs() {
 	[ -z "${!-}" ] || command -p sleep 0.25
 	exit "$1"
 }

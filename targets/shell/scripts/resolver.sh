@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The scout finds where paths really lead. It prints fields that end in NUL,
+# The resolver finds where paths really lead. It prints fields that end in NUL,
 # which lookup.go reads, and forks only for a symbolic link or a repository.
 
 known=. known_real='' left=0

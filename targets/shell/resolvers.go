@@ -1,0 +1,138 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"termgate/targets"
+)
+
+const (
+	// A look-up can hang for good, as on a dead mount, and then keeps its resolver.
+	// A session can take only a share of them.
+	maxResolvers         = 64
+	maxLookupsPerSession = 32
+	maxIdleResolvers     = 4
+
+	// stallDelay is how long no look-up may end before another resolver is started.
+	stallDelay = 100 * time.Millisecond
+	// refuseDelay is how long a look-up waits at a limit.
+	refuseDelay = time.Second
+)
+
+var errTooManyHung = errors.New("too many earlier look-ups have hung, as they do on a dead mount: mend the mount, or use another session")
+
+// resolvers is a pool of the shells that run scripts/resolver.sh. It grows only
+// while those that it has are stalled, so a burst of quick look-ups needs just one.
+type resolvers struct {
+	ctx    context.Context // the host's
+	target targets.Target
+	reaper *reaper
+
+	slots    semaphore // one for each resolver, until its processes are gone
+	idle     chan *resolver
+	answered atomic.Int64
+}
+
+type resolver struct {
+	*helper
+	watch *watch
+}
+
+func newResolvers(ctx context.Context, target targets.Target, reaper *reaper) *resolvers {
+	return &resolvers{ctx: ctx, target: target, reaper: reaper, slots: make(semaphore, maxResolvers), idle: make(chan *resolver, maxIdleResolvers)}
+}
+
+// ask runs script in a resolver, and returns its output. It holds a slot of share
+// until the resolver has answered or is gone, which may be long after ctx has ended.
+func (p *resolvers) ask(ctx context.Context, share semaphore, script string) ([]byte, error) {
+	waiting, cancel := context.WithTimeoutCause(ctx, refuseDelay, errTooManyHung)
+	defer cancel()
+	if err := share.acquire(waiting); err != nil {
+		return nil, err
+	}
+	r, err := p.take(ctx)
+	if err != nil {
+		share.release()
+		return nil, err
+	}
+	out, err := r.ask(ctx, script)
+	if err != nil {
+		go func() {
+			r.end()
+			share.release()
+		}()
+		return nil, err
+	}
+	share.release()
+	p.answered.Add(1)
+	select {
+	case p.idle <- r:
+	default:
+		go r.end()
+	}
+	return out, nil
+}
+
+// take returns a resolver that no one else uses.
+func (p *resolvers) take(ctx context.Context) (*resolver, error) {
+	var stalled time.Duration
+	for {
+		if len(p.slots) == 0 || stalled > 0 {
+			select {
+			case p.slots <- struct{}{}:
+				return p.start(ctx)
+			default:
+			}
+		}
+		if stalled >= refuseDelay {
+			return nil, errTooManyHung
+		}
+		answered := p.answered.Load()
+		select {
+		case r := <-p.idle:
+			if r.alive() {
+				return r, nil
+			}
+			go r.end()
+		case <-time.After(stallDelay):
+			stalled += stallDelay
+			if p.answered.Load() != answered {
+				stalled = 0
+			}
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// start starts a resolver in the slot that the caller has taken.
+func (p *resolvers) start(ctx context.Context) (*resolver, error) {
+	shell, err := startHelper(ctx, p.target, resolverScript())
+	if err != nil {
+		p.slots.release()
+		return nil, err
+	}
+	stop := context.AfterFunc(p.ctx, shell.link.close)
+	go func() {
+		<-shell.link.gone
+		stop()
+		p.slots.release()
+	}()
+	r := &resolver{shell, p.reaper.watch(shell.leader)}
+	if err := r.watch.confirm(ctx); err != nil {
+		go r.end()
+		return nil, err
+	}
+	return r, nil
+}
+
+// end returns once the resolver's processes are gone, or the host is closed.
+// The kernel may hold on to one that has hung, even after SIGKILL.
+func (r *resolver) end() {
+	r.watch.endProcesses()
+	_ = r.link.process.Stdin.Close() // for when the reaper is gone; it fails if the resolver is
+	<-r.link.gone
+}

@@ -1,0 +1,61 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"termgate/targets"
+)
+
+// uploadDirs are the places for a private file, best first, as shell words.
+var uploadDirs = []string{`"${TMPDIR:-/tmp}"`, `"${XDG_RUNTIME_DIR-}"`, "/dev/shm", "/var/tmp", `"${HOME-}"`, "/tmp"}
+
+// upload stores data in a private temporary file on the target, which its
+// reader removes. Data never passes through a living shell, which would run
+// as commands whatever a reader left unread.
+func (h *Host) upload(ctx context.Context, confine *targets.Confinement, data string) (string, error) {
+	first := int(h.uploadDir.Load())
+	for i := range uploadDirs {
+		index := (first + i) % len(uploadDirs)
+		path, err := h.uploadTo(ctx, confine, uploadDirs[index], data)
+		if err != nil {
+			return "", err
+		}
+		if path != "" {
+			h.uploadDir.Store(int32(index))
+			return path, nil
+		}
+	}
+	return "", errors.New("stdin and tty need a temporary file, and the target could store none in TMPDIR, XDG_RUNTIME_DIR, /dev/shm, /var/tmp, the home or /tmp: " +
+		"make one of them writable, or free some space there")
+}
+
+// uploadTo returns no path if dir did not take all of data.
+func (h *Host) uploadTo(ctx context.Context, confine *targets.Confinement, dir, data string) (string, error) {
+	stored := newExchange(nil, nil)
+	l, _, err := startProcess(ctx, h.target, func(tag, _ string) (targets.Launch, string, error) {
+		script := fmt.Sprintf("%sPATH=%s:$PATH\n%s__tg_upload %s %s %d %s; exit\n", framesScript(), systemPath, uploadScript(), tag, stored.end, len(data), dir)
+		return targets.Launch{Confine: confine}, script, nil
+	})
+	if err != nil {
+		return "", err
+	}
+	defer l.close()
+	if err := l.send(stored, ""); err != nil {
+		return "", err
+	}
+	const timeout = 3 * stepTimeout
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the target did not store a temporary file within %v", timeout))
+	defer cancel()
+	defer context.AfterFunc(ctx, l.close)()
+	// The script reports a short file, whatever the cause.
+	_, _ = io.WriteString(l.process.Stdin, data)
+	_ = l.process.Stdin.Close()
+	if err := stored.wait(ctx); err != nil {
+		return "", err
+	}
+	path, _ := find(stored.frames, kindEnd)
+	return path, nil
+}
