@@ -38,7 +38,6 @@ type world struct {
 	*gatewaytest.Fixture
 	place  gateway.Place
 	dir    string // where the session starts
-	bash   bool
 	user   *targettest.User
 	server *targettest.Server
 }
@@ -51,8 +50,7 @@ func inMode(mode policy.Mode) func(*gateway.Options) {
 // builtin, the SSH host that needs nothing installed.
 func newWorld(t *testing.T, kind string, change func(*gateway.Options)) *world {
 	t.Helper()
-	_, noBash := exec.LookPath("bash")
-	w := &world{T: t, bash: kind != "dropbear" && noBash == nil, place: gateway.Place{Host: "box"}}
+	w := &world{T: t, place: gateway.Place{Host: "box"}}
 	switch kind {
 	case "local":
 		w.Fixture = gatewaytest.New(t, change)

@@ -1,3 +1,5 @@
+// Package targettest starts real SSH servers for tests. Its own tests are the
+// session suite: what a shell session does, on every kind of target.
 package targettest
 
 import (

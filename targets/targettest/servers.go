@@ -181,7 +181,7 @@ func (s *Server) running() bool {
 func (s *Server) Stop() {
 	s.t.Helper()
 	if s.running() {
-		killFamily(s.t, s.process.Process.Pid, "HOME="+s.Home)
+		killTree(s.t, s.process.Process.Pid, "HOME="+s.Home)
 		<-s.exited
 	}
 }

@@ -10,12 +10,12 @@ import (
 	"testing"
 )
 
-// killFamily ends a process and all that it started. Orphans are known by a
+// killTree ends a process and all that it started. Orphans are known by a
 // variable that only they inherit. All are frozen first, so that none can fork
 // or see another die.
-func killFamily(t testing.TB, root int, variable string) {
+func killTree(t testing.TB, root int, variable string) {
 	t.Helper()
-	family := map[int]bool{root: true}
+	tree := map[int]bool{root: true}
 	_ = syscall.Kill(root, syscall.SIGSTOP) // here and below, a process may have ended by itself
 	for grew := true; grew; {
 		grew = false
@@ -23,19 +23,19 @@ func killFamily(t testing.TB, root int, variable string) {
 		mustSucceed(t, err)
 		for _, entry := range entries {
 			pid, err := strconv.Atoi(entry.Name())
-			if err != nil || family[pid] {
+			if err != nil || tree[pid] {
 				continue
 			}
-			if parent, alive := parentOf(pid); alive && (family[parent] || inherits(pid, variable)) {
+			if parent, alive := parentOf(pid); alive && (tree[parent] || inherits(pid, variable)) {
 				_ = syscall.Kill(pid, syscall.SIGSTOP)
-				family[pid], grew = true, true
+				tree[pid], grew = true, true
 			}
 		}
 	}
-	for pid := range family {
+	for pid := range tree {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
-	for pid := range family {
+	for pid := range tree {
 		Await(t, "a killed process to end", func() bool {
 			_, alive := parentOf(pid)
 			return !alive
