@@ -1,11 +1,16 @@
 package local
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -25,6 +30,8 @@ type confinement struct {
 	Network                bool
 	Workspace, Home, State string
 	TempDir                string
+	Path                   []string // the directories of programs
+	Settings               []string // the files of theirs that may be read
 }
 
 // Landlock returns the kernel's Landlock version, or why it has none.
@@ -37,46 +44,103 @@ const (
 	abiSignals  = 6
 )
 
-// confine turns cmd into one that confines itself first, and names what the
-// kernel will enforce. It leaves cmd alone if the kernel cannot do that.
-func (t *Target) confine(cmd *exec.Cmd, c targets.Confinement) (string, error) {
+// confine turns cmd into one that confines itself first, and describes that in
+// process. It leaves cmd alone if the kernel cannot confine it.
+func (t *Target) confine(ctx context.Context, cmd *exec.Cmd, process *targets.Process, asked targets.Confinement) error {
 	abi, _ := Landlock() // zero without Landlock
 	if abi < 1 {
-		return "", nil
+		return nil
 	}
 	tempDir, err := t.privateTemp()
 	if err != nil {
-		return "", err
+		return err
 	}
-	f := confinement{abi, c.Network, c.Workspace, t.options.Home, t.options.StateDir, tempDir}
-	encoded, err := json.Marshal(f)
+	c := confinement{
+		ABI: abi, Network: asked.Network, Workspace: asked.Workspace, Home: t.options.Home, State: t.options.StateDir, TempDir: tempDir,
+		Path: filepath.SplitList(cmp.Or(asked.Path, t.getenv("PATH"))),
+	}
+	c.Settings, err = unlessDone(ctx, func() []string { return t.settings(ctx) })
 	if err != nil {
-		return "", err
+		return err
+	}
+	before, err := unlessDone(ctx, c.fingerprint)
+	if err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(c)
+	if err != nil {
+		return err
 	}
 	cmd.Path, cmd.Args = "/proc/self/exe", slices.Concat([]string{confineName, string(encoded)}, cmd.Args)
 	cmd.Env = append(cmd.Env, "TMPDIR="+tempDir)
+	process.Confinement = c.String()
+	process.Outdated = func(ctx context.Context) bool {
+		now, err := unlessDone(ctx, c.fingerprint)
+		return err == nil && !slices.Equal(now, before)
+	}
+	return nil
+}
 
+// unlessDone gives up on work when ctx ends, since it may hang on a dead mount.
+func unlessDone[T any](ctx context.Context, work func() T) (result T, err error) {
+	done := make(chan T, 1)
+	go func() { done <- work() }()
+	select {
+	case result = <-done:
+		return result, nil
+	case <-ctx.Done():
+		return result, context.Cause(ctx)
+	}
+}
+
+// A fileVersion is zero for a file that does not exist.
+type fileVersion struct {
+	device, inode uint64
+	modified      int64
+}
+
+// fingerprint changes when rules that were made earlier no longer fit. They bind
+// to inodes, so they do not follow a file that is replaced by rename, as git and
+// editors do it, nor cover a program that is installed later.
+func (c confinement) fingerprint() []fileVersion {
+	var versions []fileVersion
+	for _, path := range slices.Concat([]string{c.Workspace}, c.Settings, c.Path) {
+		var version fileVersion
+		var stat syscall.Stat_t
+		if within(path, c.Home) && syscall.Stat(path, &stat) == nil {
+			version = fileVersion{device: stat.Dev, inode: stat.Ino}
+			if !within(path, c.Workspace) && path != c.Home {
+				version.modified = stat.Mtim.Nano()
+			}
+		}
+		versions = append(versions, version)
+	}
+	return versions
+}
+
+// String names what the kernel enforces.
+func (c confinement) String() string {
 	enforced := []string{"no writes", "no reads of home or state"}
-	if abi < abiTruncate {
+	if c.ABI < abiTruncate {
 		enforced[0] = "no writes but truncation"
 	}
-	if abi >= abiTCP && !c.Network {
+	if c.ABI >= abiTCP && !c.Network {
 		enforced = append(enforced, "no tcp")
 	}
-	if abi >= abiSignals {
+	if c.ABI >= abiSignals {
 		enforced = append(enforced, "no signals")
 	}
-	return fmt.Sprintf("landlock v%d: %s", abi, strings.Join(enforced, ", ")), nil
+	return fmt.Sprintf("landlock v%d: %s", c.ABI, strings.Join(enforced, ", "))
 }
 
 func enterConfinement() {
 	if len(os.Args) < 3 || os.Args[0] != confineName {
 		return
 	}
-	var f confinement
-	err := json.Unmarshal([]byte(os.Args[1]), &f)
+	var c confinement
+	err := json.Unmarshal([]byte(os.Args[1]), &c)
 	if err == nil {
-		err = f.enforce()
+		err = c.enforce()
 	}
 	if err == nil {
 		err = syscall.Exec(os.Args[2], os.Args[2:], os.Environ())
@@ -87,10 +151,10 @@ func enterConfinement() {
 
 // enforce confines this process. It never uses BestEffort, which can silently
 // enforce nothing.
-func (f confinement) enforce() error {
+func (c confinement) enforce() error {
 	const read = ll.AccessFSReadFile | ll.AccessFSExecute
 	rules := []landlock.Rule{landlock.PathAccess(ll.AccessFSReadDir, "/")}
-	for _, path := range f.readable() {
+	for _, path := range c.readable() {
 		rules = append(rules, landlock.PathAccess(read, path).IgnoreIfMissing())
 	}
 	// Standard input is the pty, if there is one, under whatever name it has.
@@ -98,21 +162,45 @@ func (f confinement) enforce() error {
 	if name, _ := os.Readlink("/proc/self/fd/0"); strings.HasPrefix(name, "/dev/pts/") {
 		devices = append(devices, name)
 	}
-	rules = append(rules, landlock.RWFiles(devices...).IgnoreIfMissing(), landlock.RWDirs(f.TempDir))
+	rules = append(rules, landlock.RWFiles(devices...).IgnoreIfMissing(), landlock.RWDirs(c.TempDir))
 
 	// Later versions would also close the devices and Unix sockets that reads
 	// such as `systemctl status` need.
 	versions := []landlock.Config{landlock.V1, landlock.V2, landlock.V3}
-	if err := versions[min(f.ABI, len(versions))-1].RestrictPaths(rules...); err != nil {
+	if err := versions[min(c.ABI, len(versions))-1].RestrictPaths(rules...); err != nil {
 		return err
 	}
-	if f.ABI >= abiTCP && !f.Network {
+	if c.ABI >= abiTCP && !c.Network {
 		if err := landlock.V4.RestrictNet(); err != nil {
 			return err
 		}
 	}
-	if f.ABI >= abiSignals {
+	if c.ABI >= abiSignals {
 		return landlock.Config{Scoped: ll.ScopeSignal}.RestrictScoped()
 	}
 	return nil
+}
+
+// privateTemp returns the one directory in which confined shells may write. It
+// is named after this process, so that what a killed one left can be removed.
+func (t *Target) privateTemp() (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.tempDir != "" {
+		return t.tempDir, nil
+	}
+	parent := filepath.Join(t.options.StateDir, "tmp")
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	entries, _ := os.ReadDir(parent) // tidying up is not worth failing for
+	for _, entry := range entries {
+		owner, _, _ := strings.Cut(entry.Name(), "-")
+		if pid, err := strconv.Atoi(owner); err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+			_ = os.RemoveAll(filepath.Join(parent, entry.Name()))
+		}
+	}
+	var err error
+	t.tempDir, err = os.MkdirTemp(parent, strconv.Itoa(os.Getpid())+"-")
+	return t.tempDir, err
 }

@@ -3,6 +3,7 @@
 package local
 
 import (
+	"context"
 	"errors"
 	"os/exec"
 
@@ -12,6 +13,8 @@ import (
 // Landlock returns the kernel's Landlock version, or why it has none.
 func Landlock() (abi int, err error) { return 0, errors.New("only Linux has Landlock") }
 
-func (*Target) confine(*exec.Cmd, targets.Confinement) (string, error) { return "", nil }
+func (*Target) confine(context.Context, *exec.Cmd, *targets.Process, targets.Confinement) error {
+	return nil
+}
 
 func enterConfinement() {}

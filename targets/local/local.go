@@ -58,7 +58,7 @@ func (t *Target) User() string {
 }
 
 // Start implements [targets.Target].
-func (t *Target) Start(_ context.Context, launch targets.Launch) (*targets.Process, error) {
+func (t *Target) Start(ctx context.Context, launch targets.Launch) (*targets.Process, error) {
 	cmd := exec.Command("/bin/sh")
 	if launch.Script != "" {
 		cmd.Args = append(cmd.Args, launch.Script)
@@ -77,7 +77,7 @@ func (t *Target) Start(_ context.Context, launch targets.Launch) (*targets.Proce
 		ours, theirs, err = connectPipes(cmd, &process)
 	}
 	if err == nil && launch.Confine != nil {
-		process.Confinement, err = t.confine(cmd, *launch.Confine)
+		err = t.confine(ctx, cmd, &process, *launch.Confine)
 	}
 	if err == nil {
 		err = cmd.Start()
