@@ -36,7 +36,7 @@ func (state State) export() string {
 		script += "command umask " + quote(state.umask) + "\n"
 	}
 	if state.definitions != "" {
-		script += "__tg_define " + quote(state.definitions) + "\n"
+		script += "command eval " + quote(state.definitions) + "\n"
 	}
 	return script
 }

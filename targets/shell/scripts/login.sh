@@ -1,11 +1,10 @@
-# shellcheck shell=sh disable=SC2016,SC2089,SC2090,SC3028,SC3044,SC3045
+# shellcheck shell=sh disable=SC2016,SC2089,SC2090,SC3028,SC3045
 # How a new session finds the environment that its user would have.
 
 # __tg_inherit_functions defines the functions that were exported to the leader.
 # A /bin/sh that is dash does not pass them on.
 __tg_inherit_functions() {
 	[ -n "${BASH_VERSION-}" ] || return 0
-	shopt -s extglob
 	while IFS= read -r -d '' __tg_entry; do
 		case $__tg_entry in
 		BASH_FUNC_*'=() {'*) ;;
@@ -15,7 +14,6 @@ __tg_inherit_functions() {
 		__tg_name=${__tg_name#BASH_FUNC_}
 		eval "function $__tg_name ${__tg_entry#*=}" && export -f "${__tg_name?}"
 	done <"/proc/$PPID/environ"
-	shopt -u extglob
 }
 
 # The login shell runs these, so every one must read them alike, fish and csh too.

@@ -104,13 +104,6 @@ __tg_forget() {
 	[ -z "${BASH_VERSION-}" ] || eval "$(declare -Fx | while read -r _ _ __tg_name; do printf 'unset -f %q\n' "$__tg_name"; done)"
 }
 
-# __tg_define TEXT defines functions that a bash printed, whatever its options were.
-__tg_define() {
-	shopt -s extglob
-	eval "$1"
-	shopt -u extglob
-}
-
 # __tg_locate TAG KIND DIR reports where DIR really is, and goes there.
 __tg_locate() {
 	[ -n "$3" ] && command cd -P -- "$3" >/dev/null && __tg_emit "$1" "$2" "$PWD"
