@@ -70,7 +70,7 @@ func newRootCommand(term *ui.Terminal) *cobra.Command {
 		newRunCommand(term), newPlanCommand(term),
 		newApprovalsCommand(term), newApproveCommand(term), newDenyCommand(term),
 		newHostsCommand(term), newReceiptCommand(term), newRecipeCommand(term),
-		newDoctorCommand(term), newDemoCommand(term), newTokenCommand(term), newVersionCommand(term),
+		newSetupCommand(term), newDoctorCommand(term), newDemoCommand(term), newTokenCommand(term), newVersionCommand(term),
 	)
 	return root
 }
