@@ -27,46 +27,61 @@ const (
 
 // Keys signs receipts and checks them. It is safe for concurrent use.
 type Keys struct {
-	mac []byte
+	mac, seed []byte
 	// Deriving the first Ed25519 key of a process builds the curve's tables,
 	// which takes longer than all the rest of opening a ledger.
 	private func() ed25519.PrivateKey
 }
 
-// LoadKeys reads the keys in dir, and makes them if there are none. Processes
-// that start together all end up with the same keys.
-func LoadKeys(dir string) (*Keys, error) {
+// ReadKeys reads the keys in dir. If there are none, the error wraps
+// [fs.ErrNotExist].
+func ReadKeys(dir string) (*Keys, error) {
 	path := filepath.Join(dir, KeyFile)
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err := createKeys(path); err != nil {
-			return nil, fmt.Errorf("create the receipt keys %s: %w", path, err)
-		}
-		text, err = os.ReadFile(path)
-	}
-	if err == nil {
-		err = durable.Restrict(path)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("read the receipt keys: %w", err)
 	}
 	var mac, seed []byte
-	if _, err := fmt.Sscanf(string(text), keyFileFormat, &mac, &seed); err != nil || len(mac) != keySize || len(seed) != keySize {
+	_, err = fmt.Sscanf(string(text), keyFileFormat, &mac, &seed)
+	if err != nil || len(mac) != keySize || len(seed) != keySize {
 		return nil, fmt.Errorf("the receipt keys in %s are damaged; restore the file from a backup, or move %s aside to start a new ledger with new keys", path, dir)
 	}
-	return &Keys{mac: mac, private: sync.OnceValue(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(seed) })}, nil
+	return newKeys(mac, seed), nil
 }
 
-func createKeys(path string) error {
-	if err := durable.MkdirPrivate(filepath.Dir(path)); err != nil {
-		return err
+func newKeys(mac, seed []byte) *Keys {
+	return &Keys{mac: mac, seed: seed, private: sync.OnceValue(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(seed) })}
+}
+
+// LoadKeys reads the keys in dir, and makes them if there are none. Processes
+// that start together all end up with the same keys.
+func LoadKeys(dir string) (*Keys, error) {
+	keys, err := ReadKeys(dir)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return keys, err
 	}
-	return durable.Create(path, func(f *os.File) error {
-		secret := make([]byte, 2*keySize)
-		rand.Read(secret)
-		_, err := fmt.Fprintf(f, keyFileFormat, secret[:keySize], secret[keySize:])
-		return err
-	})
+	secret := make([]byte, 2*keySize)
+	rand.Read(secret)
+	if err := newKeys(secret[:keySize], secret[keySize:]).Save(dir); err != nil {
+		return nil, err
+	}
+	return ReadKeys(dir)
+}
+
+// Save writes the keys to dir, unless it has keys already.
+func (k *Keys) Save(dir string) error {
+	path := filepath.Join(dir, KeyFile)
+	err := durable.MkdirPrivate(dir)
+	if err == nil {
+		err = durable.Create(path, func(f *os.File) error {
+			_, err := fmt.Fprintf(f, keyFileFormat, k.mac, k.seed)
+			return err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("create the receipt keys %s: %w", path, err)
+	}
+	return nil
 }
 
 // Public returns the public key as one line, for [OpenWithKey].

@@ -36,6 +36,7 @@ const (
 	approved = "approved"
 	refused  = "refused"
 	used     = "used"
+	void     = "void" // open when the ledger was replaced
 )
 
 // closeRequests, with a condition appended, withdraws open requests.
@@ -66,6 +67,16 @@ func scanStanding(id string, row scanner) (standing, error) {
 	return s, err
 }
 
+// ownStanding is scanStanding for a request that this process made. A ledger that
+// replaced the one in which it was made may not have it.
+func (l *Ledger) ownStanding(id string, row scanner) (standing, error) {
+	s, err := scanStanding(id, row)
+	if errors.Is(err, ErrNotFound) && l.generation.Load() > 0 {
+		return standing{id: id, state: void}, nil
+	}
+	return s, err
+}
+
 func (s standing) answer() State {
 	inTime := time.Now().Before(s.expires)
 	switch {
@@ -91,6 +102,8 @@ func (s standing) String() string {
 		return fmt.Sprintf("was already refused by %q", s.decision.Who)
 	case answer == Pending:
 		return "has not been decided"
+	case s.state == void:
+		return "was voided when the ledger was replaced, and the agent must ask again"
 	case time.Now().Before(s.expires):
 		return "was withdrawn"
 	default:
@@ -123,8 +136,8 @@ func (l *Ledger) Ask(req Request, drafts ...*receipt.Receipt) error {
 		return err
 	}
 	return l.write(false, func(t *tx) error {
-		added, err := t.changes(`INSERT OR IGNORE INTO requests (id, owner, digest, created_at, expires_at, body) VALUES (?, ?, ?, ?, ?, ?)`,
-			req.ID, l.owner.name, req.Digest, req.CreatedAt.UnixMicro(), req.ExpiresAt.UnixMicro(), body)
+		added, err := t.changes(`INSERT OR IGNORE INTO requests (id, owner, digest, created_at, expires_at, body, edition) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+			req.ID, l.owner.name, req.Digest, req.CreatedAt.UnixMicro(), req.ExpiresAt.UnixMicro(), body, l.db.edition())
 		if err != nil {
 			return err
 		}
@@ -132,11 +145,7 @@ func (l *Ledger) Ask(req Request, drafts ...*receipt.Receipt) error {
 			return fmt.Errorf("request %s is %w", req.ID, ErrRecorded)
 		}
 		for _, draft := range drafts {
-			text, err := encode(draft)
-			if err != nil {
-				return err
-			}
-			if err := l.addRun(t, draft.ID, text, sql.NullString{String: req.ID, Valid: true}); err != nil {
+			if err := l.insertRun(t, openRun{*draft, req.ID}); err != nil {
 				return err
 			}
 		}
@@ -154,12 +163,15 @@ func (l *Ledger) waiting(condition string, args ...any) ([]Request, error) {
 	err := l.each(query, append(args, time.Now().UnixMicro()), func(row scanner) error {
 		var owner string
 		var body []byte
-		if err := row.Scan(&owner, &body); err != nil || !l.owner.alive(owner) {
+		if err := row.Scan(&owner, &body); err != nil {
 			return err
+		}
+		if !l.owner.alive(owner) {
+			return nil
 		}
 		var req Request
 		if err := json.Unmarshal(body, &req); err != nil {
-			return l.damaged("a request for approval is unreadable")
+			return damaged(l.path, "a request for approval is unreadable")
 		}
 		requests = append(requests, req)
 		return nil
@@ -177,14 +189,14 @@ func (l *Ledger) Request(id string) (Request, error) {
 	if len(found) > 0 {
 		return found[0], nil
 	}
-	s, err := scanStanding(id, l.readers.QueryRow(selectStanding, id))
+	s, err := scanStanding(id, l.row(selectStanding, id))
 	if err == nil {
 		err = l.decidable(s)
 	}
 	if err == nil { // It was published between the two queries.
 		err = fmt.Errorf("request %q %w", id, ErrNotFound)
 	}
-	return Request{}, l.explain(err)
+	return Request{}, err
 }
 
 // Decide records a person's answer to a waiting request. The first is final;
@@ -209,9 +221,9 @@ func (l *Ledger) Decide(id string, approve bool, who, how string) error {
 // Answer returns where a request stands and, if it is approved or refused, who
 // decided. It takes no lock, and is cheap enough to poll.
 func (l *Ledger) Answer(id string) (State, *receipt.Approval, error) {
-	s, err := scanStanding(id, l.readers.QueryRow(selectStanding, id))
+	s, err := l.ownStanding(id, l.row(selectStanding, id))
 	if err != nil {
-		return Pending, nil, l.explain(err)
+		return Pending, nil, err
 	}
 	answer := s.answer()
 	if answer == Lapsed {
@@ -228,12 +240,12 @@ func (l *Ledger) Answer(id string) (State, *receipt.Approval, error) {
 // [Ledger.Withdraw].
 //
 // It fails unless this process asked, for a plan with this digest and for this
-// run. The error for a request that has lapsed or was withdrawn unused wraps
-// [ErrLapsed].
+// run. The error for a request that has lapsed, was voided or was withdrawn
+// unused wraps [ErrLapsed].
 func (l *Ledger) Claim(id, digest string, draft *receipt.Receipt) error {
 	var s standing
 	err := l.write(true, func(t *tx) (err error) {
-		s, err = scanStanding(id, t.row(selectStanding, id))
+		s, err = l.ownStanding(id, t.row(selectStanding, id))
 		switch {
 		case err != nil:
 			return err
@@ -246,7 +258,7 @@ func (l *Ledger) Claim(id, digest string, draft *receipt.Receipt) error {
 		case s.digest != digest:
 			return fmt.Errorf("the plan has changed since request %s was approved; ask again", id)
 		}
-		if err := t.start(*draft, s); err != nil {
+		if err := l.start(t, *draft, s); err != nil {
 			return err
 		}
 		if err := t.exec(`UPDATE requests SET body = NULL WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM runs WHERE awaits = ?1)`, id); err != nil {
@@ -262,17 +274,16 @@ func (l *Ledger) Claim(id, digest string, draft *receipt.Receipt) error {
 }
 
 // start turns a run that waited for request into one that has begun.
-func (t *tx) start(draft receipt.Receipt, request standing) error {
-	draft.Approval = request.decision
-	text, err := encode(&draft)
+func (l *Ledger) start(t *tx, draft receipt.Receipt, request standing) error {
+	found, err := t.changes(`DELETE FROM runs WHERE id = ? AND awaits = ?`, draft.ID, request.id)
 	if err != nil {
 		return err
 	}
-	found, err := t.changes(`UPDATE runs SET awaits = NULL, draft = ? WHERE id = ? AND awaits = ?`, text, draft.ID, request.id)
-	if err == nil && !found {
+	if !found {
 		return fmt.Errorf("run %s is not waiting for request %s", draft.ID, request.id)
 	}
-	return err
+	draft.Approval = request.decision
+	return l.insertRun(t, openRun{draft: draft})
 }
 
 // Withdraw closes a request, so that it can be neither decided nor claimed. The

@@ -46,8 +46,7 @@ func TestARunEndsInOneReceipt(t *testing.T) {
 	}
 }
 
-// A lone receipt is written without the lock, on what its process last saw.
-func TestALoneReceiptFindsTheEndOfTheChain(t *testing.T) {
+func TestEachProcessFindsTheEndOfTheChain(t *testing.T) {
 	dir := t.TempDir()
 	a, b := openIn(t, dir), openIn(t, dir)
 	fill(a, blockSize-4, nil)
@@ -55,7 +54,7 @@ func TestALoneReceiptFindsTheEndOfTheChain(t *testing.T) {
 		run(l, "true", false)
 	}
 	var blocks, open int
-	check(a.readers.QueryRow(`SELECT (SELECT count(*) FROM blocks), (SELECT count(*) FROM runs)`).Scan(&blocks, &open))
+	check(a.row(`SELECT (SELECT count(*) FROM blocks), (SELECT count(*) FROM runs)`).Scan(&blocks, &open))
 	if report := must(b.Verify("", nil)); report.Count != blockSize+4 || blocks != 1 || open != 0 {
 		t.Errorf("got %+v, with %d blocks and %d open runs", report, blocks, open)
 	}
@@ -81,7 +80,7 @@ func TestOnlyASyncedBeginSyncs(t *testing.T) {
 	for _, sync := range []bool{false, true, true, false, true} {
 		check(l.Begin(draft("true"), sync))
 		var level int
-		check(l.writer.tx.conn.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&level))
+		check(l.db.tx.conn.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&level))
 		if want := map[bool]int{false: 1, true: 2}[sync]; level != want {
 			t.Errorf("sync = %v was committed at level %d", sync, level)
 		}
@@ -92,16 +91,16 @@ func TestOnlyASyncedBeginSyncs(t *testing.T) {
 func together(l *Ledger, calls ...func() error) []error {
 	errs := make([]error, len(calls))
 	var wg sync.WaitGroup
-	l.writer.turn <- struct{}{}
+	l.turn <- struct{}{}
 	for i, call := range calls {
 		wg.Go(func() { errs[i] = call() })
 	}
 	for queued := 0; queued < len(calls); runtime.Gosched() {
-		l.writer.mu.Lock()
-		queued = len(l.writer.queue)
-		l.writer.mu.Unlock()
+		l.queueMu.Lock()
+		queued = len(l.queue)
+		l.queueMu.Unlock()
 	}
-	<-l.writer.turn
+	<-l.turn
 	wg.Wait()
 	return errs
 }
@@ -261,21 +260,25 @@ func TestABadLedgerIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
-func TestALedgerOfVersionOneGoesOn(t *testing.T) {
-	dir := t.TempDir()
+// The released binary made testdata/schema2, and was killed while one run was
+// under way and one plan waited.
+func TestTheReleasedLedgerGoesOn(t *testing.T) {
+	dir := copyOf(t, "testdata/schema2")
+	head := string(must(os.ReadFile(filepath.Join(dir, "head"))))
 	l := openIn(t, dir)
 	run(l, "true", false)
-	check(l.Close())
-	tamper(dir, `DROP TRIGGER close_run; DROP TABLE sessions; PRAGMA user_version = 1`)
-	for want := int64(2); want <= 3; want++ {
-		l = openIn(t, dir)
-		run(l, "true", false)
-		var open int
-		check(l.readers.QueryRow(`SELECT count(*) FROM runs`).Scan(&open))
-		if report := must(l.Verify("", nil)); report.Count != want || open != 0 {
-			t.Errorf("got %+v, with %d open runs", report, open)
+	if _, err := l.Verify(head, nil); err != nil {
+		t.Error(err)
+	}
+	var got []string
+	for _, s := range must(l.List(Filter{})) {
+		got = append(got, fmt.Sprint(s.SchemaVersion, " ", s.Status))
+		if shared := must(l.Keys().Redact(s)); shared.SchemaVersion != s.SchemaVersion {
+			t.Errorf("redacted as %s", shared.JSON)
 		}
-		check(l.Close())
+	}
+	if want := "[1.1 succeeded 1.1 cancelled 1.1 lost 1.0 denied 1.0 failed 1.0 succeeded]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %s", got, want)
 	}
 }
 
@@ -289,16 +292,14 @@ func TestMigration(t *testing.T) {
 		check(db.QueryRow(`PRAGMA user_version`).Scan(&v))
 		return v
 	}
-	next := append(slices.Clone(migrations), `ALTER TABLE receipts ADD COLUMN note TEXT`)
-	wantError(t, migrate(db, append(slices.Clone(next), `NOT SQL`)), nil, "migrate to schema")
-	if version() != len(migrations) {
+	next := append(slices.Clone(migrations), migration{newestSchema + 1, `ALTER TABLE receipts ADD COLUMN note TEXT`})
+	wantError(t, migrate(db, append(slices.Clone(next), migration{newestSchema + 2, `NOT SQL`})), nil, "syntax")
+	if version() != newestSchema {
 		t.Fatalf("a failed migration left version %d", version())
 	}
 	check(migrate(db, next))
 	check(migrate(db, next))
-	if version() != len(next) || must(l.Verify("", nil)).Count != 1 {
-		t.Errorf("version %d", version())
-	}
 	_, err := Open(dir)
 	wantError(t, err, ErrNewer, "upgrade")
+	wantError(t, l.Begin(draft("true"), false), ErrNewer, "upgrade")
 }

@@ -16,6 +16,9 @@ func awaitParent() { must(io.Copy(io.Discard, os.Stdin)) }
 
 // roles are what a child process can do. It panics at any surprise.
 var roles = map[string]func(dir string){
+	"obey":                   obey,
+	"verify on a full disk":  verifyOnAFullDisk,
+	"verify without writing": verifyWithoutWriting,
 	"work": func(dir string) {
 		fmt.Println("ready")
 		awaitParent()
@@ -110,7 +113,7 @@ func TestRecoveryTakesOnlyTheDead(t *testing.T) {
 	if count, requests := must(l.Verify("", nil)).Count, must(l.Waiting()); count != 2 || len(requests) != 1 || requests[0].ID == waiting {
 		t.Errorf("%d receipts, and waiting: %v", count, requests)
 	}
-	if files := must(os.ReadDir(l.owner.dir)); len(files) != 2 {
+	if files := must(os.ReadDir(l.owner.dir())); len(files) != 2 {
 		t.Errorf("lock files: %v", files)
 	}
 }

@@ -13,13 +13,7 @@ import (
 // started, cancelled for a plan that was still waiting. It leaves the runs of
 // live processes alone, and writes nothing if there is nothing to do.
 func (l *Ledger) Recover() error {
-	var owners []string
-	err := l.each(`SELECT owner FROM runs UNION SELECT owner FROM requests WHERE body IS NOT NULL`, nil, func(row scanner) error {
-		var name string
-		err := row.Scan(&name)
-		owners = append(owners, name)
-		return err
-	})
+	owners, err := l.column(`SELECT owner FROM runs UNION SELECT owner FROM requests WHERE body IS NOT NULL`)
 	if err != nil {
 		return err
 	}
@@ -31,10 +25,7 @@ func (l *Ledger) Recover() error {
 			return err
 		}
 	}
-	if err := l.sweepSessions(); err != nil {
-		return err
-	}
-	return l.owner.sweep()
+	return l.sweepSessions()
 }
 
 // writeOff ends all that a dead owner left open. It reads the runs under the

@@ -37,12 +37,12 @@ type Filter struct {
 
 // Get returns the receipt of a run, or [ErrNotFound].
 func (l *Ledger) Get(id string) (receipt.Signed, error) {
-	e, err := scanEntry(l.readers.QueryRow(selectEntries+`id = ?`, id))
+	e, err := scanEntry(l.row(selectEntries+`id = ?`, id))
 	if errors.Is(err, sql.ErrNoRows) {
 		return receipt.Signed{}, fmt.Errorf("receipt %q %w; a run has one only once it is over, and a call on many hosts has one for each host, under an id of its own", id, ErrNotFound)
 	}
 	if err != nil {
-		return receipt.Signed{}, l.explain(err)
+		return receipt.Signed{}, err
 	}
 	return l.open(e)
 }
@@ -66,9 +66,9 @@ func (l *Ledger) List(f Filter) ([]receipt.Signed, error) {
 		if found, err = l.searchBlock(found, f, bottom, top); err != nil || len(found) == f.Limit {
 			break
 		}
-		err = l.explain(l.readers.QueryRow(`SELECT coalesce(max(last_seq), 0) FROM blocks
+		err = l.row(`SELECT coalesce(max(last_seq), 0) FROM blocks
 			WHERE last_seq <= :bottom AND latest >= :since AND earliest <= :until AND `+matchesNames,
-			f.args(sql.Named("bottom", bottom))...).Scan(&top))
+			f.args(sql.Named("bottom", bottom))...).Scan(&top)
 		if err != nil {
 			break
 		}
@@ -133,23 +133,8 @@ func (t *tx) summariseBlock(lastSeq int64) error {
 }
 
 func (l *Ledger) lastSeq() (seq int64, err error) {
-	err = l.readers.QueryRow(`SELECT coalesce(max(seq), 0) FROM receipts`).Scan(&seq)
-	return seq, l.explain(err)
-}
-
-// each calls visit for every row of a query.
-func (l *Ledger) each(query string, args []any, visit func(scanner) error) error {
-	rows, err := l.readers.Query(query, args...)
-	if err != nil {
-		return l.explain(err)
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := visit(rows); err != nil {
-			return err
-		}
-	}
-	return l.explain(rows.Err())
+	err = l.row(`SELECT coalesce(max(seq), 0) FROM receipts`).Scan(&seq)
+	return seq, err
 }
 
 // entry is a row of the receipts table that has not been checked yet.
@@ -169,7 +154,7 @@ func scanEntry(row scanner) (e entry, err error) {
 // open is the only way from a row to a receipt. It checks the signature, and
 // that the row is where and what its receipt says.
 func (l *Ledger) open(e entry) (receipt.Signed, error) {
-	s, err := l.keys.Open(e.body)
+	s, err := l.Keys().Open(e.body)
 	switch {
 	case err != nil:
 		err = l.broken(e.seq, "(id %.40q) was edited: %v", e.id, err)

@@ -66,15 +66,3 @@ func (l *Ledger) sweepSessions() error {
 	}
 	return l.write(false, func(t *tx) error { return t.exec(`DELETE FROM sessions WHERE expires_at <= ?`, now) })
 }
-
-// column returns the values of a query that selects one column of text.
-func (l *Ledger) column(query string, args ...any) ([]string, error) {
-	var values []string
-	err := l.each(query, args, func(row scanner) error {
-		var value string
-		err := row.Scan(&value)
-		values = append(values, value)
-		return err
-	})
-	return values, err
-}

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
-	"os"
 	"runtime"
 	"sync"
 
@@ -45,7 +43,7 @@ func (l *Ledger) Verify(savedHead string, progress func(done, total int64)) (Rep
 	var saved, head receipt.Head
 	total, err := l.lastSeq()
 	if err == nil && savedHead != "" {
-		saved, err = l.keys.OpenHead(savedHead)
+		saved, err = l.Keys().OpenHead(savedHead)
 	}
 	if err != nil {
 		return Report{}, err
@@ -72,19 +70,19 @@ func (l *Ledger) Verify(savedHead string, progress func(done, total int64)) (Rep
 	if head.Seq < saved.Seq {
 		return Report{}, l.broken(head.Seq+1, "is missing: the chain ends at %d, but the saved head is at %d", head.Seq, saved.Seq)
 	}
-	if err := errors.Join(l.checkBlocks(total), l.checkPages(l.readers, "integrity_check")); err != nil {
+	if err := errors.Join(l.checkBlocks(total), checkPages(l.path, l.row(`PRAGMA integrity_check(1)`))); err != nil {
 		return Report{}, err
 	}
 	if err := l.flush(); err != nil {
 		return Report{}, err
 	}
-	return Report{Count: head.Seq, Head: l.keys.SignHead(head)}, nil
+	return Report{Count: head.Seq, Head: l.Keys().SignHead(head)}, nil
 }
 
 // checkBlocks finds a receipt that an edit to the blocks table hides from List.
 func (l *Ledger) checkBlocks(total int64) error {
 	var seq int64
-	err := l.readers.QueryRow(`SELECT seq FROM receipts r WHERE seq <= ?1 / ?2 * ?2 AND NOT EXISTS (
+	err := l.row(`SELECT seq FROM receipts r WHERE seq <= ?1 / ?2 * ?2 AND NOT EXISTS (
 		SELECT 1 FROM blocks b
 		WHERE (b.last_seq, b.host, b.caller, b.status) = ((r.seq + ?2 - 1) / ?2 * ?2, r.host, r.caller, r.status)
 		AND r.started_at BETWEEN b.earliest AND b.latest) LIMIT 1`, total, blockSize).Scan(&seq)
@@ -92,24 +90,21 @@ func (l *Ledger) checkBlocks(total int64) error {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil
 	case err != nil:
-		return l.explain(err)
+		return err
 	default:
 		return l.broken(seq, "is hidden from searches: the blocks table was edited")
 	}
 }
 
 // flush syncs the log, so that no power cut takes back a receipt that a signed
-// head vouches for. SQLite holds no lock on that file, so opening it is safe.
+// head vouches for.
 func (l *Ledger) flush() error {
-	log, err := os.Open(l.path + "-wal")
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	return log.Sync()
+	return l.read(func(*sql.DB) error {
+		if l.db.unwritable != nil {
+			return nil
+		}
+		return l.db.log.Sync()
+	})
 }
 
 // Export writes every receipt to w as JSON Lines, oldest first. It stops with a

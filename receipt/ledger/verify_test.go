@@ -56,8 +56,9 @@ func TestNoEditedReceiptIsHandedOut(t *testing.T) {
 	l := openIn(t, dir)
 	r := run(l, "rm -r data", false)
 	redacted := must(l.Keys().Redact(must(l.Get(r.ID))))
+	run(l, "later", false)
 	for _, edit := range []string{`replace(body, 'rm -r', 'ls')`, `'` + string(redacted.JSON) + `'`} {
-		tamper(dir, `UPDATE receipts SET body = `+edit)
+		tamper(dir, `UPDATE receipts SET body = `+edit+` WHERE seq = 1`)
 		_, err := l.Get(r.ID)
 		wantBroken(t, err, 1, r.ID)
 		_, err = l.List(Filter{})

@@ -10,3 +10,8 @@ CREATE TABLE sessions (
   expires_at INTEGER NOT NULL,
   PRIMARY KEY (scope, caller, host, user, name, owner)
 ) WITHOUT ROWID;
+
+-- The file in which a request was made, as it then stood. After a restore, that
+-- tells the requests that came with the backup from those made since. The former
+-- get the state `void`.
+ALTER TABLE requests ADD COLUMN edition TEXT NOT NULL DEFAULT '';
