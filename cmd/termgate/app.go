@@ -78,7 +78,7 @@ func withLedger(cmd *cobra.Command, use func(*ledger.Ledger) error) error {
 	if err != nil {
 		return err
 	}
-	book, err := ledger.Open(paths.State)
+	book, err := ledger.OpenAsGuest(paths.State)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -186,10 +185,11 @@ func existingKeys(cmd *cobra.Command) (*receipt.Keys, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(paths.State, receipt.KeyFile)); errors.Is(err, fs.ErrNotExist) {
+	keys, err := receipt.ReadKeys(paths.State)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errNoKeys
 	}
-	return receipt.LoadKeys(paths.State)
+	return keys, err
 }
 
 // openReceipt checks the receipt that name stands for, with the public key if

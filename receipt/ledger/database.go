@@ -68,6 +68,8 @@ type database struct {
 	dataVersion  int64 // changes when another connection commits
 }
 
+func (d *database) readOnly() bool { return d.unwritable != nil }
+
 // connect opens the ledger, after creating it if need be, and brings it up to
 // date. previous is what this process had open before, or nil.
 func (l *Ledger) connect(previous *database) (*database, error) {

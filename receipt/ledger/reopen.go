@@ -18,7 +18,7 @@ type incident struct {
 // caller has the turn.
 func (l *Ledger) refresh() error {
 	return l.onCurrent(func() error {
-		if l.db.unwritable != nil {
+		if l.db.readOnly() {
 			return nil
 		}
 		return l.db.checkContents()
@@ -46,7 +46,7 @@ func (l *Ledger) onCurrent(use func() error) error {
 			return err
 		}
 		if l.owner.isGuest() {
-			return fmt.Errorf("%s while this command had %s open; run it again", cause, l.path)
+			return fmt.Errorf("%w while this command had %s open; run it again", cause, l.path)
 		}
 		if l.incident == nil {
 			l.incident = &incident{cause, l.db.keys.SignHead(l.db.tx.head)}

@@ -108,7 +108,7 @@ func (d *database) checkFiles() error {
 		return replacedError("the ledger was emptied")
 	case stat(d.path+logSuffix).ID != d.seen.Files.Log, stat(d.path+indexSuffix).ID != d.seen.Files.Index:
 		return replacedError("the ledger's log was deleted or replaced")
-	case d.unwritable != nil:
+	case d.readOnly():
 		return nil
 	}
 	if keyFile := stat(d.keyPath()); keyFile != d.keyFile {

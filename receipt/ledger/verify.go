@@ -100,7 +100,7 @@ func (l *Ledger) checkBlocks(total int64) error {
 // head vouches for.
 func (l *Ledger) flush() error {
 	return l.read(func(*sql.DB) error {
-		if l.db.unwritable != nil {
+		if l.db.readOnly() {
 			return nil
 		}
 		return l.db.log.Sync()

@@ -71,7 +71,7 @@ func (e changeError) Unwrap() error { return e.error }
 // commit applies the changes in one transaction. It succeeds only if they are in
 // the files that bear the ledger's name afterwards.
 func (d *database) commit(batch []*job) error {
-	if d.unwritable != nil {
+	if d.readOnly() {
 		return d.unwritable
 	}
 	t := &d.tx
