@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"termgate/gateway"
+	"termgate/gateway/internal/quota"
 )
 
 // An audience says who may use a route.
@@ -22,23 +23,44 @@ const (
 	anyone
 )
 
-// An account is a caller, the digest of its token and its allowance.
+// An account is a caller, the digest of its token and its limits.
 type account struct {
 	caller  gateway.Caller
 	digest  []byte
 	limiter *rate.Limiter
+
+	maxRequests int // in flight, streams included
+	quota       *quota.Quota
+	streams     chan struct{} // holds an element for each that is open
 }
 
-func newAccounts(o Options) ([]*account, error) {
+func newAccount(o Options, b budget, shared quota.Room, caller gateway.Caller, digest []byte) *account {
+	own := quota.NewRoom(o.RequestBytes)
+	requests, rooms := b.callerRequests, []quota.Room{own, shared}
+	if caller.Operator {
+		requests, rooms = b.operatorRequests, []quota.Room{own}
+	}
+	return &account{
+		caller:      caller,
+		digest:      digest,
+		limiter:     rate.NewLimiter(rate.Limit(o.RequestsPerSecond), 2*o.RequestsPerSecond),
+		maxRequests: requests,
+		quota:       quota.New(requests, rooms...),
+		streams:     make(chan struct{}, streamsWithin(requests)),
+	}
+}
+
+func newAccounts(o Options, b budget) ([]*account, error) {
 	var accounts []*account
+	// This bounds memory however many callers there are. One can fill only half of it.
+	shared := quota.NewRoom(2 * o.RequestBytes)
 	sources := map[string]string{} // which setting holds each digest
 	add := func(source string, caller gateway.Caller, digest []byte) error {
 		if other, taken := sources[string(digest)]; taken {
 			return fmt.Errorf("%s and %s are the same token; give each its own, from `termgate token`", other, source)
 		}
 		sources[string(digest)] = source
-		limiter := rate.NewLimiter(rate.Limit(o.RequestsPerSecond), 2*o.RequestsPerSecond)
-		accounts = append(accounts, &account{caller, digest, limiter})
+		accounts = append(accounts, newAccount(o, b, shared, caller, digest))
 		return nil
 	}
 
@@ -83,16 +105,11 @@ func digestOf(token string) []byte {
 	return digest[:]
 }
 
-// admit finds the caller of a request, and refuses it unless it belongs to the
-// audience and is within its rate. Only requests with a caller's token count
-// against that caller, so no stranger can use up its allowance.
-func (s *Server) admit(r *http.Request, who audience) (gateway.Caller, error) {
-	if who == anyone {
-		return gateway.Caller{}, nil
-	}
+// authenticate returns the account whose token a request carries.
+func (s *Server) authenticate(r *http.Request) (*account, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return gateway.Caller{}, refuse(http.StatusUnauthorized, "no token; send the header Authorization: Bearer TOKEN")
+		return nil, refuse(http.StatusUnauthorized, "no token; send the header Authorization: Bearer TOKEN")
 	}
 	var found *account
 	digest := digestOf(token)
@@ -101,13 +118,20 @@ func (s *Server) admit(r *http.Request, who audience) (gateway.Caller, error) {
 			found = each
 		}
 	}
-	switch {
-	case found == nil:
-		return gateway.Caller{}, refuse(http.StatusUnauthorized, "this token is not known; a generated one lasts only until the server stops")
-	case !found.limiter.Allow():
-		return found.caller, refuse(http.StatusTooManyRequests, "more than %d requests a second; wait a second and try again", s.opts.RequestsPerSecond)
-	case who == operatorOnly && !found.caller.Operator:
-		return found.caller, refuse(http.StatusForbidden, "only the operator may use this route")
+	if found == nil {
+		return nil, refuse(http.StatusUnauthorized, "this token is not known; a generated one lasts only until the server stops")
 	}
-	return found.caller, nil
+	return found, nil
+}
+
+// authorize refuses a caller that is over its rate or not of the audience. Only
+// requests with a caller's token count, so no stranger can use up its rate.
+func (s *Server) authorize(from *account, who audience) error {
+	if !from.limiter.Allow() {
+		return refuse(http.StatusTooManyRequests, "more than %d requests a second; wait a second and try again", s.opts.RequestsPerSecond)
+	}
+	if who == operatorOnly && !from.caller.Operator {
+		return refuse(http.StatusForbidden, "only the operator may use this route")
+	}
+	return nil
 }

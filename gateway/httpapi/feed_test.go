@@ -23,12 +23,12 @@ func (w pipeWriter) Write(p []byte) (int, error) { return w.body.Write(p) }
 
 // stuckFeed returns a feed whose subscriber reads only when the test does, and
 // the context that ends if the feed disconnects it.
-func stuckFeed(t *testing.T) (*feed, *bufio.Scanner, context.Context) {
+func stuckFeed(t *testing.T, streams int) (*feed, *bufio.Scanner, context.Context) {
 	ctx, disconnect := context.WithCancel(t.Context())
 	reader, writer := io.Pipe()
 	t.Cleanup(func() { reader.Close() })
 	connected := make(chan struct{})
-	f := newFeed(pipeWriter{httptest.NewRecorder(), writer}, disconnect, new(atomic.Int64))
+	f := newFeed(pipeWriter{httptest.NewRecorder(), writer}, disconnect, new(atomic.Int64), func() int { return streams })
 	go f.serve(ctx, func() { close(connected) })
 	<-connected
 	return f, bufio.NewScanner(reader), ctx
@@ -36,7 +36,7 @@ func stuckFeed(t *testing.T) (*feed, *bufio.Scanner, context.Context) {
 
 func TestASlowSubscriberMissesOnlyOutputAndIsTold(t *testing.T) {
 	for _, size := range []int{1, 16 << 10} {
-		f, lines, _ := stuckFeed(t)
+		f, lines, _ := stuckFeed(t, 1)
 		// The second round shows that catching up clears the backlog.
 		for range 2 {
 			const count = 2 * maxQueued
@@ -64,9 +64,22 @@ func TestASlowSubscriberMissesOnlyOutputAndIsTold(t *testing.T) {
 	}
 }
 
+func TestACallersStreamsShareOneBacklog(t *testing.T) {
+	f, _, ctx := stuckFeed(t, maxStreamsPerCaller)
+	const size = 16 << 10
+	for range 100 {
+		f.offer(gateway.Event{Type: gateway.EventOutput, ID: "run", Text: strings.Repeat("x", size)})
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if ctx.Err() != nil || f.backlog*maxStreamsPerCaller > callerBacklog {
+		t.Errorf("connection %v, with %d bytes queued", ctx.Err(), f.backlog)
+	}
+}
+
 func TestASubscriberThatWouldMissMoreIsDisconnected(t *testing.T) {
 	for _, size := range []int{1, 16 << 10} {
-		f, _, ctx := stuckFeed(t)
+		f, _, ctx := stuckFeed(t, 1)
 		for i := 0; i < 2*maxQueued && ctx.Err() == nil; i++ {
 			f.offer(gateway.Event{Type: gateway.EventPlan, Command: strings.Repeat("x", size)})
 		}

@@ -22,7 +22,7 @@ var everyone = gateway.Caller{Name: "operator", Operator: true}
 // Labels come from fixed sets and never from a request.
 type metrics struct {
 	requests, plans, runs counters
-	streams, dropped      atomic.Int64
+	dropped               atomic.Int64
 }
 
 // counters is a family of counters, by their labels.
@@ -59,12 +59,6 @@ func (m *metrics) countEvent(event gateway.Event) {
 	}
 }
 
-// holdStream counts a stream as open until release is called.
-func (m *metrics) holdStream() (release func()) {
-	m.streams.Add(1)
-	return func() { m.streams.Add(-1) }
-}
-
 func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ gateway.Caller) error {
 	waiting, err := s.opts.Ledger.Waiting()
 	if err != nil {
@@ -76,6 +70,10 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ gateway.
 		if session.Run != nil {
 			running++
 		}
+	}
+	streams := 0
+	for _, each := range s.accounts {
+		streams += len(each.streams)
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
@@ -96,7 +94,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ gateway.
 	gauge("termgate_sessions", "Open sessions.", int64(len(sessions)))
 	gauge("termgate_runs_active", "Runs that are running or paused.", int64(running))
 	gauge("termgate_approvals_waiting", "Plans that wait for a person.", int64(len(waiting)))
-	gauge("termgate_streams", "Open event streams and MCP SSE connections.", m.streams.Load())
+	gauge("termgate_streams", "Open event streams and MCP streams.", int64(streams))
 	gauge("go_goroutines", "Goroutines that exist.", int64(runtime.NumGoroutine()))
 	gauge("go_memstats_heap_inuse_bytes", "Heap memory in use.", int64(memory.HeapInuse))
 

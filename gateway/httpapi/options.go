@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"termgate/gateway"
+	"termgate/gateway/internal/quota"
 	"termgate/receipt/ledger"
 	"termgate/recipes"
 )
@@ -48,11 +49,15 @@ type Options struct {
 	// PublicURL is the address that clients use, with any path prefix. Optional.
 	PublicURL string
 
-	// RequestBytes bounds the body of a request. Optional.
+	// RequestBytes bounds the body of a request, and also the large bodies that one
+	// caller has in flight, together. Optional.
 	RequestBytes int64
 	// RequestsPerSecond bounds each caller, who may save up two seconds' worth.
 	// Optional.
 	RequestsPerSecond int
+	// Descriptors is how many files the process may have open, from which the
+	// limits on connections and streams follow. Optional: `ulimit -n`.
+	Descriptors int
 
 	Gateway *gateway.Gateway
 	Ledger  *ledger.Ledger
@@ -77,10 +82,10 @@ type MCP interface {
 	Catalog() json.RawMessage
 	// Call returns a tool's result. An error means that there is no such tool.
 	Call(ctx context.Context, caller gateway.Caller, name string, arguments json.RawMessage) (json.RawMessage, error)
-	ServeStreamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller)
+	ServeStreamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller, body []byte)
 	ServeSSE(w http.ResponseWriter, r *http.Request, caller gateway.Caller, messageURL string)
-	ServeMessage(w http.ResponseWriter, r *http.Request, caller gateway.Caller)
-	// Close ends the transports' streams.
+	ServeMessage(w http.ResponseWriter, r *http.Request, caller gateway.Caller, body []byte, ticket *quota.Ticket)
+	// Close ends the streams that answer a POST.
 	Close()
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"termgate/gateway"
+	"termgate/gateway/internal/quota"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 )
@@ -101,7 +102,7 @@ type verdict struct {
 func (s *Server) validateReceipt(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
 	switch signed, err := s.presentedReceipt(r, caller); {
 	case isInvalid(err):
-		return reply(w, verdict{Reason: err.Error()})
+		return reply(w, verdict{Reason: quota.ShortError(err)})
 	case err != nil:
 		return err
 	default:
@@ -132,7 +133,7 @@ func isInvalid(err error) bool {
 // itself, {"receipt": ...} as terminal_receipt returns it, or {"id": ...}. It
 // checks the bytes as they were sent, since decoding would hide a repeated field.
 func (s *Server) presentedReceipt(r *http.Request, caller gateway.Caller) (receipt.Signed, error) {
-	body, err := readBody(r)
+	body, err := readJSON(r)
 	if err != nil {
 		return receipt.Signed{}, err
 	}

@@ -26,7 +26,10 @@ type route struct {
 	methods methods
 }
 
-const messagePath = "/message"
+const (
+	messagePath = "/message"
+	maxURLBytes = 4 << 10
+)
 
 func (s *Server) routes() []route {
 	const get, post, remove = http.MethodGet, http.MethodPost, http.MethodDelete
@@ -37,7 +40,7 @@ func (s *Server) routes() []route {
 		{"/demo/scenarios", anyone, methods{get: s.listScenarios}},
 		{"/schemas/{file}", anyone, methods{get: s.schema}},
 
-		{"/mcp", signedIn, methods{get: s.streamable, post: s.streamable, remove: s.streamable}},
+		{"/mcp", signedIn, methods{get: s.asStream(s.streamable), post: s.streamable, remove: s.streamable}},
 		{messagePath, signedIn, methods{post: s.message}},
 		{"/mcp/info", signedIn, methods{get: s.info}},
 		{"/mcp/list_tools", signedIn, methods{post: s.listTools}},
@@ -48,7 +51,7 @@ func (s *Server) routes() []route {
 		{"/recipes", signedIn, methods{get: s.listRecipes}},
 		{"/sessions", signedIn, methods{get: s.listSessions, post: s.openSession}},
 		{"/sessions/{id}", signedIn, methods{remove: s.closeSession}},
-		{"/stream", signedIn, methods{get: s.stream}},
+		{"/stream", signedIn, methods{get: s.asStream(s.stream)}},
 		{"/chat", signedIn, methods{post: s.chat, remove: s.forgetChat}},
 		{"/receipts", signedIn, methods{get: s.listReceipts}},
 		{"/receipts/{id}", signedIn, methods{get: s.showReceipt}},
@@ -69,7 +72,7 @@ func (s *Server) mountRoutes() error {
 	if s.routed(s.opts.Endpoint) {
 		return fmt.Errorf("--endpoint %s is the path of another route; choose another, such as /sse", s.opts.Endpoint)
 	}
-	s.mux.Handle(s.opts.Endpoint, s.guard(route{s.opts.Endpoint, signedIn, methods{http.MethodGet: s.legacySSE}}))
+	s.mux.Handle(s.opts.Endpoint, s.guard(route{s.opts.Endpoint, signedIn, methods{http.MethodGet: s.asStream(s.legacySSE)}}))
 	return nil
 }
 
@@ -98,6 +101,8 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 
 	rest, prefixed := strings.CutPrefix(r.URL.Path, s.prefix())
 	switch {
+	case len(r.RequestURI) > maxURLBytes: // a redirect would repeat it
+		writeError(w, refuse(http.StatusRequestURITooLong, "the URL is over the limit of %d bytes", maxURLBytes))
 	case s.routed(r.URL.Path):
 		s.mux.ServeHTTP(w, r)
 	case prefixed && rest == "" && s.prefix() != "": // the console's links are relative
@@ -141,26 +146,37 @@ func (s *Server) guard(to route) http.HandlerFunc {
 }
 
 func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, to route) (gateway.Caller, error) {
+	var nobody gateway.Caller
 	if err := s.checkOrigin(r); err != nil {
-		return gateway.Caller{}, err
+		return nobody, err
 	}
-	caller, err := s.admit(r, to.who)
+	if to.who == anyone {
+		return nobody, s.serveRoute(w, r, to, nobody)
+	}
+	from, err := s.authenticate(r)
 	if err != nil {
-		return caller, err
+		return nobody, err
 	}
+	if err := s.authorize(from, to.who); err != nil {
+		return from.caller, err
+	}
+	return from.caller, s.serveWithinLimits(w, r, from, to)
+}
+
+func (s *Server) serveRoute(w http.ResponseWriter, r *http.Request, to route, caller gateway.Caller) error {
 	handle := to.methods[r.Method]
 	if r.Method == http.MethodHead && to.who == anyone {
 		handle = to.methods[http.MethodGet]
 	}
 	switch {
 	case to.methods == nil:
-		return caller, refuse(http.StatusNotFound, "there is no route %.100q", r.URL.Path)
+		return refuse(http.StatusNotFound, "there is no route %.100q", r.URL.Path)
 	case handle == nil:
 		allowed := strings.Join(slices.Sorted(maps.Keys(to.methods)), ", ")
 		w.Header().Set("Allow", allowed)
-		return caller, refuse(http.StatusMethodNotAllowed, "this route takes only %s", allowed)
+		return refuse(http.StatusMethodNotAllowed, "this route takes only %s", allowed)
 	case r.ContentLength > s.opts.RequestBytes:
-		return caller, tooLarge(s.opts.RequestBytes)
+		return tooLarge(s.opts.RequestBytes)
 	}
-	return caller, handle(w, r, caller)
+	return handle(w, r, caller)
 }

@@ -29,7 +29,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	}{
 		{"POST /mcp/call_tool", `{"name": `, 400, "JSON"},
 		{"POST /mcp/call_tool", `[]`, 400, "JSON object"},
-		{"POST /mcp/call_tool", `{"name": "list_targets"} {}`, 400, "goes on"},
+		{"POST /mcp/call_tool", `{"name": "list_targets"} {}`, 400, "not one JSON object"},
 		{"POST /mcp/call_tool", ``, 400, "name"},
 		{"POST /mcp/call_tool", `{"name": "nope"}`, 404, "nope"},
 		{"POST /mcp/call_tool", big, 413, "1024 bytes"},

@@ -4,6 +4,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -29,15 +30,22 @@ const (
 	shutdownGrace  = 2 * time.Second
 )
 
+const (
+	maxHeaderBytes    = 32 << 10
+	http2Streams      = 250 // on one connection
+	http2StreamBuffer = 64 << 10
+)
+
 // A Server is a bound listener that has not yet begun to answer.
 type Server struct {
-	opts      Options
-	public    *url.URL    // nil if there is none
-	tls       *tls.Config // nil for plain HTTP
-	accounts  []*account
-	mux       *http.ServeMux
-	metrics   metrics
-	listeners []net.Listener
+	opts        Options
+	public      *url.URL    // nil if there is none
+	tls         *tls.Config // nil for plain HTTP
+	accounts    []*account
+	mux         *http.ServeMux
+	metrics     metrics
+	listeners   []net.Listener
+	connections *connectionPool
 	// refusalLog keeps a flood of refused requests from flooding the log too.
 	refusalLog rate.Sometimes
 
@@ -50,14 +58,15 @@ type Server struct {
 // setting to change.
 func Listen(opts Options) (*Server, error) {
 	s := &Server{opts: opts.withDefaults(), refusalLog: rate.Sometimes{First: 20, Interval: time.Second}}
-	var err error
-	if s.accounts, err = newAccounts(s.opts); err != nil {
+	err := s.openAccounts()
+	if err != nil {
 		return nil, err
 	}
-	if err = s.opts.validate(); err != nil {
+	if err := s.opts.validate(); err != nil {
 		return nil, err
 	}
-	if s.public, err = parsePublicURL(opts.PublicURL); err != nil {
+	s.public, err = parsePublicURL(opts.PublicURL)
+	if err != nil {
 		return nil, err
 	}
 	if opts.TLSCert != "" {
@@ -67,14 +76,27 @@ func Listen(opts Options) (*Server, error) {
 		}
 		s.tls = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	}
-	if err = s.mountRoutes(); err != nil {
+	if err := s.mountRoutes(); err != nil {
 		return nil, err
 	}
-	if s.listeners, err = bind(s.opts.Host, s.opts.Port); err != nil {
+	s.listeners, err = bind(s.opts.Host, s.opts.Port)
+	if err != nil {
 		return nil, err
 	}
 	s.closing, s.endStreams = context.WithCancel(context.Background())
 	return s, nil
+}
+
+// openAccounts divides the descriptors among the callers.
+func (s *Server) openAccounts() error {
+	limit, err := descriptorLimit()
+	if err != nil {
+		return err
+	}
+	shares := newBudget(cmp.Or(s.opts.Descriptors, limit), 1+len(s.opts.Clients))
+	s.connections = newConnectionPool(shares.connections)
+	s.accounts, err = newAccounts(s.opts, shares)
+	return err
 }
 
 // URL is where clients find the server, with no last slash: the public URL if
@@ -100,18 +122,28 @@ func (s *Server) scheme() string {
 // Serve answers requests until ctx ends. Then it ends the streams, gives other
 // requests a moment to finish, and returns nil. Runs are the gateway's to end.
 func (s *Server) Serve(ctx context.Context) error {
-	defer s.opts.Gateway.Subscribe(everyone, s.metrics.countEvent)()
+	unsubscribe := s.opts.Gateway.Subscribe(everyone, s.metrics.countEvent)
+	defer unsubscribe()
 	server := &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		TLSConfig:         s.tls.Clone(),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn),
+		MaxHeaderBytes:    maxHeaderBytes,
+		ConnContext:       withConnection,
+		// A body that waits for room fills its stream's buffer. The connection's must
+		// hold all of those, or they would block the body that they are waiting for.
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          http2Streams,
+			MaxReceiveBufferPerStream:     http2StreamBuffer,
+			MaxReceiveBufferPerConnection: http2Streams * http2StreamBuffer,
+		},
+		ErrorLog: slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn),
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, listener := range s.listeners {
+	for _, bound := range s.listeners {
+		listener := pooledListener{bound, s.connections}
 		group.Go(func() error {
 			if s.tls != nil {
 				return server.ServeTLS(listener, "", "")

@@ -17,11 +17,13 @@ import (
 )
 
 const (
-	// A subscriber that is outputBacklog bytes behind misses output. One that is
-	// so far behind that it would miss other events too is disconnected, which
-	// tells it to read the present state again.
-	outputBacklog = 1 << 20
-	maxBacklog    = 2 << 20
+	// A subscriber that is half of maxBacklog behind misses output. One that is so
+	// far behind that it would miss other events too is disconnected, which tells
+	// it to read the present state again.
+	maxBacklog = 2 << 20
+	// callerBacklog is what the backlogs of one caller's streams may add up to.
+	// With many streams, each is allowed less than maxBacklog.
+	callerBacklog = 32 << 20
 	maxQueued     = 4096
 	// Output leaves room in the queue for the events that follow it.
 	maxQueuedOutput = maxQueued / 2
@@ -36,14 +38,16 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, caller gateway.C
 	if id != "" && !slices.ContainsFunc(s.opts.Gateway.Sessions(caller), func(open gateway.SessionInfo) bool { return open.ID == id }) {
 		return noSession(id)
 	}
-	defer s.metrics.holdStream()()
 	ctx, disconnect := context.WithCancel(r.Context())
 	defer disconnect()
-	defer context.AfterFunc(s.closing, disconnect)()
 
-	f := newFeed(w, disconnect, &s.metrics.dropped)
+	streams := admissionOf(r).account.streams
+	f := newFeed(w, disconnect, &s.metrics.dropped, func() int { return len(streams) })
 	f.sessionID = id
-	f.serve(ctx, func() { context.AfterFunc(ctx, s.opts.Gateway.Subscribe(caller, f.offer)) })
+	f.serve(ctx, func() {
+		unsubscribe := s.opts.Gateway.Subscribe(caller, f.offer)
+		context.AfterFunc(ctx, unsubscribe)
+	})
 	return nil
 }
 
@@ -56,6 +60,7 @@ type feed struct {
 	connected  func()
 	disconnect func()
 	dropped    *atomic.Int64
+	streams    func() int // how many the caller has open
 
 	mu      sync.Mutex
 	queued  int
@@ -63,13 +68,13 @@ type feed struct {
 	skipped map[string]int64 // by run, bytes of output dropped and not yet reported
 }
 
-func newFeed(w http.ResponseWriter, disconnect func(), dropped *atomic.Int64) *feed {
+func newFeed(w http.ResponseWriter, disconnect func(), dropped *atomic.Int64, streams func() int) *feed {
 	// An sse.Server waits for the slowest subscriber of a stream, so each
 	// subscriber gets one to itself.
 	queue := sse.New()
 	queue.AutoReplay, queue.BufferSize = false, maxQueued
 	queue.CreateStream(streamName)
-	return &feed{ResponseWriter: w, queue: queue, disconnect: disconnect, dropped: dropped, skipped: map[string]int64{}}
+	return &feed{ResponseWriter: w, queue: queue, disconnect: disconnect, dropped: dropped, streams: streams, skipped: map[string]int64{}}
 }
 
 // serve writes events until ctx ends. It calls connected when offers can begin.
@@ -90,13 +95,14 @@ func (f *feed) offer(event gateway.Event) {
 	defer f.mu.Unlock()
 	event.Skipped += f.skipped[event.ID]
 	delete(f.skipped, event.ID)
-	if event.Type == gateway.EventOutput && (f.backlog > outputBacklog || f.queued > maxQueuedOutput) {
+	allowed := min(maxBacklog, callerBacklog/max(f.streams(), 1))
+	if event.Type == gateway.EventOutput && (f.backlog > allowed/2 || f.queued > maxQueuedOutput) {
 		f.skipped[event.ID] = event.Skipped + int64(len(event.Text))
 		f.dropped.Add(1)
 		return
 	}
 	data, err := json.Marshal(event)
-	if err != nil || f.backlog > maxBacklog || !f.queue.TryPublish(streamName, &sse.Event{Event: []byte(event.Type), Data: data}) {
+	if err != nil || f.backlog > allowed || !f.queue.TryPublish(streamName, &sse.Event{Event: []byte(event.Type), Data: data}) {
 		f.dropped.Add(1)
 		f.disconnect()
 		return

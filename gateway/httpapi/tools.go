@@ -8,18 +8,25 @@ import (
 )
 
 func (s *Server) streamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
-	s.opts.MCP.ServeStreamable(w, r, caller)
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	s.opts.MCP.ServeStreamable(w, r, caller, body)
 	return nil
 }
 
 func (s *Server) legacySSE(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
-	defer s.metrics.holdStream()()
 	s.opts.MCP.ServeSSE(w, r, caller, s.prefix()+messagePath)
 	return nil
 }
 
 func (s *Server) message(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
-	s.opts.MCP.ServeMessage(w, r, caller)
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	s.opts.MCP.ServeMessage(w, r, caller, body, admissionOf(r).ticket)
 	return nil
 }
 

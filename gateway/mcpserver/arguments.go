@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"termgate/gateway"
+	"termgate/gateway/internal/quota"
 )
 
 // arguments has a field for each parameter of any tool.
@@ -84,13 +85,14 @@ func (p parameter) schema() schema {
 // parse reads a call's arguments as clients really send them, and refuses by
 // name whatever is unknown or unclear.
 func (t *tool) parse(raw jsontext.Value, into *arguments) error {
-	var given map[string]jsontext.Value
-	if len(raw) > 0 {
-		if err := unmarshal(unwrap(raw), &given); errors.Is(err, jsontext.ErrDuplicateName) {
-			return errors.New("an argument is given twice, and nothing was done")
-		} else if err != nil {
-			return errors.New("the arguments must be a JSON object")
-		}
+	given, err := members(unwrap(raw))
+	switch {
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return errors.New("an argument is given twice, and nothing was done")
+	case errors.Is(err, quota.ErrTooManyItems):
+		return fmt.Errorf("the call %w, and nothing was done: send less at a time", err)
+	case err != nil:
+		return errors.New("the arguments must be a JSON object")
 	}
 	if unknown := t.unknown(given); len(unknown) > 0 {
 		known := make([]string, len(t.parameters))
@@ -126,6 +128,39 @@ func (t *tool) unknown(given map[string]jsontext.Value) (names []string) {
 	return names
 }
 
+// members returns the members of an object, for which null or nothing may stand.
+// The values are parts of object, and not copies.
+func members(object jsontext.Value) (map[string]jsontext.Value, error) {
+	if len(object) == 0 || string(object) == "null" {
+		return nil, nil
+	}
+	if err := quota.CheckItems(object); err != nil {
+		return nil, err
+	}
+	in := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowInvalidUTF8(true))
+	if start, err := in.ReadToken(); err != nil || start.Kind() != '{' {
+		return nil, errNoObject
+	}
+	found := map[string]jsontext.Value{}
+	for in.PeekKind() != '}' {
+		token, err := in.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		name := token.String() // the next read voids the token
+		found[name], err = readInPlace(in, object)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if _, err := in.ReadToken(); err != nil || in.InputOffset() < int64(len(object)) {
+		return nil, errNoObject
+	}
+	return found, nil
+}
+
+var errNoObject = errors.New("not one JSON object")
+
 func unmarshal(value jsontext.Value, into any) error {
 	return json.Unmarshal(value, into, jsontext.AllowInvalidUTF8(true))
 }
@@ -133,8 +168,8 @@ func unmarshal(value jsontext.Value, into any) error {
 // unwrap returns the JSON that a string holds, or any other value as it is.
 func unwrap(value jsontext.Value) jsontext.Value {
 	var inner string
-	if value[0] != '"' || unmarshal(value, &inner) != nil {
-		return value
+	if value.Kind() != '"' || unmarshal(value, &inner) != nil {
+		return bytes.TrimSpace(value)
 	}
 	return bytes.TrimSpace([]byte(inner))
 }
@@ -155,7 +190,8 @@ func decode(value jsontext.Value, field any) (err error) {
 	}
 	switch field := field.(type) {
 	case *bool:
-		if *field = bytes.EqualFold(inner, []byte("true")); !*field && !bytes.EqualFold(inner, []byte("false")) {
+		*field = bytes.EqualFold(inner, []byte("true"))
+		if !*field && !bytes.EqualFold(inner, []byte("false")) {
 			return errors.New("must be true or false")
 		}
 	case *int:
@@ -203,18 +239,26 @@ func decodeInteger(value jsontext.Value) (int64, error) {
 
 // decodeList takes a list, a list in a string, or names between commas.
 func decodeList(value jsontext.Value) ([]string, error) {
-	var list []string
-	if inner := unwrap(value); value[0] == '"' && inner[0] != '[' {
+	inner := unwrap(value)
+	if bytes.Count(inner, []byte(",")) >= quota.MaxItems {
+		return nil, quota.ErrTooManyItems
+	}
+	if value[0] == '"' && inner[0] != '[' {
 		return strings.Split(string(inner), ","), nil
-	} else if unmarshal(inner, &list) != nil {
+	}
+	var list []string
+	if unmarshal(inner, &list) != nil {
 		return nil, errors.New(`must be a list of strings, such as ["web-1", "@db"]`)
 	}
 	return list, nil
 }
 
 func decodeMap(value jsontext.Value) (map[string]string, error) {
-	var given map[string]jsontext.Value
-	if unmarshal(value, &given) != nil {
+	given, err := members(value)
+	if errors.Is(err, quota.ErrTooManyItems) {
+		return nil, err
+	}
+	if err != nil {
 		return nil, errors.New(`must be an object, such as {"NAME": "value"}`)
 	}
 	values := make(map[string]string, len(given))

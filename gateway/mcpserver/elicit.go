@@ -54,8 +54,8 @@ func showsForms(ctx context.Context) bool {
 		if declared := server.RequestProtocolInfoFromContext(ctx).ClientCapabilities; declared != nil {
 			can = declared.Elicitation
 		}
-	} else if client, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
-		can = client.GetClientCapabilities().Elicitation
+	} else if handshake := originOf(ctx).handshake; handshake != nil {
+		can = handshake.elicitation.Load()
 	}
 	return can != nil && (can.Form != nil || can.URL == nil)
 }

@@ -7,18 +7,7 @@ import (
 	"sync"
 )
 
-// An envelope is as much of a message as a transport needs to route it.
-type envelope struct {
-	ID     json.RawMessage `json:"id"`
-	Method string          `json:"method"`
-	Params struct {
-		RequestID json.RawMessage `json:"requestId"`
-	} `json:"params"`
-}
-
-const cancelledMethod = "notifications/cancelled"
-
-// inFlight lets a caller cancel its own requests where mcp-go cannot: on stdio
+// inFlight lets a caller cancel its own requests where mcp-go cannot: on a connection
 // before the handler has started, and over HTTP without a session or after
 // hanging up, which is what clients do first when they cancel.
 type inFlight struct {
@@ -26,11 +15,14 @@ type inFlight struct {
 	requests map[requestKey][]*context.CancelFunc
 }
 
-type requestKey struct{ owner, id string }
+type requestKey struct {
+	owner sessionKey
+	id    string
+}
 
 // add registers a request until remove is called. The context ends if the
 // request is cancelled, and for no other reason.
-func (f *inFlight) add(owner string, id json.RawMessage) (cancelled context.Context, remove func()) {
+func (f *inFlight) add(owner sessionKey, id json.RawMessage) (cancelled context.Context, remove func()) {
 	cancelled, cancel := context.WithCancel(context.Background())
 	key := requestKey{owner, string(id)}
 	f.mu.Lock()
@@ -49,7 +41,7 @@ func (f *inFlight) add(owner string, id json.RawMessage) (cancelled context.Cont
 	}
 }
 
-func (f *inFlight) has(owner string, id json.RawMessage) bool {
+func (f *inFlight) has(owner sessionKey, id json.RawMessage) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return len(f.requests[requestKey{owner, string(id)}]) > 0
@@ -57,7 +49,7 @@ func (f *inFlight) has(owner string, id json.RawMessage) bool {
 
 // cancel cancels a request. If clients that share a token use one id at once,
 // there is no telling whose it is, and none is cancelled.
-func (f *inFlight) cancel(owner string, id json.RawMessage) {
+func (f *inFlight) cancel(owner sessionKey, id json.RawMessage) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if same := f.requests[requestKey{owner, string(id)}]; len(same) == 1 {

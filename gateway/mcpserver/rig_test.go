@@ -18,6 +18,7 @@ import (
 
 	"termgate/gateway"
 	"termgate/gateway/gatewaytest"
+	"termgate/gateway/internal/quota"
 	"termgate/policy"
 	"termgate/recipes"
 )
@@ -77,12 +78,27 @@ func (r *rig) listen() string {
 		}
 		return agent
 	}
+	body := func(req *http.Request) []byte {
+		data, _ := io.ReadAll(req.Body) // what is cut short is refused as malformed
+		return data
+	}
+	calls := quota.New(100)
 	mux := http.NewServeMux()
-	mux.HandleFunc("/mcp", func(w http.ResponseWriter, req *http.Request) { r.server.ServeStreamable(w, req, caller(req)) })
+	mux.HandleFunc("/mcp", func(w http.ResponseWriter, req *http.Request) {
+		r.server.ServeStreamable(w, req, caller(req), body(req))
+	})
 	mux.HandleFunc("/sse", func(w http.ResponseWriter, req *http.Request) { r.server.ServeSSE(w, req, caller(req), "/x/message") })
-	mux.HandleFunc("/x/message", func(w http.ResponseWriter, req *http.Request) { r.server.ServeMessage(w, req, caller(req)) })
+	mux.HandleFunc("/x/message", func(w http.ResponseWriter, req *http.Request) {
+		ticket := calls.Admit()
+		defer ticket.Release()
+		r.server.ServeMessage(w, req, caller(req), body(req), ticket)
+	})
 	listener := httptest.NewServer(mux)
-	r.Cleanup(func() { r.server.Close(); listener.Close() })
+	r.Cleanup(func() {
+		r.server.Close()
+		listener.CloseClientConnections()
+		listener.Close()
+	})
 	return listener.URL
 }
 

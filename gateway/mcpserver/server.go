@@ -45,16 +45,20 @@ type Server struct {
 	questions questions
 	inFlight  inFlight
 
-	mu         sync.Mutex
-	transports map[string]*transports // by caller
+	streamable     *server.StreamableHTTPServer
+	sessions       *sessionTable
+	sseConnections sync.Map // *connection by sessionKey
 }
 
 // New returns a server.
 func New(options Options) *Server {
-	s := &Server{options: options, gateway: options.Gateway, transports: map[string]*transports{}}
+	s := &Server{options: options, gateway: options.Gateway, sessions: newSessionTable()}
+	hooks := new(server.Hooks)
+	hooks.AddAfterInitialize(noteHandshake)
 	s.mcp = server.NewMCPServer(serverName, options.Version,
 		server.WithInstructions(instructions), server.WithToolCapabilities(false), server.WithResourceCapabilities(false, false),
-		server.WithPromptCapabilities(false), server.WithLogging(), server.WithElicitation())
+		server.WithPromptCapabilities(false), server.WithLogging(), server.WithElicitation(), server.WithHooks(hooks))
+	s.streamable = newStreamable(s)
 	s.tools = s.catalog()
 	for _, t := range s.tools {
 		s.mcp.AddTool(t.describe(), func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -67,13 +71,11 @@ func New(options Options) *Server {
 
 // An origin is what a transport knows of a message.
 type origin struct {
-	caller gateway.Caller
-	// cancelled ends if the client cancels the request. It is nil over SSE, where
-	// mcp-go ends the request's own context for that reason alone.
-	cancelled  context.Context
-	messageURL string // for an SSE stream
-	// stream, if set, ends when the reply can no longer be delivered.
-	stream context.Context
+	caller    gateway.Caller
+	message   *message
+	handshake *handshake // nil for a call without a transport
+	// cancelled ends if the client cancels the request.
+	cancelled context.Context
 	// submitted, if set, lets the client's next call go ahead.
 	submitted func()
 }
@@ -90,26 +92,22 @@ func originOf(ctx context.Context) origin { return ctx.Value(originKey{}).(origi
 // callContext tells the gateway a cancellation from a dropped connection.
 func callContext(ctx context.Context) (context.Context, func()) {
 	cancelled := originOf(ctx).cancelled
-	if cancelled == nil {
-		cancelled, ctx = ctx, context.WithoutCancel(ctx)
-	}
 	call, cancel := context.WithCancelCause(ctx)
 	if cancelled.Err() != nil {
 		cancel(gateway.ErrCancelled)
 	}
 	stop := context.AfterFunc(cancelled, func() { cancel(gateway.ErrCancelled) })
-	if stream := originOf(ctx).stream; stream != nil {
-		hangUp := context.AfterFunc(stream, func() { cancel(nil) })
-		return call, func() { stop(); hangUp(); cancel(nil) }
+	return call, func() {
+		stop()
+		cancel(nil)
 	}
-	return call, func() { stop(); cancel(nil) }
 }
 
 // awaitCancellation cancels the run of a call whose client has hung up, if the
 // client goes on to say that it meant that.
 func (s *Server) awaitCancellation(ctx context.Context, result *mcp.CallToolResult) {
 	o := originOf(ctx)
-	if run, ok := result.StructuredContent.(gateway.Result); ok && !run.Over() && o.cancelled != nil {
+	if run, ok := result.StructuredContent.(gateway.Result); ok && !run.Over() {
 		context.AfterFunc(o.cancelled, func() { s.gateway.Control(context.WithoutCancel(ctx), o.caller, run.ID, gateway.Cancel) })
 	}
 }
@@ -139,7 +137,7 @@ func (s *Server) callTool(ctx context.Context, t *tool, params mcp.CallToolParam
 		o.submitted()
 	}
 	c := call{caller: o.caller}
-	if err := t.parse(jsontext.Value(params.RawArguments), &c.arguments); err != nil {
+	if err := t.parse(o.message.takeArguments(), &c.arguments); err != nil {
 		return failure(err)
 	}
 	c.wait = gateway.Wait{For: s.gateway.Limits().Wait, Progress: s.progress(ctx, params.Meta), Submitted: o.submitted}
@@ -177,8 +175,8 @@ func (s *Server) Call(ctx context.Context, caller gateway.Caller, name string, a
 	if t == nil {
 		return nil, fmt.Errorf("there is no tool %.100q: the catalog lists them", name)
 	}
-	ctx = withOrigin(ctx, origin{caller: caller, cancelled: context.Background()})
-	return json.Marshal(s.callTool(ctx, t, mcp.CallToolParams{RawArguments: arguments}))
+	ctx = withOrigin(ctx, origin{caller: caller, message: &message{arguments: jsontext.Value(arguments)}, cancelled: context.Background()})
+	return json.Marshal(s.callTool(ctx, t, mcp.CallToolParams{}))
 }
 
 // Catalog returns the result of tools/list.

@@ -292,8 +292,9 @@ func TestStatelessCalls(t *testing.T) {
 func TestABatchOverHTTPIsRefusedByName(t *testing.T) {
 	t.Parallel()
 	w := httptest.NewRecorder()
-	batch := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/mcp", strings.NewReader(" ["+toolCall(1, "true", "")+"]"))
-	if newRig(t, policy.Trusted).server.ServeStreamable(w, batch, agent); w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), "batches") {
+	batch := []byte(" [" + toolCall(1, "true", "") + "]")
+	newRig(t, policy.Trusted).server.ServeStreamable(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/mcp", nil), agent, batch)
+	if w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), "batches") {
 		t.Errorf("got %d %s", w.Code, w.Body)
 	}
 }

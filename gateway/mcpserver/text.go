@@ -8,6 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"termgate/gateway"
+	"termgate/gateway/internal/quota"
 	"termgate/receipt"
 	"termgate/recipes"
 )
@@ -25,7 +26,8 @@ type outcome struct {
 }
 
 func failure(err error) *mcp.CallToolResult {
-	return result(outcome{receipt.Error, err.Error()}, "error: "+err.Error(), true)
+	reason := quota.ShortError(err)
+	return result(outcome{receipt.Error, reason}, "error: "+reason, true)
 }
 
 func runResult(r gateway.Result) *mcp.CallToolResult {

@@ -32,10 +32,11 @@ type machine struct {
 	*testing.B
 	user              *targettest.User
 	binary, workspace string
+	descriptors       int // if not zero, termgate runs under this `ulimit -n`
 }
 
 func newMachine(b *testing.B) *machine {
-	m := &machine{b, targettest.NewUser(b), filepath.Join(b.TempDir(), "termgate"), b.TempDir()}
+	m := &machine{B: b, user: targettest.NewUser(b), binary: filepath.Join(b.TempDir(), "termgate"), workspace: b.TempDir()}
 	build := exec.Command("go", "build", "-o", m.binary, "termgate/cmd/termgate")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	must(b, build.Run())
@@ -48,6 +49,10 @@ func (m *machine) configure(format string, args ...any) {
 
 func (m *machine) termgate(args ...string) *exec.Cmd {
 	cmd := exec.Command(m.binary, args...)
+	if m.descriptors > 0 {
+		script := fmt.Sprintf(`ulimit -n %d && exec "$@"`, m.descriptors)
+		cmd = exec.Command("sh", append([]string{"-c", script, "sh"}, cmd.Args...)...)
+	}
 	cmd.Dir, cmd.Env = m.workspace, []string{"HOME=" + m.user.Home, "PATH=/usr/bin:/bin", "APPROVAL_MODE=trusted"}
 	return cmd
 }
@@ -63,8 +68,14 @@ func (m *machine) warmSSH() func(command string) {
 	socket := m.user.Path("master")
 	master := exec.Command("ssh", "-F", m.user.Path("config"), "-o", "IdentityAgent=none", "-S", socket, "-MN", "box")
 	must(m.B, master.Start())
-	m.Cleanup(func() { _ = master.Process.Kill(); _ = master.Wait() })
-	targettest.Await(m, "the master connection", func() bool { _, err := os.Stat(socket); return err == nil })
+	m.Cleanup(func() {
+		_ = master.Process.Kill()
+		_ = master.Wait()
+	})
+	targettest.Await(m, "the master connection", func() bool {
+		_, err := os.Stat(socket)
+		return err == nil
+	})
 	return m.ssh("-S", socket, "box")
 }
 
@@ -96,7 +107,7 @@ func (m *machine) client(env ...string) *client {
 	c.out = bufio.NewReader(out)
 	must(m.B, c.cmd.Start())
 	m.Cleanup(c.close)
-	c.send("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"load","version":"1"}}`)
+	c.send("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
 	c.line()
 	return c
 }
@@ -118,9 +129,13 @@ func (c *client) line() []byte {
 	return line
 }
 
+func (c *client) callTool(name, arguments string) {
+	c.send("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, name, arguments))
+}
+
 // begin sends execute_command; more is further arguments, each after a comma.
 func (c *client) begin(command, more string) {
-	c.send("tools/call", fmt.Sprintf(`{"name":"execute_command","arguments":{"command":%q,"wait_seconds":300%s}}`, command, more))
+	c.callTool("execute_command", fmt.Sprintf(`{"command":%q,"wait_seconds":300%s}`, command, more))
 }
 
 func (c *client) result() gateway.Result {
@@ -148,13 +163,21 @@ func (c *client) run(command, more string) gateway.Result {
 
 const onBox = `,"host":"box"`
 
-// reportMemory reports the most memory that the process has had resident.
-func (c *client) reportMemory() {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.cmd.Process.Pid))
-	must(c.B, err)
+func (c *client) reportMemory() { reportPeak(c.B, c.cmd) }
+
+// reportPeak reports the most memory that termgate has had resident, and fails if
+// that is over what any load may take.
+func reportPeak(b *testing.B, cmd *exec.Cmd) {
+	const maxMiB = 200
+	b.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	must(b, err)
 	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	must(c.B, err)
-	c.ReportMetric(float64(kib)/1024, "peak-MiB")
+	must(b, err)
+	b.ReportMetric(float64(kib)/1024, "peak-MiB")
+	if kib > maxMiB<<10 {
+		b.Errorf("termgate took %d MiB, and may take %d", kib>>10, maxMiB)
+	}
 }
 
 type timings []time.Duration
@@ -171,9 +194,9 @@ func (t timings) ms(quantile float64) float64 {
 	return t[int(quantile*float64(len(t)-1))].Seconds() * 1000
 }
 
-// race runs ours and a baseline in turns, ours burst times in each, and reports
+// compare runs ours and a baseline in turns, ours burst times in each, and reports
 // their medians.
-func race(b *testing.B, burst int, ours, baseline func()) timings {
+func compare(b *testing.B, burst int, ours, baseline func()) timings {
 	var our, their timings
 	for b.Loop() {
 		for range burst {

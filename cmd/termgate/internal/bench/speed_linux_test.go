@@ -12,7 +12,7 @@ func BenchmarkWarmCall(b *testing.B) {
 			m.user.OpenSSH(b, "box")
 			c, ssh := m.client(), m.warmSSH()
 			c.run("echo ok", where)
-			our := race(b, 100, func() { c.run("echo ok", where) }, func() { ssh("echo ok") })
+			our := compare(b, 100, func() { c.run("echo ok", where) }, func() { ssh("echo ok") })
 			b.ReportMetric(our.ms(0.99), "p99-ms")
 		})
 	}
@@ -26,7 +26,7 @@ func BenchmarkDelayedLink(b *testing.B) {
 			m.user.Relay(b, "box", m.user.OpenSSH(b, "direct")).SetDelay(roundTrip)
 			c, ssh := m.client(), m.warmSSH()
 			c.run(command, onBox)
-			our := race(b, 2, func() { c.run(command, onBox) }, func() { ssh(command) })
+			our := compare(b, 2, func() { c.run(command, onBox) }, func() { ssh(command) })
 			b.ReportMetric(our.ms(0.5)/float64(roundTrip.Milliseconds()), "round-trips")
 		})
 	}
@@ -37,7 +37,13 @@ func BenchmarkFirstCall(b *testing.B) {
 	m.user.OpenSSH(b, "box")
 	ssh := m.ssh("box")
 	var c *client
-	race(b, 1, func() { c = m.client(); c.run("echo ok", onBox) }, func() { go c.in.Close(); ssh("echo ok") })
+	compare(b, 1, func() {
+		c = m.client()
+		c.run("echo ok", onBox)
+	}, func() {
+		go c.in.Close()
+		ssh("echo ok")
+	})
 }
 
 func BenchmarkStart(b *testing.B) {
@@ -59,7 +65,7 @@ func BenchmarkGigabyte(b *testing.B) {
 	m.user.OpenSSH(b, "box")
 	c, ssh := m.client(), m.warmSSH()
 	c.run("true", onBox)
-	race(b, 1, func() {
+	compare(b, 1, func() {
 		if r := c.run(command, onBox); r.StdoutBytes != 1e9 {
 			b.Fatal(r.StdoutBytes)
 		}
@@ -74,7 +80,7 @@ func BenchmarkAfterTenThousandCalls(b *testing.B) {
 	for range 10_000 {
 		old.run("echo ok", "")
 	}
-	race(b, 1, func() { old.run("echo ok", "") }, func() { fresh.run("echo ok", "") })
+	compare(b, 1, func() { old.run("echo ok", "") }, func() { fresh.run("echo ok", "") })
 	old.reportMemory()
 }
 
@@ -90,6 +96,6 @@ func BenchmarkTwoHundredHosts(b *testing.B) {
 	c, ssh := m.client(), m.warmSSH()
 	run := func() { c.run("echo ok", `,"hosts":["@all"]`) }
 	run()
-	race(b, 1, run, func() { ssh("echo ok") })
+	compare(b, 1, run, func() { ssh("echo ok") })
 	c.reportMemory()
 }

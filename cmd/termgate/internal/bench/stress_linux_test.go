@@ -20,7 +20,8 @@ func (m *machine) endStress(c *client, where string, calls int) {
 	m.Helper()
 	c.run("true", where)
 	c.reportMemory()
-	if c.close(); m.receipts() != calls+1 {
+	c.close()
+	if m.receipts() != calls+1 {
 		m.Fatalf("%d calls left %d receipts", calls+1, m.receipts())
 	}
 }
@@ -122,7 +123,8 @@ func BenchmarkStressFullDisk(b *testing.B) {
 		if r := c.succeeded(); !strings.HasSuffix(r.Stdout, "100000\n") || !strings.Contains(r.Notice, "receipt") {
 			b.Fatalf("the run in flight: %.100q, %s", r.Stdout, r.Notice)
 		}
-		if c.begin("echo unrecorded >> marks", ""); c.result().Status != receipt.Error {
+		c.begin("echo unrecorded >> marks", "")
+		if c.result().Status != receipt.Error {
 			b.Fatal("a command was accepted with the disk full")
 		}
 		limit(unix.RLIM_INFINITY)

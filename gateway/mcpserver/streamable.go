@@ -1,0 +1,198 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"termgate/gateway"
+)
+
+const (
+	// lateCancellation is how long after hanging up a client can still cancel.
+	lateCancellation = 10 * time.Second
+	// maxHeaderBytes bounds the Mcp- headers, which mcp-go quotes in errors. It
+	// has room for the longest URI, in Base64.
+	maxHeaderBytes = 2 * maxEnvelopeValue
+)
+
+// newStreamable returns mcp-go's transport, set up to keep no sessions: each of
+// its own takes 14 KB. [sessionTable] keeps them instead.
+func newStreamable(s *Server) *server.StreamableHTTPServer {
+	return server.NewStreamableHTTPServer(s.mcp, server.WithSessionIdManager(checkedSessionIDs{}), server.WithStreamableHTTPLogger(s.options.Log))
+}
+
+// checkedSessionIDs accepts any id, since [Server.post] passes on only known ones.
+type checkedSessionIDs struct{}
+
+func (checkedSessionIDs) Generate() string               { return "" }
+func (checkedSessionIDs) Terminate(string) (bool, error) { return false, nil }
+
+func (checkedSessionIDs) Validate(id string) (bool, error) {
+	if id == "" {
+		return false, errors.New("no session")
+	}
+	return false, nil
+}
+
+// ServeStreamable serves the streamable HTTP transport for a caller who has signed
+// in. The listener in front has checked Host and Origin, and read the body.
+func (s *Server) ServeStreamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller, body []byte) {
+	for name := range r.Header {
+		if strings.HasPrefix(name, "Mcp-") && len(r.Header.Get(name)) > maxHeaderBytes {
+			reason := fmt.Sprintf("the header %.100s is over the limit of %d bytes", name, maxHeaderBytes)
+			refuse(w, http.StatusBadRequest, refusal(nil, mcp.INVALID_REQUEST, reason))
+			return
+		}
+	}
+	id := r.Header.Get(server.HeaderKeySessionID)
+	session := s.sessions.find(sessionKey{caller.Name, id})
+	switch {
+	case r.Method == http.MethodPost:
+		s.post(w, r, caller, session, body)
+	case mcp.IsModernProtocol(r.Header.Get(mcp.HeaderProtocolVersion)):
+		w.Header().Set("Allow", http.MethodPost)
+		refuse(w, http.StatusMethodNotAllowed, refusal(nil, mcp.INVALID_REQUEST, "this version of the protocol has no sessions: use POST"))
+	case r.Method == http.MethodGet && (session != nil || id == ""):
+		holdOpen(w, r, session)
+	case session == nil:
+		refuseSession(w)
+	default:
+		s.endSession(session)
+	}
+}
+
+// post handles one message. session is nil if the request names none that is known.
+func (s *Server) post(w http.ResponseWriter, r *http.Request, caller gateway.Caller, session *httpSession, body []byte) {
+	m, refused := parseMessage(body)
+	if refused != nil {
+		refuse(w, http.StatusBadRequest, refused)
+		return
+	}
+	owner := sessionKey{caller.Name, r.Header.Get(server.HeaderKeySessionID)}
+	o := origin{caller: caller, message: m, handshake: new(handshake)}
+	header := r.Header.Clone()
+	if session != nil {
+		o.handshake = &session.handshake
+	} else {
+		header.Del(server.HeaderKeySessionID)
+	}
+	request := &server.HTTPRequest{Method: r.Method, URL: r.URL, Header: header, Body: m.envelope}
+
+	switch {
+	case m.Method == cancelledMethod:
+		s.inFlight.cancel(owner, m.Params.RequestID)
+		w.WriteHeader(http.StatusAccepted)
+		return
+	case m.isAnswer() && session != nil:
+		// To an answer that comes too late, mcp-go would say that the session has ended.
+		s.streamable.Handle(discard{}, request)
+		w.WriteHeader(http.StatusAccepted)
+		return
+	case m.Method == string(mcp.MethodInitialize):
+		o.handshake = s.openSession(w, caller)
+	}
+
+	cancelled, remove := s.inFlight.add(owner, m.ID)
+	o.cancelled = cancelled
+	request.Context = withOrigin(r.Context(), o)
+	s.streamable.Handle(&postResponse{ResponseWriter: w}, request)
+	if r.Context().Err() != nil && m.ID != nil {
+		time.AfterFunc(lateCancellation, remove)
+	} else {
+		remove()
+	}
+}
+
+// openSession names a new session in the response, and returns its handshake.
+func (s *Server) openSession(w http.ResponseWriter, caller gateway.Caller) *handshake {
+	session, oldest := s.sessions.add(caller.Name)
+	if oldest != nil {
+		s.endSession(oldest)
+	}
+	w.Header().Set(server.HeaderKeySessionID, session.key.id)
+	return &session.handshake
+}
+
+func (s *Server) endSession(session *httpSession) {
+	s.sessions.remove(session)
+	// mcp-go may have noted a log level for it.
+	header := http.Header{}
+	header.Set(server.HeaderKeySessionID, session.key.id)
+	s.streamable.Handle(discard{}, &server.HTTPRequest{Method: http.MethodDelete, Header: header})
+}
+
+// holdOpen serves the stream that a client opens for messages outside any call.
+// termgate has none: progress and prompts go with the reply to their call.
+func holdOpen(w http.ResponseWriter, r *http.Request, session *httpSession) {
+	var ended <-chan struct{}
+	if session != nil {
+		ended = session.ended
+	}
+	events := newEventStream(w)
+	if err := events.writef(": open\n\n"); err == nil {
+		events.keepAlive(r.Context(), ended)
+	}
+}
+
+// Close ends the streams of subscriptions/listen. The other streams end with
+// their requests' contexts.
+func (s *Server) Close() {
+	_ = s.streamable.Shutdown(context.Background()) // it owns no listener, so it cannot fail
+}
+
+func refuse(w http.ResponseWriter, status int, reply *mcp.JSONRPCError) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(encode(reply)) // the client may have gone
+}
+
+func refuseSession(w http.ResponseWriter) {
+	const reason = "the MCP session is unknown or has ended: initialize a new one; shell sessions are not affected"
+	refuse(w, http.StatusNotFound, refusal(nil, mcp.INVALID_REQUEST, reason))
+}
+
+// A postResponse is what mcp-go writes its reply to.
+type postResponse struct {
+	http.ResponseWriter
+	replaced bool
+}
+
+// WriteHeader answers for mcp-go where it would refuse a session in plain text.
+func (p *postResponse) WriteHeader(status int) {
+	p.replaced = status == http.StatusNotFound && strings.HasPrefix(p.Header().Get("Content-Type"), "text/plain")
+	if p.replaced {
+		refuseSession(p.ResponseWriter)
+		return
+	}
+	p.ResponseWriter.WriteHeader(status)
+}
+
+func (p *postResponse) Write(data []byte) (int, error) {
+	if p.replaced {
+		return len(data), nil
+	}
+	return p.ResponseWriter.Write(data)
+}
+
+func (p *postResponse) CanStream() bool { return true }
+
+func (p *postResponse) Flush() {
+	// A failed write ends the request's context, which is how mcp-go learns of it.
+	_ = http.NewResponseController(p.ResponseWriter).Flush()
+}
+
+// discard takes a reply of mcp-go's that no client is to see.
+type discard struct{}
+
+func (discard) Header() http.Header            { return http.Header{} }
+func (discard) WriteHeader(int)                {}
+func (discard) Write(data []byte) (int, error) { return len(data), nil }
+func (discard) Flush()                         {}
+func (discard) CanStream() bool                { return false }
