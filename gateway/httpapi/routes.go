@@ -39,6 +39,7 @@ func (s *Server) routes() []route {
 		{"/health", anyone, methods{get: s.health}},
 		{"/demo/scenarios", anyone, methods{get: s.listScenarios}},
 		{"/schemas/{file}", anyone, methods{get: s.schema}},
+		{"/register", anyone, methods{post: s.register}},
 
 		{"/mcp", signedIn, methods{get: s.asStream(s.streamable), post: s.streamable, remove: s.streamable}},
 		{messagePath, signedIn, methods{post: s.message}},

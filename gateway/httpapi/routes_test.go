@@ -54,6 +54,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"POST /chat", `{"message": "hi"}`, 503, "DEEPSEEK_API_KEY"},
 		{"PUT /sessions", ``, 405, "GET, POST"},
 		{"GET /nowhere", ``, 404, "/nowhere"},
+		{"POST /register", `{}`, 404, "Authorization: Bearer TOKEN"},
 		{"GET /assets/views", ``, 404, "no file"},
 		{"GET /assets/..%2findex.html", ``, 404, "index.html"},
 		{"GET /schemas/nope", ``, 404, "receipt-1.0.json"},

@@ -55,3 +55,10 @@ func (s *Server) callTool(w http.ResponseWriter, r *http.Request, caller gateway
 	}
 	return reply(w, result)
 }
+
+// register answers an MCP client that has no token, and so tries to register for
+// OAuth. Such a client shows its user this reply, and not the 401 before it.
+func (s *Server) register(http.ResponseWriter, *http.Request, gateway.Caller) error {
+	return refuse(http.StatusNotFound, "termgate registers no OAuth clients. Ask its operator for a token, and add the server "+
+		"again with the header Authorization: Bearer TOKEN (--header in Claude Code and Gemini CLI, --bearer-token-env-var in Codex)")
+}
