@@ -30,7 +30,7 @@ func settingsOf(kind reflect.Type, section string) []setting {
 	var all []setting
 	fields := fieldsOf(kind)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		field, key := fields[name], join(section, name)
+		field, key := fields[name], joinKey(section, name)
 		switch {
 		case field.Type.Kind() == reflect.Struct:
 			all = append(all, settingsOf(field.Type, key)...)
@@ -56,7 +56,7 @@ func fieldsOf(kind reflect.Type) map[string]reflect.StructField {
 	return fields
 }
 
-func join(section, name string) string { return strings.TrimPrefix(section+"."+name, ".") }
+func joinKey(section, name string) string { return strings.TrimPrefix(section+"."+name, ".") }
 
 func settingOf(key string) setting {
 	all := settings()
@@ -128,7 +128,7 @@ func explainDotEnv(data []byte, err error) error {
 	return errors.New("want lines of NAME=value, with every quote closed")
 }
 
-// checkEnvironment refuses a near miss of a variable with termgate's prefix. It
+// checkEnvironment refuses a misspelt variable with termgate's prefix. It
 // lets the rest pass, since the environment is every program's: for a service of
 // that name, Kubernetes sets TERMGATE_SERVICE_HOST and TERMGATE_PORT=tcp://….
 func checkEnvironment() error {
@@ -137,7 +137,7 @@ func checkEnvironment() error {
 		if value == "" || strings.HasPrefix(value, "tcp://") || !strings.HasPrefix(strings.ToUpper(name), variablePrefix) || isVariable(name) {
 			continue
 		}
-		if err := nearMiss(name); err != nil {
+		if err := suggestVariable(name); err != nil {
 			return fmt.Errorf("the environment: %w", err)
 		}
 	}
@@ -153,7 +153,7 @@ func checkVariable(name string) error {
 	case name == fileVariable:
 		return fmt.Errorf("%s has no effect here, since this file is found through it; set it in the environment", name)
 	}
-	err := nearMiss(name)
+	err := suggestVariable(name)
 	if err == nil && strings.HasPrefix(name, variablePrefix) {
 		return fmt.Errorf("unknown variable %s; a setting's variable is TERMGATE_ and its key, as in TERMGATE_HTTP_PORT", name)
 	}
@@ -164,8 +164,8 @@ func isVariable(name string) bool {
 	return slices.ContainsFunc(settings(), func(s setting) bool { return slices.Contains(s.variables, name) })
 }
 
-// nearMiss explains a name that sets nothing, if it is clear what was meant.
-func nearMiss(name string) error {
+// suggestVariable explains a name that sets nothing, if it is clear what was meant.
+func suggestVariable(name string) error {
 	upper := strings.ToUpper(name)
 	key, prefixed := strings.CutPrefix(upper, variablePrefix)
 	key = strings.ToLower(key)

@@ -30,7 +30,7 @@ func readBounded(path string) ([]byte, error) {
 	return data, err
 }
 
-// parseFile holds a YAML document to the shape of [Config] and returns it as
+// parseFile checks a YAML document against the shape of [Config] and returns it as
 // viper takes it. Viper's own reader knows no line numbers, lets "Mode" replace
 // "mode" in silence, and misses an unknown key whose value is empty.
 func (p parser) parseFile(data []byte) (map[string]any, error) {
@@ -38,12 +38,15 @@ func (p parser) parseFile(data []byte) (map[string]any, error) {
 	var root *yaml.Node
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, explainSyntax(err, data)
 		}
-		switch content := document.Content[0]; {
+		content := document.Content[0]
+		switch {
 		case isNull(content):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document begins; remove the ---", document.Line)
@@ -72,7 +75,7 @@ func explainSyntax(err error, data []byte) error {
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-func fault(node *yaml.Node, key, format string, args ...any) error {
+func errorAt(node *yaml.Node, key, format string, args ...any) error {
 	if key != "" {
 		key += ": "
 	}
@@ -86,24 +89,24 @@ func (p parser) value(node *yaml.Node, kind reflect.Type, key string) (any, erro
 	}
 	switch {
 	case kind == reflect.TypeFor[Secret]():
-		return nil, fault(node, key, "a secret does not belong in this file; set %s in the environment, or in a .env beside the file", variableOf(key))
+		return nil, errorAt(node, key, "a secret does not belong in this file; set %s in the environment, or in a .env beside the file", variableOf(key))
 	case kind == reflect.TypeFor[Path]() && node.Value == "~":
 		return p.parse(kind, node.Value) // to YAML, a bare ~ is null
 	case kind.Kind() == reflect.Slice:
 		return p.list(node, kind, key)
 	case strings.Contains(key, "].") && node.Kind == yaml.ScalarNode && (isNull(node) || strings.TrimSpace(node.Value) == ""):
 		// A host or a client without its mode, user or workspace may do more.
-		return nil, fault(node, key, "empty; give it a value, or remove the key")
+		return nil, errorAt(node, key, "empty; give it a value, or remove the key")
 	case isNull(node):
 		return nil, nil
 	case kind.Kind() == reflect.Struct:
 		return p.section(node, kind, key)
 	case node.Kind != yaml.ScalarNode:
-		return nil, fault(node, key, "want a single value")
+		return nil, errorAt(node, key, "want a single value")
 	}
 	value, err := p.parse(kind, node.Value)
 	if err != nil {
-		return nil, fault(node, key, "%v", err)
+		return nil, errorAt(node, key, "%v", err)
 	}
 	return value, nil
 }
@@ -116,7 +119,7 @@ func (p parser) list(node *yaml.Node, kind reflect.Type, key string) (any, error
 	case node.Kind == yaml.ScalarNode && kind.Elem().Kind() == reflect.String:
 		return p.parse(kind, node.Value)
 	case node.Kind != yaml.SequenceNode:
-		return nil, fault(node, key, `want a list; start each entry with "- "`)
+		return nil, errorAt(node, key, `want a list; start each entry with "- "`)
 	}
 	for i, child := range node.Content {
 		item, err := p.value(child, kind.Elem(), fmt.Sprintf("%s[%d]", key, i))
@@ -124,7 +127,7 @@ func (p parser) list(node *yaml.Node, kind reflect.Type, key string) (any, error
 			return nil, err
 		}
 		if item == nil {
-			return nil, fault(child, key, "an entry is empty")
+			return nil, errorAt(child, key, "an entry is empty")
 		}
 		items = append(items, item)
 	}
@@ -133,7 +136,7 @@ func (p parser) list(node *yaml.Node, kind reflect.Type, key string) (any, error
 
 func (p parser) section(node *yaml.Node, kind reflect.Type, key string) (map[string]any, error) {
 	if node.Kind != yaml.MappingNode {
-		return nil, fault(node, key, `want "key: value" pairs, with a space after each colon`)
+		return nil, errorAt(node, key, `want "key: value" pairs, with a space after each colon`)
 	}
 	var pairs map[string]yaml.Node
 	if err := node.Decode(&pairs); err != nil { // resolves << and refuses a repeated key
@@ -146,12 +149,12 @@ func (p parser) section(node *yaml.Node, kind reflect.Type, key string) (map[str
 		child, name := pairs[written], strings.ToLower(written)
 		field, known := fields[name]
 		if !known {
-			return nil, fault(keyNode(node, written), key, "unknown key %q; the keys here are %s", written, fileKeys(fields))
+			return nil, errorAt(keyNode(node, written), key, "unknown key %q; the keys here are %s", written, fileKeys(fields))
 		}
 		if _, repeated := section[name]; repeated {
-			return nil, fault(&child, join(key, name), "set twice")
+			return nil, errorAt(&child, joinKey(key, name), "set twice")
 		}
-		value, err := p.value(&child, field.Type, join(key, name))
+		value, err := p.value(&child, field.Type, joinKey(key, name))
 		if err != nil {
 			return nil, err
 		}

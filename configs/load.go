@@ -44,10 +44,12 @@ func Load(paths Paths, flags map[string]*pflag.Flag) (*Config, error) {
 	})
 	if bad, ok := errors.AsType[*mapstructure.DecodeError](err); ok {
 		return nil, fmt.Errorf("%s: %w", source(bad.Name(), flags), bad.Unwrap())
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	if config.Workspace, err = paths.workspace(config.Workspace); err != nil {
+	config.Workspace, err = paths.workspace(config.Workspace)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source("workspace", flags), err)
 	}
 	if err := config.validate(); err != nil {
@@ -58,11 +60,11 @@ func Load(paths Paths, flags map[string]*pflag.Flag) (*Config, error) {
 
 func mergeFiles(layers *viper.Viper, paths Paths) error {
 	p := parser{paths: paths, dir: filepath.Dir(paths.File)}
-	if err := merge(layers, paths.File, p.parseFile); errors.Is(err, fs.ErrNotExist) {
-		if err := checkAbsent(paths); err != nil {
-			return err
-		}
-	} else if err != nil {
+	err := merge(layers, paths.File, p.parseFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = checkAbsent(paths)
+	}
+	if err != nil {
 		return err
 	}
 	// Python's virtual environments are often a directory named .env.

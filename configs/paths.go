@@ -39,13 +39,15 @@ func Locate(file string) (Paths, error) {
 	}
 	p := Paths{
 		Home:       filepath.Clean(home),
-		State:      xdg("XDG_STATE_HOME", home, ".local/state"),
-		defaultDir: xdg("XDG_CONFIG_HOME", home, ".config"),
+		State:      xdgDir("XDG_STATE_HOME", home, ".local/state"),
+		defaultDir: xdgDir("XDG_CONFIG_HOME", home, ".config"),
 	}
 	p.File = filepath.Join(p.defaultDir, "config.yaml")
-	if file = cmp.Or(file, os.Getenv(fileVariable)); file != "" {
+	file = cmp.Or(file, os.Getenv(fileVariable))
+	if file != "" {
 		var err error
-		if p.File, err = p.absolute(file, ""); err != nil {
+		p.File, err = p.absolute(file, "")
+		if err != nil {
 			return Paths{}, err
 		}
 		p.chosen = true
@@ -79,9 +81,9 @@ func resolve(path string) string {
 	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
 }
 
-// xdg ignores a relative path, as the XDG specification asks. It would lead
+// xdgDir ignores a relative path, as the XDG specification asks. It would lead
 // into the workspace.
-func xdg(variable, home, fallback string) string {
+func xdgDir(variable, home, fallback string) string {
 	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
 		return filepath.Join(dir, "termgate")
 	}

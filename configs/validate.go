@@ -15,7 +15,7 @@ const localHost = "local"
 // builtinCallers own the sessions and receipts of stdio and of the two tokens.
 var builtinCallers = []string{"local", "agent", "operator"}
 
-// validate checks what no single value shows. A slip here would otherwise fail
+// validate checks what no single value shows. A mistake here would otherwise fail
 // in silence, as a deny rule does that names a host which is not there.
 func (c *Config) validate() error {
 	for _, name := range c.PassEnv {
@@ -32,7 +32,7 @@ func (c *Config) validate() error {
 		if err := host.validate(); err != nil {
 			return fmt.Errorf("hosts[%d].%w", i, err)
 		}
-		if !claim(hosts, host.Name) {
+		if !addUnique(hosts, host.Name) {
 			return fmt.Errorf("hosts[%d].name: %q is listed twice", i, host.Name)
 		}
 		known.add(host)
@@ -47,18 +47,18 @@ func (c *Config) validate() error {
 		if err := client.validate(known); err != nil {
 			return fmt.Errorf("clients[%d].%w", i, err)
 		}
-		if !claim(clients, client.Name) {
+		if !addUnique(clients, client.Name) {
 			return fmt.Errorf("clients[%d].name: %q is listed twice", i, client.Name)
 		}
-		if !claim(tokens, string(client.TokenSHA256)) {
+		if !addUnique(tokens, string(client.TokenSHA256)) {
 			return fmt.Errorf("clients[%d].token_sha256: another client has the same token; give each its own", i)
 		}
 	}
 	return nil
 }
 
-// claim reports whether name is new to taken, in any letter case, and adds it.
-func claim(taken map[string]bool, name string) bool {
+// addUnique reports whether name is new to taken, in any letter case, and adds it.
+func addUnique(taken map[string]bool, name string) bool {
 	name = strings.ToLower(name)
 	fresh := !taken[name]
 	taken[name] = true
@@ -66,7 +66,7 @@ func claim(taken map[string]bool, name string) bool {
 }
 
 func (h Host) validate() error {
-	_, notIP := netip.ParseAddr(strings.Trim(h.Address, "[]"))
+	_, ipErr := netip.ParseAddr(strings.Trim(h.Address, "[]"))
 	switch {
 	case h.Name == "":
 		return errors.New("name: missing")
@@ -76,7 +76,7 @@ func (h Host) validate() error {
 		return fmt.Errorf("name: %q may hold only letters, digits and ._-*?; a user and a port have keys of their own", h.Name)
 	case h.Address != "" && isGlob(h.Name):
 		return fmt.Errorf("name: %q is a glob of ssh config aliases, so it cannot have an address", h.Name)
-	case h.Address != "" && notIP != nil && !isName(h.Address, ".-"):
+	case h.Address != "" && ipErr != nil && !isName(h.Address, ".-"):
 		return fmt.Errorf("address: %q is not a host name or an IP address; a user and a port have keys of their own", h.Address)
 	case h.User != "" && !isName(h.User, `.-+@\`):
 		return fmt.Errorf("user: %q is not a user name", h.User)

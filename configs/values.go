@@ -60,9 +60,9 @@ func (p parser) parse(kind reflect.Type, text string) (any, error) {
 	case Size:
 		return parseSize(text)
 	case Count:
-		return between[Count](text, 1, math.MaxInt32)
+		return parseInRange[Count](text, 1, math.MaxInt32)
 	case Port:
-		return between[Port](text, 0, math.MaxUint16)
+		return parseInRange[Port](text, 0, math.MaxUint16)
 	case time.Duration:
 		return parseDuration(text)
 	case bool, *bool:
@@ -81,7 +81,7 @@ func oneOf[T ~string](text string, choices ...string) (T, error) {
 	return "", fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
 }
 
-func between[T ~int](text string, least, most int) (T, error) {
+func parseInRange[T ~int](text string, least, most int) (T, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < least || n > most {
 		return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, least, most)

@@ -57,7 +57,7 @@ func Find(list []Recipe, name string) (Recipe, error) {
 	return Recipe{}, fmt.Errorf("no recipe is named %q; there are %s", name, strings.Join(ids, ", "))
 }
 
-// builtins spares the compiling of the schema: the tests hold these files to it.
+// builtins does not validate, which would compile the schema: the tests do that.
 func builtins() ([]Recipe, error) {
 	entries, err := builtin.ReadDir("builtin")
 	if err != nil {

@@ -63,7 +63,7 @@ func Parse(data []byte) (Recipe, error) {
 	if err != nil {
 		return Recipe{}, err
 	}
-	canonical, err := check(text)
+	canonical, err := validate(text)
 	if err != nil {
 		return Recipe{}, err
 	}

@@ -21,7 +21,7 @@ import (
 //go:embed recipe-1.0.json
 var Schema string
 
-var compiled = sync.OnceValues(func() (*jsonschema.Schema, error) {
+var compiledSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
 	const name = "urn:termgate:recipe:1.0"
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(Schema))
 	if err != nil {
@@ -34,9 +34,9 @@ var compiled = sync.OnceValues(func() (*jsonschema.Schema, error) {
 	return compiler.Compile(name)
 })
 
-// check holds text to the schema and returns its canonical form. Making that
+// validate checks text against the schema and returns its canonical form. Making that
 // form refuses a repeated field, of which a reader might see only the first.
-func check(text []byte) ([]byte, error) {
+func validate(text []byte) ([]byte, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("not UTF-8 text; save it as UTF-8")
 	}
@@ -48,21 +48,21 @@ func check(text []byte) ([]byte, error) {
 		}
 		return nil, err
 	}
-	schema, err := compiled()
+	schema, err := compiledSchema()
 	if err != nil {
 		return nil, err
 	}
 	if err := schema.Validate(document); err != nil {
 		if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-			return nil, errors.New(strings.Join(slices.Sorted(slices.Values(faults(invalid))), "; "))
+			return nil, errors.New(strings.Join(slices.Sorted(slices.Values(fieldErrors(invalid))), "; "))
 		}
 		return nil, err
 	}
 	return jcs.Transform(text)
 }
 
-// faults flattens a tree of validation errors to one "field: cause" per leaf.
-func faults(err *jsonschema.ValidationError) []string {
+// fieldErrors flattens a tree of validation errors to one "field: cause" per leaf.
+func fieldErrors(err *jsonschema.ValidationError) []string {
 	if len(err.Causes) == 0 {
 		cause := err.BasicOutput().Error.String()
 		if over, ok := err.ErrorKind.(*kind.Maximum); ok {
@@ -75,7 +75,7 @@ func faults(err *jsonschema.ValidationError) []string {
 	}
 	var all []string
 	for _, cause := range err.Causes {
-		all = append(all, faults(cause)...)
+		all = append(all, fieldErrors(cause)...)
 	}
 	return all
 }

@@ -11,7 +11,8 @@ import (
 // settingAnnotation marks a flag with the key of the setting that it overrides.
 const settingAnnotation = "termgate_setting"
 
-func bind(cmd *cobra.Command, flag, key string) {
+// bindSetting makes a flag override the setting with this key.
+func bindSetting(cmd *cobra.Command, flag, key string) {
 	cmd.Flags().Lookup(flag).Annotations = map[string][]string{settingAnnotation: {key}}
 }
 
@@ -20,9 +21,9 @@ func addPolicyFlags(cmd *cobra.Command) {
 	cmd.Flags().String("mode", "", "inspect, confirm or trusted (default inspect)")
 	cmd.Flags().String("workspace", "", "the `directory` that commands are kept to (default the current one)")
 	cmd.Flags().Bool("allow-network", false, "let commands use the network")
-	bind(cmd, "mode", "mode")
-	bind(cmd, "workspace", "workspace")
-	bind(cmd, "allow-network", "allow_network")
+	bindSetting(cmd, "mode", "mode")
+	bindSetting(cmd, "workspace", "workspace")
+	bindSetting(cmd, "allow-network", "allow_network")
 	completeFlag(cmd, "mode", choices("inspect", "confirm", "trusted"))
 	completeFlag(cmd, "workspace", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 }

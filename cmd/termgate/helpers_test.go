@@ -19,8 +19,8 @@ import (
 	"termgate/targets/targettest"
 )
 
-// patience bounds a wait for something that should come at once.
-const patience = 2 * time.Minute
+// waitTimeout bounds a wait for something that should come at once.
+const waitTimeout = 2 * time.Minute
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -44,7 +44,7 @@ func newAccount(t *testing.T, env ...string) *account {
 }
 
 func (a *account) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(a.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(a.t.Context(), waitTimeout)
 	a.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "termgate", args...)
 	cmd.Dir, cmd.Env = a.workspace, a.env

@@ -75,9 +75,9 @@ func newRootCommand(term *ui.Terminal) *cobra.Command {
 	return root
 }
 
-// newFamily returns a command that only holds others. Left to cobra, it would
+// newGroupCommand returns a command that only holds others. Left to cobra, it would
 // answer a misspelt subcommand with its help and exit code 0.
-func newFamily(name, short string, members ...*cobra.Command) *cobra.Command {
+func newGroupCommand(name, short string, members ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   name,
 		Short: short,

@@ -68,7 +68,7 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 // await REGEXP ARGS... runs termgate until its stdout has a match.
 func await(ts *testscript.TestScript, _ bool, args []string) {
 	want := regexp.MustCompile(args[0])
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if ts.Exec("termgate", args[1:]...) == nil && want.MatchString(ts.ReadFile("stdout")) {
 			return
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 func newReceiptCommand(term *ui.Terminal) *cobra.Command {
-	return newFamily("receipt", "Read, check and share the record of what ran",
+	return newGroupCommand("receipt", "Read, check and share the record of what ran",
 		newReceiptListCommand(term), newReceiptShowCommand(term), newReceiptValidateCommand(term), newReceiptRedactCommand(term),
 		newReceiptVerifyCommand(term), newReceiptExportCommand(term), newReceiptKeyCommand(term))
 }
@@ -110,7 +110,8 @@ func newReceiptVerifyCommand(term *ui.Terminal) *cobra.Command {
 		Short: "Check the whole chain and print its signed head",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if head = strings.TrimSpace(head); head == "" && cmd.Flags().Changed("head") {
+			head = strings.TrimSpace(head)
+			if head == "" && cmd.Flags().Changed("head") {
 				return usagef("--head is empty; give it the last line of an earlier `termgate receipt verify`")
 			}
 			var report ledger.Report
@@ -231,14 +232,17 @@ func readReceipt(cmd *cobra.Command, name string) (data []byte, err error) {
 	}
 	file := os.Stdin
 	if name != "-" {
-		if file, err = os.Open(name); errors.Is(err, fs.ErrNotExist) {
+		file, err = os.Open(name)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s is neither a file nor a receipt's id; `termgate receipt list` shows the ids", name)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
 	}
-	if data, err = io.ReadAll(io.LimitReader(file, maxBytes+1)); len(data) > maxBytes {
+	data, err = io.ReadAll(io.LimitReader(file, maxBytes+1))
+	if len(data) > maxBytes {
 		return nil, fmt.Errorf("%s: a receipt is at most 16 MiB", name)
 	}
 	return data, err

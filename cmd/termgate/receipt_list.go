@@ -48,7 +48,8 @@ func newReceiptListCommand(term *ui.Terminal) *cobra.Command {
 	flags.StringVar(&filter.Caller, "caller", "", "only those of this `caller`")
 	flags.StringVar(&filter.Text, "text", "", "only those with this `text` in the command, directory, reason or output")
 	flags.Func("status", "only those with this `status`", func(text string) error {
-		if filter.Status = receipt.Status(strings.ToLower(text)); !slices.Contains(finalStatuses, string(filter.Status)) {
+		filter.Status = receipt.Status(strings.ToLower(text))
+		if !slices.Contains(finalStatuses, string(filter.Status)) {
 			return fmt.Errorf("want one of %s", strings.Join(finalStatuses, ", "))
 		}
 		return nil

@@ -16,7 +16,7 @@ import (
 )
 
 func newRecipeCommand(term *ui.Terminal) *cobra.Command {
-	return newFamily("recipe", "List, check and run recipes",
+	return newGroupCommand("recipe", "List, check and run recipes",
 		newRecipeListCommand(term), newRecipeValidateCommand(term), newRecipeRunCommand(term), newRecipeSchemaCommand(term))
 }
 

@@ -91,7 +91,7 @@ func addHTTPFlags(cmd *cobra.Command, host string, port uint16) {
 	flags.Bool("behind-proxy", false, "listen beyond loopback without TLS, since a proxy in front does it")
 	flags.String("public-url", "", "the `URL` that clients use, with any path prefix")
 	for _, name := range []string{"host", "port", "endpoint", "tls-cert", "tls-key", "behind-proxy", "public-url"} {
-		bind(cmd, name, "http."+strings.ReplaceAll(name, "-", "_"))
+		bindSetting(cmd, name, "http."+strings.ReplaceAll(name, "-", "_"))
 	}
 
 	// -h is the host, so help has no short form; but a bare -h still shows it.

@@ -86,8 +86,8 @@ func (a *Advisor) Chat(ctx context.Context, caller gateway.Caller, place gateway
 	}
 	c := a.conversationOf(caller)
 	select {
-	case c.floor <- struct{}{}:
-		defer func() { <-c.floor }()
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
 	case <-ctx.Done():
 		return "", nil, a.explain(ctx.Err())
 	}
@@ -145,7 +145,7 @@ func (a *Advisor) conversationOf(caller gateway.Caller) *conversation {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.conversations[caller.Name] == nil {
-		a.conversations[caller.Name] = &conversation{floor: make(chan struct{}, 1)}
+		a.conversations[caller.Name] = &conversation{lock: make(chan struct{}, 1)}
 	}
 	return a.conversations[caller.Name]
 }

@@ -11,14 +11,15 @@ import (
 const (
 	keptTurns = 20
 	keptBytes = 64 << 10
-	// keptPlans bounds the proposals whose outcome is still looked out for.
+	// keptPlans bounds the proposals whose outcome is still to be reported.
 	keptPlans = 2 * mostPlans
 )
 
 // A conversation is what the model is reminded of for one caller.
 type conversation struct {
-	// floor is held for a whole turn, so that turns never interleave.
-	floor   chan struct{}
+	// lock is held for a whole turn, so that turns never interleave. It is a channel
+	// so that a caller can give up waiting.
+	lock    chan struct{}
 	turns   []turn
 	pending []gateway.Plan
 }

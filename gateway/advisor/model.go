@@ -87,7 +87,8 @@ func statusOf(err error) int {
 
 // explain never passes a 401 on as one: the caller's own token was good.
 func (a *Advisor) explain(err error) error {
-	switch status := statusOf(err); {
+	status := statusOf(err)
+	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fail(http.StatusGatewayTimeout, "DeepSeek did not answer before the timeout; ask again in a moment")
 	case status == http.StatusUnauthorized:

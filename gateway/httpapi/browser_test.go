@@ -61,7 +61,7 @@ func openTab(t *testing.T, address string) *tab {
 
 func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	ctx, cancel := context.WithTimeout(p.ctx, waitTimeout)
 	defer cancel()
 	if err := chromedp.Do(ctx, steps...); err != nil {
 		p.t.Fatalf("%v, on a page that says:\n%s", err, evaluate[string](p, "document.body.innerText"))
@@ -83,7 +83,7 @@ func shown(selector, text string) string {
 // until waits for an expression to be true.
 func (p *tab) until(expression string) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(20 * time.Millisecond) {
 		// An error is a page between two loads.
 		if holds, _ := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("!!("+expression+")")); holds {
 			return

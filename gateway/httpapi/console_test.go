@@ -118,7 +118,7 @@ func denyHostileText(t *testing.T, r *rig, p *tab) {
 		t.Error("text became markup")
 	}
 	p.keys("d")
-	if got := other.Gateway.Execute(t.Context(), stdio, id, gateway.Wait{For: patience}); got.Status != receipt.Denied {
+	if got := other.Gateway.Execute(t.Context(), stdio, id, gateway.Wait{For: waitTimeout}); got.Status != receipt.Denied {
 		t.Errorf("got %+v", got)
 	}
 }

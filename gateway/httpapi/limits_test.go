@@ -30,7 +30,7 @@ func (r *rig) dial(text string) net.Conn {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(r.url, "http://"))
 	must(r.t, err)
 	r.t.Cleanup(func() { conn.Close() })
-	must(r.t, conn.SetDeadline(time.Now().Add(patience)))
+	must(r.t, conn.SetDeadline(time.Now().Add(waitTimeout)))
 	_, err = io.WriteString(conn, text)
 	must(r.t, err)
 	return conn
@@ -196,7 +196,7 @@ func TestLargeBodiesOverHTTP2(t *testing.T) {
 	r := start(t, policy.Trusted, func(o *httpapi.Options) {
 		o.TLSCert, o.TLSKey, o.RequestBytes = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem"), 2<<20
 	})
-	r.client = &http.Client{Timeout: 3 * patience, Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}}
+	r.client = &http.Client{Timeout: 3 * waitTimeout, Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}}
 	r.expect(http.StatusOK, "", "GET /health", "")
 	var calls sync.WaitGroup
 	for range 8 {

@@ -14,8 +14,8 @@ import (
 	"termgate/gateway"
 )
 
-// everyone is the view from which the metrics count.
-var everyone = gateway.Caller{Name: "operator", Operator: true}
+// metricsCaller sees every caller's events and sessions.
+var metricsCaller = gateway.Caller{Name: "operator", Operator: true}
 
 // metrics are written in Prometheus's text format without its client library,
 // whose initialisers would slow every start of the program, stdio's included.
@@ -64,7 +64,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ gateway.
 	if err != nil {
 		return err
 	}
-	sessions := s.opts.Gateway.Sessions(everyone)
+	sessions := s.opts.Gateway.Sessions(metricsCaller)
 	running := 0
 	for _, session := range sessions {
 		if session.Run != nil {

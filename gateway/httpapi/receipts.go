@@ -16,7 +16,7 @@ import (
 	"termgate/receipt/ledger"
 )
 
-const mostReceipts = 1000 // in one page
+const maxReceipts = 1000 // in one page
 
 func (s *Server) listReceipts(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
 	filter, err := parseFilter(r.URL.RawQuery)
@@ -64,7 +64,7 @@ func parseFilter(rawQuery string) (ledger.Filter, error) {
 			want, ok = "the seq of a receipt", err == nil && filter.Before > 0
 		case "limit":
 			filter.Limit, err = strconv.Atoi(value)
-			want, ok = fmt.Sprint("a number from 1 to ", mostReceipts), err == nil && filter.Limit > 0 && filter.Limit <= mostReceipts
+			want, ok = fmt.Sprint("a number from 1 to ", maxReceipts), err == nil && filter.Limit > 0 && filter.Limit <= maxReceipts
 		default:
 			return filter, fmt.Errorf("%.100q is no filter; use q, host, caller, status, since, until, before or limit", name)
 		}
@@ -91,22 +91,23 @@ func (s *Server) storedReceipt(caller gateway.Caller, id string) (receipt.Signed
 	return signed, err
 }
 
-// A verdict is the answer to a validation. An invalid receipt is an outcome, not
+// A validation says whether a receipt is valid. An invalid receipt is an outcome, not
 // a failed request.
-type verdict struct {
+type validation struct {
 	Valid  bool   `json:"valid"`
 	ID     string `json:"id,omitempty"`
 	Reason string `json:"reason,omitempty"`
 }
 
 func (s *Server) validateReceipt(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
-	switch signed, err := s.presentedReceipt(r, caller); {
+	signed, err := s.presentedReceipt(r, caller)
+	switch {
 	case isInvalid(err):
-		return reply(w, verdict{Reason: quota.ShortError(err)})
+		return reply(w, validation{Reason: quota.ShortError(err)})
 	case err != nil:
 		return err
 	default:
-		return reply(w, verdict{Valid: true, ID: signed.ID})
+		return reply(w, validation{Valid: true, ID: signed.ID})
 	}
 }
 

@@ -33,7 +33,7 @@ const (
 	otherToken    = "the-token-of-the-other"  // a listed client
 	readerToken   = "the-token-of-the-reader" // a listed client in inspect mode
 
-	patience = 20 * time.Second
+	waitTimeout = 20 * time.Second
 )
 
 // A rig is a real gateway behind a running server.
@@ -192,7 +192,7 @@ func (r *rig) subscribe(token, path string) func(last func(gateway.Event) bool) 
 	lines.Buffer(nil, 1<<20)
 	return func(last func(gateway.Event) bool) []gateway.Event {
 		r.t.Helper()
-		defer time.AfterFunc(patience, func() { response.Body.Close() }).Stop()
+		defer time.AfterFunc(waitTimeout, func() { response.Body.Close() }).Stop()
 		var events []gateway.Event
 		for lines.Scan() {
 			if data, ok := strings.CutPrefix(lines.Text(), "data: "); ok {
@@ -231,7 +231,7 @@ func lacks(t testing.TB, text string, parts ...string) {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

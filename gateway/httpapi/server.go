@@ -122,7 +122,7 @@ func (s *Server) scheme() string {
 // Serve answers requests until ctx ends. Then it ends the streams, gives other
 // requests a moment to finish, and returns nil. Runs are the gateway's to end.
 func (s *Server) Serve(ctx context.Context) error {
-	unsubscribe := s.opts.Gateway.Subscribe(everyone, s.metrics.countEvent)
+	unsubscribe := s.opts.Gateway.Subscribe(metricsCaller, s.metrics.countEvent)
 	defer unsubscribe()
 	server := &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),

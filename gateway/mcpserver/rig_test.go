@@ -66,7 +66,12 @@ func (r *rig) stdio() (io.ReadCloser, io.WriteCloser) {
 		defer serverOut.Close()
 		_ = r.server.ServeStdio(context.Background(), agent, serverIn, serverOut)
 	}()
-	r.Cleanup(func() { clientOut.Close(); <-served; serverIn.Close(); clientIn.Close() })
+	r.Cleanup(func() {
+		clientOut.Close()
+		<-served
+		serverIn.Close()
+		clientIn.Close()
+	})
 	return clientIn, clientOut
 }
 
@@ -126,7 +131,7 @@ func (r *rig) connect(l link, options *sdk.ClientOptions) *sdk.ClientSession {
 	return client
 }
 
-func over(t *testing.T, links []link, mode policy.Mode, test func(r *rig, l link)) {
+func overEachLink(t *testing.T, links []link, mode policy.Mode, test func(r *rig, l link)) {
 	t.Parallel()
 	for _, l := range links {
 		t.Run(l.transport+" "+l.version, func(t *testing.T) {
@@ -159,7 +164,7 @@ func (r *rig) execute(client *sdk.ClientSession, arguments string) reply {
 	return r.decode(encode(result))
 }
 
-func (r *rig) direct(tool, arguments string) reply {
+func (r *rig) callTool(tool, arguments string) reply {
 	r.Helper()
 	result, err := r.server.Call(r.Context(), agent, tool, json.RawMessage(arguments))
 	must(r, err)

@@ -28,10 +28,11 @@ var (
 )
 
 func TestTheOfficialClient(t *testing.T) {
-	over(t, everyLink, policy.Trusted, func(r *rig, l link) {
+	overEachLink(t, everyLink, policy.Trusted, func(r *rig, l link) {
 		client := r.connect(l, nil)
 		tools, err := client.ListTools(r.Context(), nil)
-		if must(r, err); len(tools.Tools) != len(r.server.tools) {
+		must(r, err)
+		if len(tools.Tools) != len(r.server.tools) {
 			r.Errorf("%d tools are listed", len(tools.Tools))
 		}
 		r.execute(client, `{"command": "export A=kept; echo text > 'a b.txt'"}`)
@@ -59,7 +60,7 @@ func TestTheOfficialClient(t *testing.T) {
 }
 
 func TestTheClientsOwnPrompt(t *testing.T) {
-	over(t, promptingLinks, policy.Confirm, func(r *rig, l link) {
+	overEachLink(t, promptingLinks, policy.Confirm, func(r *rig, l link) {
 		client := r.connect(l, &sdk.ClientOptions{ElicitationHandler: func(_ context.Context, req *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
 			answer := regexp.MustCompile(`touch (\w+)`).FindStringSubmatch(req.Params.Message)[1]
 			if answer == "decline" || answer == "cancel" {
@@ -77,7 +78,7 @@ func TestTheClientsOwnPrompt(t *testing.T) {
 
 func TestProgressAndCancellation(t *testing.T) {
 	// On 2026-07-28 over HTTP this client only hangs up, which cancels nothing.
-	over(t, []link{{"stdio", "2025-11-25"}, {"stdio", "2026-07-28"}, {"mcp", "2025-11-25"}, {"sse", "2024-11-05"}}, policy.Trusted, func(r *rig, l link) {
+	overEachLink(t, []link{{"stdio", "2025-11-25"}, {"stdio", "2026-07-28"}, {"mcp", "2025-11-25"}, {"sse", "2024-11-05"}}, policy.Trusted, func(r *rig, l link) {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		client := r.connect(l, &sdk.ClientOptions{ProgressNotificationHandler: func(_ context.Context, n *sdk.ProgressNotificationClientRequest) {
@@ -124,7 +125,8 @@ func TestAnAnswerNeedsItsQuestion(t *testing.T) {
 	w.send(toolCall(3, "touch swapped", yes+", "+state))
 	w.expect("succeeded")
 	w.send(toolCall(4, "touch again", yes+", "+state))
-	if w.expect("requestState is unknown"); !w.exists("shown") || w.exists("forged") || w.exists("swapped") || w.exists("again") {
+	w.expect("requestState is unknown")
+	if !w.exists("shown") || w.exists("forged") || w.exists("swapped") || w.exists("again") {
 		t.Error("something else ran than what was shown")
 	}
 }
@@ -141,7 +143,8 @@ func TestStdioSurvivesBadLines(t *testing.T) {
 	w.expect(`"id":2`, "over the limit")
 	w.send(toolCall(3, "echo alive", "") + "\r")
 	w.out.Close()
-	if w.expect(`"id":3`, `alive\n`); w.exists("made") {
+	w.expect(`"id":3`, `alive\n`)
+	if w.exists("made") {
 		t.Error("the oversized request ran")
 	}
 }
@@ -207,7 +210,7 @@ func TestADroppedStreamLosesNoOutput(t *testing.T) {
 	})
 	must(t, os.WriteFile(filepath.Join(r.Workspace, "go"), nil, 0o600))
 	r.awaitReceipt(receipt.Succeeded)
-	if got := r.direct("read_terminal_output", ""); got.Stdout != "first\nsecond\n" {
+	if got := r.callTool("read_terminal_output", ""); got.Stdout != "first\nsecond\n" {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -276,7 +279,7 @@ func TestStatelessCalls(t *testing.T) {
 	must(t, err)
 	hangUp()
 	<-over
-	if listed := r.direct("list_targets", "").Text; !strings.Contains(listed, "running") {
+	if listed := r.callTool("list_targets", "").Text; !strings.Contains(listed, "running") {
 		t.Fatalf("neither another's cancellation nor a hang-up may end the run: %s", listed)
 	}
 	must(t, os.WriteFile(filepath.Join(r.Workspace, "go1"), nil, 0o600))
@@ -309,7 +312,8 @@ func TestATransportSessionIsItsCallers(t *testing.T) {
 	for _, target := range []string{"/mcp", endpoint} {
 		for caller, accepted := range map[string]bool{"": true, "another": false} {
 			response, err := post(t.Context(), url+target, `{"jsonrpc": "2.0", "id": 2, "method": "ping"}`, "Mcp-Session-Id", hello.Header.Get("Mcp-Session-Id"), "Caller", caller)
-			if must(t, err); (response.StatusCode < 300) != accepted || !accepted && response.Header.Get("Content-Type") != "application/json" {
+			must(t, err)
+			if (response.StatusCode < 300) != accepted || !accepted && response.Header.Get("Content-Type") != "application/json" {
 				t.Errorf("%s as %q: %d", target, caller, response.StatusCode)
 			}
 		}
@@ -325,7 +329,7 @@ func TestArgumentsAsClientsSendThem(t *testing.T) {
 		`{"command": "echo hi", "hosts": "local, LOCAL", "session": 7}`:                                                                                  "== local, succeeded",
 		`"{\"command\": \"echo wrapped\", \"host\": \"\", \"hosts\": []}"`:                                                                               "stdout:\nwrapped\n",
 	} {
-		if got := r.direct("execute_command", arguments); got.IsError || !strings.Contains(got.Text, want) {
+		if got := r.callTool("execute_command", arguments); got.IsError || !strings.Contains(got.Text, want) {
 			t.Errorf("%s: got %+v", arguments, got)
 		}
 	}
@@ -334,12 +338,12 @@ func TestArgumentsAsClientsSendThem(t *testing.T) {
 		`"wait_seconds": -1`: "wait_seconds must", `"timeout_seconds": "NaN"`: "timeout_seconds must", `"timeout_seconds": 1e30`: "timeout_seconds must",
 		`"env": ["A=1"]`: "env must", `"env": {"A": {}}`: `"A" must`, `"hosts": [1]`: "hosts must", `"hosts": [""]`: "empty entry", `"hosts": []`: "hosts is empty",
 	} {
-		if got := r.direct("execute_command", `{"command": "touch made", `+argument+`}`); !got.IsError || !strings.Contains(got.Text, named) || r.exists("made") {
+		if got := r.callTool("execute_command", `{"command": "touch made", `+argument+`}`); !got.IsError || !strings.Contains(got.Text, named) || r.exists("made") {
 			t.Errorf("%s: got %+v", argument, got)
 		}
 	}
 	for tool, arguments := range map[string]string{"write_file": `{"path": "made"}`, "read_file": `{"path": "x", "limit": 1.5}`, "execute_command": `[]`, "run_recipe": `{"name": "none"}`} {
-		if got := r.direct(tool, arguments); !got.IsError || got.Reason == "" {
+		if got := r.callTool(tool, arguments); !got.IsError || got.Reason == "" {
 			t.Errorf("%s: got %+v", tool, got)
 		}
 	}
@@ -351,8 +355,9 @@ func TestEveryToolAnswers(t *testing.T) {
 	called := map[string]bool{}
 	step := func(tool, arguments, want string) reply {
 		t.Helper()
-		got := r.direct(tool, arguments)
-		if called[tool] = true; got.IsError != (want == "cancelled") || !strings.Contains(got.Text, want) {
+		got := r.callTool(tool, arguments)
+		called[tool] = true
+		if got.IsError != (want == "cancelled") || !strings.Contains(got.Text, want) {
 			t.Errorf("%s: want %q in %+v", tool, want, got)
 		}
 		return got

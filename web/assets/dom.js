@@ -5,10 +5,10 @@
 
 // Controls other than tab and newline, and all else that draws nothing or
 // passes for a plain space.
-const unseen = /((?![\t\n ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
+const invisible = /((?![\t\n ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
 
 // Binary output would otherwise make an element of nearly every byte.
-const mostMarks = 2000;
+const maxMarks = 2000;
 
 /** @param {string} character */
 function nameOf(character) {
@@ -21,8 +21,8 @@ function nameOf(character) {
  * Spells out the invisible characters of text, for a place that takes no markup.
  * @param {string} text
  */
-export function spelled(text) {
-  return text.replace(new RegExp(unseen, "gu"), (character) => `<${nameOf(character)}>`);
+export function escapeInvisible(text) {
+  return text.replace(new RegExp(invisible, "gu"), (character) => `<${nameOf(character)}>`);
 }
 
 /**
@@ -30,10 +30,10 @@ export function spelled(text) {
  * @returns {(Node | string)[]} the text, with a mark for each invisible character
  */
 function visible(text) {
-  const parts = text.split(unseen, 2 * mostMarks + 1);
+  const parts = text.split(invisible, 2 * maxMarks + 1);
   const rest = text.slice(parts.join("").length);
   const marked = parts.map((part, i) => (i % 2 ? h("span.unseen", nameOf(part)) : part));
-  return [...marked, spelled(rest)].filter(Boolean);
+  return [...marked, escapeInvisible(rest)].filter(Boolean);
 }
 
 /**

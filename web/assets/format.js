@@ -20,7 +20,7 @@ export function bytes(count) {
  * The time of day, with the date unless it is today's.
  * @param {string | number} time
  */
-export function moment(time) {
+export function formatTime(time) {
   const date = new Date(time);
   const today = date.toDateString() === new Date().toDateString();
   const text = date.toLocaleString([], today ? { timeStyle: "medium" } : { dateStyle: "short", timeStyle: "short" });
@@ -40,6 +40,6 @@ export function counted(count, noun) {
  * Joins the parts that are there.
  * @param {...(string | false | undefined)} parts
  */
-export function dotted(...parts) {
+export function joinWithDots(...parts) {
   return parts.filter(Boolean).join(" · ");
 }

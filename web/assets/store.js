@@ -37,7 +37,7 @@ export function observe(signal, render) {
   render();
 }
 
-// A flood of events must not become a flood of layouts.
+// Many events in a row cause one redraw.
 function changed() {
   if (changePending) return;
   changePending = true;
@@ -65,7 +65,7 @@ export function recentRuns() {
  * @param {string} id
  * @param {Partial<Run>} facts
  */
-function note(id, facts) {
+function updateRun(id, facts) {
   const run = state.runs.get(id) ?? { id, status: "planned", since: Date.now(), output: [], heard: new Set() };
   const status = isOver(run.status) ? run.status : (facts.status ?? run.status);
   Object.assign(run, Object.fromEntries(Object.entries(facts).filter(([, value]) => value !== undefined)), { status });
@@ -94,11 +94,11 @@ function append(run, kind, text) {
 }
 
 /** @param {Event} event */
-function hear(event) {
+function applyEvent(event) {
   const { id, caller, host, session, command, status } = event;
-  const run = note(id, { caller, host, session, command, status });
+  const run = updateRun(id, { caller, host, session, command, status });
   if (event.type === "start") run.heard.add("stdout").add("stderr");
-  if (event.type === "finish") note(id, { exitCode: event.exit_code, reason: event.reason });
+  if (event.type === "finish") updateRun(id, { exitCode: event.exit_code, reason: event.reason });
   if (!run.settled) {
     const unheard = event.stream && !run.heard.has(event.stream) ? event.offset : event.skipped;
     if (unheard) append(run, "gap", `${bytes(unheard)} not shown`);
@@ -114,11 +114,11 @@ function hear(event) {
  * Records a tool's result. Its output counts only if no event brought any.
  * @param {Result} result
  */
-export function noteResult(result) {
-  result.results?.forEach(noteResult);
+export function recordResult(result) {
+  result.results?.forEach(recordResult);
   if (!result.id) return;
   const { status, host, session, reason, signal } = result;
-  const run = note(result.id, { status, host, session, reason, signal, exitCode: result.exit_code });
+  const run = updateRun(result.id, { status, host, session, reason, signal, exitCode: result.exit_code });
   if (isOver(status) && run.output.length === 0) {
     append(run, "stdout", result.stdout);
     append(run, "stderr", result.stderr);
@@ -132,7 +132,7 @@ export function noteResult(result) {
  * @param {string} id
  * @returns {Promise<Result>}
  */
-const peek = (id) => callTool("read_terminal_output", { id, offset: 0, wait_seconds: 0 });
+const readFirstPage = (id) => callTool("read_terminal_output", { id, offset: 0, wait_seconds: 0 });
 
 /**
  * Catches up with the runs that began or ended while no events were arriving.
@@ -142,8 +142,8 @@ async function reconcile(sessions) {
   for (const { run: found, caller, host, name } of sessions) {
     if (!found || state.runs.has(found.id)) continue;
     const { command, status } = found;
-    const run = note(found.id, { caller, host, session: name, command, status, since: Date.parse(found.started_at) });
-    const page = await peek(run.id);
+    const run = updateRun(found.id, { caller, host, session: name, command, status, since: Date.parse(found.started_at) });
+    const page = await readFirstPage(run.id);
     if (run.output.length > 0) continue;
     append(run, "stdout", page.stdout);
     if (page.stdout && !page.truncated) run.heard.add("stdout");
@@ -151,8 +151,8 @@ async function reconcile(sessions) {
   const current = new Set(sessions.map((session) => session.run?.id));
   for (const run of state.runs.values()) {
     if (!isActive(run.status) || current.has(run.id)) continue;
-    const { status, reason, exit_code: exitCode } = await peek(run.id);
-    note(run.id, { status, reason, exitCode });
+    const { status, reason, exit_code: exitCode } = await readFirstPage(run.id);
+    updateRun(run.id, { status, reason, exitCode });
   }
 }
 
@@ -177,11 +177,11 @@ export async function refresh() {
 }
 
 /** @param {number} ms */
-const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function poll() {
   for (;;) {
-    await pause(pollEveryMS);
+    await sleep(pollEveryMS);
     await refresh();
   }
 }
@@ -194,9 +194,9 @@ async function listen() {
   };
   for (;;) {
     // The poll reports why the gateway cannot be reached.
-    await readEvents(() => setLive(true), hear).catch(() => {});
+    await readEvents(() => setLive(true), applyEvent).catch(() => {});
     setLive(false);
-    await pause(pollEveryMS);
+    await sleep(pollEveryMS);
   }
 }
 

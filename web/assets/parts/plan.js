@@ -2,7 +2,7 @@
 
 import { callTool, request } from "../api.js";
 import { fill, h } from "../dom.js";
-import { isActive, isOver, noteResult, observe, refresh, state } from "../store.js";
+import { isActive, isOver, observe, recordResult, refresh, state } from "../store.js";
 import { runList } from "./run.js";
 import { action, fact, facts, longFact, notice, pill, prose, reasons, tags } from "./widgets.js";
 
@@ -27,7 +27,7 @@ async function execute(id) {
   for (;;) {
     /** @type {Result} */
     const result = await callTool("terminal_execute", { id, wait_seconds: 1 });
-    noteResult(result);
+    recordResult(result);
     if (result.status === "error" && !result.id) throw new Error(result.reason);
     if (result.status !== "awaiting_approval") return;
   }

@@ -2,8 +2,8 @@
 
 import { callTool } from "../api.js";
 import { el, fill, h, keyedList } from "../dom.js";
-import { dotted, moment } from "../format.js";
-import { isActive, isOver, noteResult, observe } from "../store.js";
+import { formatTime, joinWithDots } from "../format.js";
+import { isActive, isOver, observe, recordResult } from "../store.js";
 import { action, linkButton, pill, prose } from "./widgets.js";
 
 /** @import {Live} from "../dom.js" */
@@ -17,7 +17,7 @@ async function control(id, what) {
   /** @type {Result} */
   const result = await callTool("terminal_control", { id, action: what });
   if (result.status === "error") throw new Error(result.reason);
-  noteResult(result);
+  recordResult(result);
 }
 
 /** @returns {Required<Live<Run>>} output that follows its end unless scrolled back */
@@ -62,7 +62,7 @@ function runCard({ id }) {
     update(run) {
       output.update(run);
       const ending = run.signal ?? (!!run.exitCode && `exit ${run.exitCode}`);
-      const about = dotted(run.host, run.caller, moment(run.since), ending);
+      const about = joinWithDots(run.host, run.caller, formatTime(run.since), ending);
       const drawn = [run.status, about, run.command, run.reason].join();
       if (element.dataset.drawn === drawn) return;
       Object.assign(element.dataset, { drawn, status: run.status });

@@ -158,7 +158,7 @@ export const facts = (...items) => h("dl.facts", ...items);
  * @param {string | undefined} text
  * @param {(text: string) => Child[]} [draw]
  */
-export function exact(name, text, draw = (plain) => [plain]) {
+export function verbatim(name, text, draw = (plain) => [plain]) {
   if (!text) return false;
   const lines = text.replace(/\n$/, "").split("\n").length;
   const size = lines > 5 || text.length > 300 ? `, ${counted(lines, "line")}, ${bytes(new Blob([text]).size)}` : "";

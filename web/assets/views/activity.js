@@ -1,7 +1,7 @@
 // A timeline of the latest receipts, with one lane for each host.
 
-import { el, fill, h, spelled } from "../dom.js";
-import { counted, dotted, moment } from "../format.js";
+import { el, escapeInvisible, fill, h } from "../dom.js";
+import { counted, formatTime, joinWithDots } from "../format.js";
 import { action, empty, linkButton, loaded, page, pill, section, toneOf } from "../parts/widgets.js";
 import { fetchReceipts, receiptRow } from "./receipts.js";
 
@@ -18,7 +18,7 @@ function timeline(receipts) {
   const span = Math.max(1000, ...receipts.map((receipt) => Date.parse(receipt.finished_at) - from));
   /** @param {Receipt} receipt */
   const mark = (receipt) => {
-    const label = spelled(dotted(receipt.status, moment(startOf(receipt)), receipt.command.slice(0, 200)));
+    const label = escapeInvisible(joinWithDots(receipt.status, formatTime(startOf(receipt)), receipt.command.slice(0, 200)));
     const link = el("a", { href: `#/receipts/${receipt.id}`, className: toneOf(receipt.status), title: label, ariaLabel: label });
     link.style.setProperty("--from", String((startOf(receipt) - from) / span));
     link.style.setProperty("--span", String((Date.parse(receipt.finished_at) - startOf(receipt)) / span));
@@ -33,7 +33,7 @@ function timeline(receipts) {
   return h("div.card",
     h("div.row", ...statuses.map((status) => pill(status, `${receipts.filter((each) => each.status === status).length} ${status.replace("_", " ")}`))),
     ...lanes,
-    h("div.lane", h("span"), h("div.axis.meta", ...[0, 0.5, 1].map((part) => h("span", moment(from + part * span))))));
+    h("div.lane", h("span"), h("div.axis.meta", ...[0, 0.5, 1].map((part) => h("span", formatTime(from + part * span))))));
 }
 
 async function content() {

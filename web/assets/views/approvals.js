@@ -2,9 +2,9 @@
 
 import { request } from "../api.js";
 import { h, isShortcut, keyedList } from "../dom.js";
-import { moment } from "../format.js";
+import { formatTime } from "../format.js";
 import { runList } from "../parts/run.js";
-import { action, empty, exact, fact, facts, linkButton, longFact, notice, page, pill, reasons, section, tags, toast } from "../parts/widgets.js";
+import { action, empty, fact, facts, linkButton, longFact, notice, page, pill, reasons, section, tags, toast, verbatim } from "../parts/widgets.js";
 import { observe, recentRuns, refresh, state } from "../store.js";
 
 /** @import {Approval} from "../types.js" */
@@ -13,15 +13,15 @@ import { observe, recentRuns, refresh, state } from "../store.js";
 // a key or click meant for one that has just gone does not land on the next.
 const armAfterMS = 600;
 
-const mostColouredLines = 2000;
+const maxColouredLines = 2000;
 
 /** @type {Record<string, string>} by action */
-const wishes = { input: "wants to type", list: "wants to list", read: "wants to read", search: "wants to search", write: "wants to write", copy: "wants to copy" };
+const actionPhrases = { input: "wants to type", list: "wants to list", read: "wants to read", search: "wants to search", write: "wants to write", copy: "wants to copy" };
 
 /** @param {string} diff */
 function colouredDiff(diff) {
   const lines = diff.split(/(?<=\n)/);
-  if (lines.length > mostColouredLines) return [diff];
+  if (lines.length > maxColouredLines) return [diff];
   return lines.map((line) => (line.startsWith("+") ? h("ins", line) : line.startsWith("-") ? h("del", line) : line));
 }
 
@@ -35,17 +35,17 @@ function approvalCard(plan) {
   const env = Object.entries(plan.env ?? {}).map(([name, value]) => `${name}=${value.includes("\n") ? JSON.stringify(value) : value}`).join("\n");
   const where = plan.targets.length === 1 ? plan.targets[0].host : `${plan.targets.length} hosts`;
   const element = h("article.card.approval",
-    h("div.row", h("h2", `${plan.caller} ${wishes[plan.action] ?? "wants to run"} on ${where}`), h("div.row.push", ...tags(plan.effects), pill(plan.risk, `${plan.risk} risk`))),
+    h("div.row", h("h2", `${plan.caller} ${actionPhrases[plan.action] ?? "wants to run"} on ${where}`), h("div.row.push", ...tags(plan.effects), pill(plan.risk, `${plan.risk} risk`))),
     h("pre.command", plan.command),
-    exact("Standard input", plan.stdin),
-    exact("Change", plan.diff, colouredDiff),
-    exact("Environment", env),
+    verbatim("Standard input", plan.stdin),
+    verbatim("Change", plan.diff, colouredDiff),
+    verbatim("Environment", env),
     reasons(plan.reasons),
     ...plan.targets.map(({ host, user, session, cwd }) => facts(fact("Host", host), fact("User", user), fact("Session", session), longFact("Directory", cwd))),
     h("div.row.decide",
       action("primary approve", decide(true), "Approve", h("kbd", "A")),
       action("danger deny", decide(false), "Deny", h("kbd", "D")),
-      h("span.meta.push", `Lapses at ${moment(plan.expires_at)}`)));
+      h("span.meta.push", `Lapses at ${formatTime(plan.expires_at)}`)));
   return { element };
 }
 

@@ -2,7 +2,7 @@
 
 import { request } from "../api.js";
 import { el, fill, h } from "../dom.js";
-import { bytes, duration, moment } from "../format.js";
+import { bytes, duration, formatTime } from "../format.js";
 import { action, fact, facts, failure, form, linkButton, loaded, longFact, notice, page, pill, tags } from "../parts/widgets.js";
 
 /** @import {Child} from "../dom.js" */
@@ -66,7 +66,7 @@ function parts(r) {
           fact("Action", r.action !== "command" && r.action), longFact("Directory", r.cwd), longFact("Variables set", r.env_names?.join(" ")))),
       part("Exit status",
         facts(fact("Status", pill(r.status)), fact("Exit code", String(r.exit_code ?? "none")), fact("Signal", r.signal || "none"),
-          fact("Started", moment(r.started_at)), fact("Took", duration(r.duration_ms))),
+          fact("Started", formatTime(r.started_at)), fact("Took", duration(r.duration_ms))),
         r.reason && notice("plain", r.reason)),
       part("Output",
         stream("Standard output", r.stdout, r.stdout_bytes),
@@ -76,7 +76,7 @@ function parts(r) {
       part("Permission",
         facts(fact("Decision", r.decision && pill(r.decision)), fact("Mode", r.mode), fact("Risk", r.risk),
           fact("Effects", h("div.row", ...tags(r.effects))), fact("Confinement", r.confinement || "none"), fact("Decided by", approval ?? "the policy"),
-          fact("Decided at", r.approval && moment(r.approval.when)))),
+          fact("Decided at", r.approval && formatTime(r.approval.when)))),
       signaturePart(r)));
 }
 

@@ -2,7 +2,7 @@
 
 import { request } from "../api.js";
 import { el, fill, h } from "../dom.js";
-import { dotted, moment } from "../format.js";
+import { formatTime, joinWithDots } from "../format.js";
 import { action, empty, linkButton, loaded, page, pill } from "../parts/widgets.js";
 
 /** @import {Receipt} from "../types.js" */
@@ -29,8 +29,8 @@ export function receiptRow(receipt) {
   return el("a", { className: "receipt-row", href: `#/receipts/${receipt.id}` },
     pill(receipt.status),
     h("code.one-line", receipt.command),
-    h("span.meta.one-line", dotted(receipt.host, receipt.caller)),
-    h("span.meta", moment(receipt.finished_at)));
+    h("span.meta.one-line", joinWithDots(receipt.host, receipt.caller)),
+    h("span.meta", formatTime(receipt.finished_at)));
 }
 
 async function results() {

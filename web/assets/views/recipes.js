@@ -4,7 +4,7 @@ import { callTool, request } from "../api.js";
 import { el, fill, h } from "../dom.js";
 import { counted } from "../format.js";
 import { hostField } from "../parts/hosts.js";
-import { action, empty, exact, linkButton, loaded, notice, page, pill, prose, tags, toneOf } from "../parts/widgets.js";
+import { action, empty, linkButton, loaded, notice, page, pill, prose, tags, toneOf, verbatim } from "../parts/widgets.js";
 
 /** @import {Recipe, RecipeResult, StepResult} from "../types.js" */
 
@@ -39,7 +39,7 @@ export function recipesView() {
       h("details", h("summary", counted(recipe.steps.length, "step")),
         h("div.stack",
           recipe.prerequisites.length > 0 && h("p.meta", `Needs: ${recipe.prerequisites.join("; ")}`),
-          ...recipe.steps.map((step) => exact(step.name, step.command)),
+          ...recipe.steps.map((step) => verbatim(step.name, step.command)),
           h("p.meta", recipe.expected_output))));
   const list = loaded(async () => {
     /** @type {{recipes: Recipe[], problem?: string}} */

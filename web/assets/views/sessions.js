@@ -2,7 +2,7 @@
 
 import { request } from "../api.js";
 import { fill, h, keyedList } from "../dom.js";
-import { dotted, moment } from "../format.js";
+import { formatTime, joinWithDots } from "../format.js";
 import { fetchHosts } from "../parts/hosts.js";
 import { runList } from "../parts/run.js";
 import { action, empty, linkButton, loaded, page, pill, section, tags } from "../parts/widgets.js";
@@ -16,7 +16,7 @@ function hostCard(host) {
   const address = [host.user, host.address].filter(Boolean).join("@");
   return h("article.card",
     h("div.row", h("h2", host.name), h("div.push", pill(host.mode))),
-    h("p.meta.mono", dotted(address, host.workspace) || "No workspace of its own"),
+    h("p.meta.mono", joinWithDots(address, host.workspace) || "No workspace of its own"),
     h("div.row.last", ...tags([host.allow_network ? "network allowed" : "no network", ...(host.groups ?? []).map((group) => `@${group}`)])));
 }
 
@@ -38,7 +38,7 @@ function sessionRow(first) {
       session = next;
       fill(about,
         h("div.row", h("h2", `${session.host} / ${session.name}`), pill(session.run?.status ?? "idle")),
-        h("span.meta", dotted(session.caller, session.user && `as ${session.user}`, `last used ${moment(session.last_used)}`)),
+        h("span.meta", joinWithDots(session.caller, session.user && `as ${session.user}`, `last used ${formatTime(session.last_used)}`)),
         h("code.one-line.muted", session.run?.command ?? session.cwd));
     },
   };

@@ -10,7 +10,7 @@ import (
 )
 
 // ShowReceipt sets apart what ran, what came of it, who allowed it and who
-// vouches for it.
+// signed it.
 func ShowReceipt(out *Stream, r receipt.Signed) {
 	heading := func(title string) { out.Styledf(Bold, "\n%s\n", title) }
 	out.Styledf(Bold, "Receipt %s\n", OneLine(r.ID))
