@@ -24,8 +24,11 @@ func TestTableExamples(t *testing.T) {
 		refused := false
 		for _, e := range examples {
 			d := judge(t, e.Line, f, look)
-			isRead := e.Effect == "read"
-			if !slices.Contains(d.Effects, policy.Effect(e.Effect)) || isRead != (d.Verdict == policy.Allow) {
+			isRead, has := e.Effect == "read", slices.Contains(d.Effects, policy.Effect(e.Effect))
+			if e.Effect == "query" {
+				has = slices.Equal(d.Effects, []policy.Effect{policy.Network})
+			}
+			if !has || isRead != (d.Verdict == policy.Allow) {
 				t.Errorf("%q: want %s, got %v %v: %s", e.Line, e.Effect, d.Verdict, d.Effects, d.Reason)
 			}
 			program, _, _ := strings.Cut(name, " ")
@@ -45,9 +48,12 @@ func TestTableExamples(t *testing.T) {
 	}
 }
 
-// daemonClients ask a daemon or a cluster, which a test must not reach.
-const daemonClients = "docker docker-compose podman kubectl oc helm snap service launchctl nvidia-smi systemctl systemd-analyze " +
-	"journalctl hostnamectl timedatectl localectl resolvectl networkctl loginctl coredumpctl nmcli chronyc crictl"
+// selfContained holds the files of the table whose programs ask no server. Of
+// the others, and of daemonClients, a test must run none.
+const selfContained = "changes.txt files.txt git.txt packages.txt shell.txt system.txt text.txt"
+
+const daemonClients = "snap service launchctl nvidia-smi systemctl systemd-analyze " +
+	"journalctl hostnamectl timedatectl localectl resolvectl networkctl loginctl coredumpctl nmcli chronyc ntpstat hwclock cloud-init tmux"
 
 func TestReadExamplesChangeNothing(t *testing.T) {
 	bash := need(t, "bash")
@@ -55,7 +61,8 @@ func TestReadExamplesChangeNothing(t *testing.T) {
 	// Some tools keep caches of their own, which get a place outside the tree.
 	caches := t.TempDir()
 	w.write(t, "../apt.conf", fmt.Sprintf("Dir::Cache %q; Dir::State::lists %[1]q;\n", caches))
-	env := append(w.env(), "TERM=dumb", "GOTOOLCHAIN=local", "APT_CONFIG="+w.root+"/apt.conf", "PIP_NO_INDEX=1", "XDG_CONFIG_HOME="+caches, "XDG_CACHE_HOME="+caches)
+	env := append(w.env(), "TERM=dumb", "GOTOOLCHAIN=local", "APT_CONFIG="+w.root+"/apt.conf", "PIP_NO_INDEX=1", "GOPROXY=off", "RUSTUP_HOME="+caches, "npm_config_cache="+caches, "npm_config_update_notifier=false",
+		"XDG_CONFIG_HOME="+caches, "XDG_CACHE_HOME="+caches)
 	runIn(w.work, env, bash, "-c", "go telemetry off; gzip -k logs/app.log; tar czf build/src.tgz src; zip -qr build/src.zip src; echo more >> src/main.go")
 	f, look := w.facts(policy.Inspect), w.lookup()
 	before := snapshot(t, w.root)
@@ -67,7 +74,7 @@ func TestReadExamplesChangeNothing(t *testing.T) {
 			continue
 		}
 		for _, e := range examples {
-			if _, err := exec.LookPath(program); e.Effect == "read" && (err == nil || slices.Contains(strings.Fields(bashBuiltins), program)) {
+			if _, err := exec.LookPath(program); e.Effect == "read" && strings.Contains(selfContained, e.File) && (err == nil || slices.Contains(strings.Fields(bashBuiltins), program)) {
 				lines = append(lines, e.Line)
 			}
 		}

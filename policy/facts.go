@@ -4,6 +4,8 @@ package policy
 type Facts struct {
 	Mode         Mode
 	AllowNetwork bool
+	// SudoReads makes sudo before a proven read a read.
+	SudoReads bool
 	// Rules holds the operator's rules that apply to this target.
 	Rules []Rule
 	// Local is true for this machine and false for an SSH host.

@@ -21,6 +21,30 @@ type finding struct {
 	allowedByRule bool
 	// preventedByEnv reports that Decision.Env prevents this, if the line gets it.
 	preventedByEnv bool
+	// unproven reports that the part is not known to change anything.
+	unproven bool
+}
+
+// counts lets a caller tell what a stretch of the walk found, which the findings
+// cannot, since repeated ones are dropped.
+type counts struct {
+	// changes counts all that is more than reading, and unruledChanges the part
+	// of it that no rule allows.
+	changes, unruledChanges int
+	secrets                 int
+}
+
+func (c *counts) add(f finding) {
+	switch {
+	case f.rule != nil, f.effect == Network, f.effect == Outside:
+	case f.effect == Secret:
+		c.secrets++
+	case f.allowedByRule, f.preventedByEnv:
+		c.changes++
+	default:
+		c.changes++
+		c.unruledChanges++
+	}
 }
 
 // keptPerKind bounds the findings that are kept of those with one outcome.
@@ -30,7 +54,11 @@ func (a *analysis) record(f finding) {
 	if a.skipMildEffects && f.rule == nil && (f.effect == Write || f.effect == Execute) {
 		return
 	}
+	if a.remote && f.effect != Destructive {
+		return
+	}
 	f.part, f.allowedByRule = a.part, a.allowedByRule && f.rule == nil && f.effect != Forbidden
+	a.counts.add(f)
 	alike := 0
 	for _, old := range a.findings {
 		if old == f {
@@ -54,7 +82,7 @@ func (a *analysis) note(effect Effect, what, object string) {
 // in the session's own shell, it may have changed that too.
 func (a *analysis) unproven(what, object, hint string) {
 	a.markShellChanged()
-	a.record(finding{effect: Execute, what: what, object: object, hint: hint})
+	a.record(finding{effect: Execute, what: what, object: object, hint: hint, unproven: true})
 }
 
 // markShellChanged records a change to the variables or settings of the current shell.
@@ -84,12 +112,20 @@ func (a *analysis) decide() Decision {
 		return a.exceeded.decision()
 	}
 	d := Decision{Verdict: Allow, Risk: "low", Inert: !a.changesShell, Defines: a.defines, Interactive: a.interactive}
+	d.UsesSudo, d.takesSQL = a.usesSudo, a.takesSQL
+	d.Line = a.lineWithExclusions()
+	if d.Line != "" {
+		d.Notice = exclusionNotice
+	}
 	findings := a.findings
 	if !slices.ContainsFunc(findings, func(f finding) bool { return f.rule == nil && !f.preventedByEnv }) {
 		d.ReadOnly, d.Effects, d.Env = true, []Effect{Read}, a.git.env()
 		d.Foreground = !a.detaches
 		findings = slices.DeleteFunc(findings, func(f finding) bool { return f.preventedByEnv })
 	}
+	d.OnlyReadsAndRules = !slices.ContainsFunc(findings, func(f finding) bool {
+		return !f.allowedByRule && (f.effect != Network || !a.facts.AllowNetwork)
+	})
 	if len(findings) == 0 {
 		d.Reason = "It only reads."
 		d.Reasons = []string{d.Reason}
@@ -108,16 +144,21 @@ func (a *analysis) decide() Decision {
 	}
 	d.Verdict = findings[0].verdict(a.facts)
 	d.Reason = d.Reasons[0] + " " + findings[0].wayOut(a.facts)
+	// With the network off, a download can decide the verdict beside something far worse.
+	gravest := slices.MaxFunc(findings, func(x, y finding) int { return cmp.Compare(x.gravity(), y.gravity()) })
+	if gravest.gravity() > findings[0].gravity() && gravest.effect.risk() == "high" {
+		d.Reason = gravest.sentence() + " " + d.Reason
+	}
 	return d
 }
 
-// gravity orders findings with one verdict by how much they tell. A known write
-// tells more than an execute, which is often only unproven.
+// gravity orders findings with one verdict. What is only unproven tells less than
+// any known effect.
 func (f finding) gravity() int {
 	switch {
 	case f.rule != nil:
 		return len(effectOrder)
-	case f.effect == Execute:
+	case f.unproven:
 		return 0
 	}
 	return slices.Index(effectOrder, f.effect)

@@ -12,21 +12,21 @@ import (
 const (
 	secretNames = ".env|.env.*|.env-*|.env_*|.env~|*.env|.envrc|.pgpass|.netrc|_netrc|.my.cnf|.mylogin.cnf|.git-credentials|.npmrc|.pypirc|.htpasswd|" +
 		".vault-token|.s3cfg|.boto|.*_history|id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|ssh_host_*_key|*.key|*key.pem|privkey*.pem|*.p12|*.pfx|*.jks|*.ppk|*.keytab|*.tfstate|" +
-		"*.tfstate.backup|.terraformrc|.dockercfg|.msmtprc|kubeconfig|*.kubeconfig|*.nmconnection|*.kdbx"
+		"*.tfstate.backup|.terraformrc|.dockercfg|.msmtprc|kubeconfig|*.kubeconfig|*.nmconnection|*.kdbx|debian.cnf"
 	publicNames    = "*.pub|*.example|*.sample|*.template|*.dist|*.defaults|*.md"
 	publicSSHNames = "*.pub|config|known_hosts*|authorized_keys*"
 	secretPaths    = "*/.aws/credentials|*/.kube/config|*/.docker/config.json|*/.config/gh/hosts.yml|*/.cargo/credentials*|*/.gem/credentials|" +
 		"*/.config/git/credentials|*/.config/rclone/rclone.conf|*/.terraform.d/credentials*|*/.m2/settings.xml|" +
-		"*/.kube/*.yaml|*/.kube/*.yml|*/.kube/config.*|*/containers/auth.json|*/.composer/auth.json|*/.config/composer/auth.json|*/.gradle/gradle.properties|" +
-		"*/.config/hub|*/.config/glab-cli/config.yml|*/sops/age/keys.txt|*/huggingface/token|" +
+		"*/.kube/*.yaml|*/.kube/*.yml|*/.kube/config.*|*/.config/containers/auth.json|/run/user/*/containers/auth.json|/run/containers/*/auth.json|*/.composer/auth.json|*/.config/composer/auth.json|*/.gradle/gradle.properties|" +
+		"*/.config/hub|*/.config/glab-cli/config.yml|*/.config/sops/age/keys.txt|/users/*/sops/age/keys.txt|*/.cache/huggingface/token|*/.huggingface/token|" +
 		"/etc/ipsec.secrets|/etc/ppp/*-secrets|/etc/letsencrypt/accounts/*/private_key.json|/var/lib/kubelet/pki/kubelet-client*|" +
-		"/etc/shadow*|/etc/gshadow*|/etc/master.passwd|/private/etc/master.passwd|/etc/security/opasswd|/etc/kubernetes/*.conf|/etc/rancher/k3s/k3s.yaml|/etc/mysql/debian.cnf|/var/backups/*shadow*|" +
+		"/etc/shadow*|/etc/gshadow*|/etc/master.passwd|/private/etc/master.passwd|/etc/security/opasswd|/etc/kubernetes/*.conf|/etc/rancher/k3s/k3s.yaml|/var/backups/*shadow*|" +
 		"/proc/*/environ|/proc/*/mem|/proc/kcore|/dev/mem|/dev/kmem|" + disks
 	// All that lies in one of these is a secret.
-	secretDirs = "*/.ssh/*|*/.gnupg/*|*/.password-store/*|*/.aws/sso/*|*/.aws/cli/*|*/.config/gcloud/*|*/.azure/*|*/library/keychains/*|*/.local/share/keyrings/*|" +
+	secretDirs = "*/.ssh/*|*/.gnupg/*|*/.password-store/*|*/.aws/sso/*|*/.aws/cli/*|*/.config/gcloud/*|*/.azure/*|/library/keychains/*|/users/*/library/keychains/*|*/.local/share/keyrings/*|" +
 		"/etc/ssl/private/*|/etc/wireguard/*|/run/secrets/*|/var/run/secrets/*|/run/credentials/*|/etc/networkmanager/system-connections/*"
-	// These hold some secret further down.
-	secretParents = "*/.aws|*/.kube|*/.docker|*/.config/gh|*/.config/glab-cli|*/.config/rclone|*/.config/sops|*/sops/age|" +
+	// These hold some secret further down, as do the directories in the two lists above.
+	secretParents = "/users/*/library|/users/*/library/application support|/users/*/sops|/users/*/sops/age|/run/user/*|/run/containers/*|/etc/letsencrypt/accounts/*|" +
 		"/etc/letsencrypt/live|/etc/letsencrypt/archive|/etc/letsencrypt/archive/*|/etc|/private/etc|/etc/ssh|/etc/ssl|/etc/letsencrypt|/etc/kubernetes|/proc|/dev|/run|/root|/home|/users"
 	disks = "/dev/sd*|/dev/hd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/mmcblk*|/dev/md*|/dev/dm-*|/dev/mapper/*|/dev/loop*|/dev/disk*|/dev/rdisk*"
 )
@@ -35,9 +35,23 @@ var (
 	isSecretName   = word.Compile(secretNames)
 	isSecretPath   = word.Compile(secretPaths)
 	isInSecretDir  = word.Compile(secretDirs)
-	isSecretParent = word.Compile(secretParents)
+	isSecretParent = word.Compile(secretParents + parentsIn(secretPaths+"|"+secretDirs))
 	isDevice       = word.Compile(disks + "|/dev/mem|/dev/kmem|/dev/port|/proc/sysrq-trigger|/proc/sys/*|/sys/*|/boot/*")
 )
+
+// parentsIn returns further alternatives for a pattern: the directories that its
+// paths lead through, as far as they are spelt out.
+func parentsIn(patterns string) string {
+	var parents strings.Builder
+	for pattern := range strings.SplitSeq(patterns, "|") {
+		for end := 2; end < len(pattern) && pattern[end] != '*'; end++ {
+			if pattern[end] == '/' {
+				parents.WriteString("|" + pattern[:end])
+			}
+		}
+	}
+	return parents.String()
+}
 
 // isSecret reports whether a file's path marks it as holding credentials.
 func isSecret(name string) bool {

@@ -24,6 +24,9 @@ func (a *analysis) useFound(role table.Role, v word.Value) {
 			a.checkNames(word.Text(name))
 		}
 	}
+	if shows(role) && role != table.Digest && role != table.Maybe && tree.Exclusion != nil {
+		a.exclude(*tree.Exclusion, false, writeItOut)
+	}
 	for _, root := range tree.Roots {
 		if !a.charge(1) {
 			return
@@ -41,7 +44,7 @@ func (a *analysis) useFound(role table.Role, v word.Value) {
 				a.unresolved(role, root)
 			case changes(role):
 				a.changeBelow(role, place, root.Text, tree)
-			case (role == table.Read || role == table.Scan) && tree.Names != nil && !slices.ContainsFunc(tree.Names, mayNameCredentials):
+			case (role == table.Read || role == table.Scan || role == table.Digest) && tree.Names != nil && !slices.ContainsFunc(tree.Names, mayNameCredentials):
 				a.usePlace(table.Read, place, root.Text)
 				a.checkFound(role, place, root.Text, tree)
 			case shows(role):
@@ -66,6 +69,9 @@ func (a *analysis) changeBelow(role table.Role, place word.Value, shown string, 
 	if at := path.Clean(entry.Real); known && entry.Dir && (tree.Filtered || at == a.facts.Workspace && !a.isRootOrHome(at)) {
 		a.usePlace(table.Write, place, shown)
 		a.judgeRemoval(at, shown)
+		if !tree.Filtered {
+			a.judgeEmptying(at, shown)
+		}
 		return
 	}
 	a.usePlace(table.Purge, place, shown)
@@ -94,34 +100,28 @@ func (a *analysis) checkNames(v word.Value) {
 	}
 }
 
-// checkFound judges reading the files found below a place. Searching the
-// regular files of a tree is what grep -r does, and needs no more. Showing them
-// whole needs a test that leaves secrets out, and a link may lead anywhere.
+// checkFound judges reading the files found below a place. The walk leaves secret
+// files out, but a link may lead anywhere.
 func (a *analysis) checkFound(role table.Role, place word.Value, shown string, tree *word.Tree) {
-	narrowed := tree.Names != nil && !slices.ContainsFunc(tree.Names, matchesAnyName)
-	avoidsSecrets := narrowed || role != table.Read
 	if role == table.Follow {
 		a.checkLinks(role, place, shown)
 	}
-	if tree.Regular && avoidsSecrets {
+	if tree.Regular {
 		return
 	}
 	names := tree.Names
-	if !narrowed {
+	if slices.ContainsFunc(names, matchesAnyName) {
 		names = nil
 	}
 	entries, complete, known := a.probe(place, names)
 	for _, e := range entries {
-		switch {
-		case !a.inScope(e.Link): // the glob went through a link, where the walk stops
-		case e.Link != e.Real && !tree.Regular && (!e.Dir || role == table.Search):
+		// Out of scope, the glob went through a link, where the walk stops.
+		if a.inScope(e.Link) && e.Link != e.Real && (!e.Dir || role == table.Search) {
 			a.judgeEntry(role, e, strings.TrimPrefix(e.Path, strings.TrimSuffix(place.Text, shown)), true)
-		case !avoidsSecrets && !e.Dir && isSecret(e.Link):
-			a.unproven("may show a file that holds secrets:", path.Base(e.Link), "pick the files with -name")
 		}
 	}
-	if !known || !complete && !avoidsSecrets {
-		a.unproven("reads files that cannot all be checked beforehand, below", shown, "pick them with -type f and -name")
+	if !known || !complete && names == nil && role == table.Read {
+		a.unproven("reads files that cannot all be checked beforehand, below", shown, "pick them with -type f")
 	}
 }
 

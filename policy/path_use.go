@@ -10,10 +10,12 @@ import (
 )
 
 func shows(r table.Role) bool {
-	return r == table.Read || r == table.Scan || r == table.Search || r == table.Follow || r == table.Maybe
+	return r == table.Read || r == table.Scan || r == table.Digest || r == table.Search || r == table.Follow || r == table.Maybe
 }
 
-func changes(r table.Role) bool { return r == table.Write || r == table.Rewrite || removes(r) }
+func changes(r table.Role) bool {
+	return r == table.Write || r == table.Create || r == table.Rewrite || removes(r)
+}
 
 func removes(r table.Role) bool { return r == table.Remove || r == table.Move || r == table.Purge }
 
@@ -53,6 +55,7 @@ func join(dir, v word.Value) word.Value {
 	case v.Kind != word.Literal && v.Pattern == "":
 		return word.Value{}
 	case strings.HasPrefix(v.Text, "/") && (v.Pattern == "" || v.Pattern[0] == '/'):
+		v.At = word.Position{}
 		return v
 	case dir.Kind == word.Unknown, strings.HasPrefix(v.Text, "/"):
 		return word.Value{}
@@ -71,6 +74,10 @@ func asPattern(v word.Value) string {
 // usePath judges what a command does with a path.
 func (a *analysis) usePath(role table.Role, v word.Value) {
 	if !a.charge(1) {
+		return
+	}
+	if a.remote {
+		a.useRemotePath(role, v)
 		return
 	}
 	if role == table.Maybe {
@@ -102,6 +109,13 @@ func (a *analysis) usePath(role table.Role, v word.Value) {
 	}
 	for _, dir := range a.dirsFor(v) {
 		a.usePlace(role, join(dir, v), v.Text)
+	}
+}
+
+// useRemotePath judges a path of another machine, of which only the spelling is known.
+func (a *analysis) useRemotePath(role table.Role, v word.Value) {
+	if role == table.Purge && (path.Clean(strings.TrimRight(v.Text, "*")) == "/" || isInSystemDir(v.Text+"/")) {
+		a.note(Destructive, "removes what the system depends on:", v.Text)
 	}
 }
 
@@ -162,14 +176,17 @@ func (a *analysis) usePlace(role table.Role, place word.Value, shown string) {
 	} else {
 		a.unresolved(role, word.Value{Text: shown})
 	}
+	if a.sudoRead && shows(role) {
+		a.checkVisible(place.Text, entry, shown)
+	}
 	if role == table.Follow || role == table.Walk {
 		a.checkLinks(role, place, shown)
 	}
 	if place.Pattern == "" {
 		return
 	}
-	if dir, name := path.Split(entry.Link); known && role == table.Purge && strings.Trim(name, "*") == "" && a.isRootOrHome(path.Clean(dir)) {
-		a.note(Forbidden, "removes everything in", dir)
+	if dir, name := path.Split(entry.Link); known && role == table.Purge && strings.Trim(name, "*") == "" {
+		a.judgeEmptying(path.Clean(dir), shown)
 	}
 	a.useMatches(role, place.Pattern, shown)
 	if parent := path.Dir(strings.TrimRight(place.Pattern, "/")); changes(role) && hasWildcard(parent) {
@@ -228,6 +245,9 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 	case changes(role) && isDevice(at):
 		a.note(Destructive, does+" a device or a control of the kernel:", shown)
 	}
+	if changes(role) {
+		a.judgeSystemFile(role, e, at, shown)
+	}
 	if !a.inScope(at) && (role != table.Maybe || a.isLikelyPath(e, at, shown)) {
 		a.record(finding{effect: Outside, what: does + " a path outside the workspace:", object: shown, hint: a.directoryHint(shown)})
 	}
@@ -238,6 +258,9 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 		a.judgeTreeContents(at, shown)
 		if role == table.Purge {
 			a.judgeRemoval(at, shown)
+		}
+		if role == table.Purge && (tree || !e.Exists && !strings.Contains(strings.TrimPrefix(path.Base(at), "."), ".") && !hasWildcard(at)) {
+			a.judgeEmptying(at, shown)
 		}
 	case role == table.Rewrite && tree && !a.isWorkArea(at):
 		a.note(Destructive, "changes everything below a directory that is not the workspace's:", shown)
@@ -261,26 +284,4 @@ func (a *analysis) directoryHint(shown string) string {
 		return ""
 	}
 	return "if that happens only when a step fails, join the steps with &&"
-}
-
-// judgeTreeContents judges what goes away with a whole tree.
-func (a *analysis) judgeTreeContents(at, shown string) {
-	switch {
-	case a.holdsOwnFiles(at):
-		a.note(Forbidden, "takes away termgate's own state or configuration with", shown)
-	case at == a.facts.Workspace:
-		a.note(Destructive, "takes away the whole workspace:", shown)
-	case a.facts.holdsSecrets(at):
-		a.note(Secret, "takes away a directory that holds secrets:", shown)
-	}
-}
-
-// judgeRemoval judges where files are removed recursively.
-func (a *analysis) judgeRemoval(at, shown string) {
-	if !a.isWorkArea(at) {
-		a.record(finding{
-			effect: Destructive, what: "removes files recursively outside the workspace or, without one, outside the home and /tmp:",
-			object: shown, hint: a.directoryHint(shown),
-		})
-	}
 }

@@ -32,7 +32,7 @@ func Judge(c Command, f Facts, look Lookup) (Decision, error) {
 		return Decision{}, err
 	}
 	walk := func(a *analysis) {
-		a.suppliedInput = c.Stdin
+		a.line, a.spelt, a.suppliedInput = c.Line, true, c.Stdin
 		if c.Moves {
 			a.part = "cwd"
 			a.usePath(table.List, word.Text(f.Dir))
@@ -43,7 +43,8 @@ func Judge(c Command, f Facts, look Lookup) (Decision, error) {
 			a.state = a.state.with(name, word.Text(c.Env[name]))
 			a.state.passed = append(a.state.passed, name)
 		}
-		a.script(s)
+		a.script(s, stream{each: valueIf(!c.Stdin, word.Text(""))})
+		a.refuseUnexcluded()
 	}
 	a, err := analyse(&f, look, walk)
 	if err != nil {
@@ -143,9 +144,15 @@ func JudgeInput(text string, into Decision, f Facts, look Lookup) Decision {
 	}
 	a, err := analyse(&f, look, func(a *analysis) {
 		a.note(Execute, "Typed input can make the running program do anything", "")
+		if into.ReadOnly && into.UsesSudo {
+			a.note(Privileged, "The running program has the privileges of another account", "")
+		}
+		if into.takesSQL {
+			a.checkSQL(text, strings.Contains(text, ";"))
+		}
 		a.skipMildEffects = true
 		for _, s := range scripts {
-			a.script(s)
+			a.script(s, stream{})
 		}
 	})
 	if err != nil {

@@ -43,6 +43,7 @@ func (a *analysis) judgeProgram(args []word.Value, in stream) stream {
 		a.usePathLikeArguments(args[1:])
 		return stream{}
 	}
+	a.programWord = first
 	name, system := programName(first.Text)
 	if !system {
 		a.note(Execute, "runs the program", first.Text)
@@ -62,8 +63,8 @@ func (a *analysis) judgeProgram(args []word.Value, in stream) stream {
 	case "test", "[", "printf":
 		return builtinNamed(name)(a, invocation{name, args[1:], in}).output
 	}
-	if strings.HasPrefix(name, "python") {
-		a.wrapped(pipCommand(args[1:])) // python itself stays an execute
+	if word.Like("python*|php", name) {
+		a.wrapped(scriptCommand(args[1:])) // the interpreter itself stays an execute
 	}
 	call := table.Match(family(name), args[1:])
 	if call == nil {
@@ -89,11 +90,38 @@ func family(name string) string {
 	if base, _, ok := strings.Cut(name, "."); ok && word.Like("mkfs|fsck|python3|python2|pip3", base) {
 		return base
 	}
+	if strings.HasPrefix(name, "php-fpm") {
+		return "php-fpm"
+	}
+	name, _, _ = strings.Cut(name, "@") // as in npx prisma@5
 	return name
 }
 
 // call judges a command that the table has sorted out.
 func (a *analysis) call(c *table.Call, in stream) stream {
+	secrets, exclusions := a.counts.secrets, len(a.exclusions)
+	if c.Traits&table.Fetch != 0 {
+		a.judgeLoopbackFetch(c)
+	}
+	a.judgeWords(c)
+	a.excludeByOptions(c)
+	a.judgeCommandOf(c, in)
+	// "Changes files" adds nothing to a finding that names one.
+	namesFile := func(f finding) bool {
+		return f.effect == Write && f.part == a.part && f.allowedByRule == a.allowedByRule
+	}
+	if !slices.ContainsFunc(a.findings, namesFile) {
+		a.recordTableEffect(c, Write)
+	}
+	// Whoever approves a command that asks for a secret means it to be shown.
+	if a.counts.secrets > secrets {
+		a.dropExclusions(exclusions, func(e exclusion) bool { return e.refusal.part == a.part })
+	}
+	return a.output(c, in)
+}
+
+// judgeWords judges a call's effects, its options and operands, and its variables.
+func (a *analysis) judgeWords(c *table.Call) {
 	for _, effect := range effectOrder {
 		if effect != Write {
 			a.recordTableEffect(c, effect)
@@ -127,11 +155,39 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 	for _, use := range c.Uses {
 		a.use(use.Role, use.Value)
 	}
+	if len(c.Effects)+len(c.Operands) == 0 && c.Options == nil && len(c.Rest) > 0 {
+		return // only asked for its version
+	}
+	for _, variable := range c.Variables {
+		if v, set := a.exported(variable.Name); set && !v.Is("") {
+			a.use(variable.Role, v)
+		}
+	}
+}
+
+// judgeCommandOf judges what a call runs in turn, and the operands that the table cannot describe.
+func (a *analysis) judgeCommandOf(c *table.Call, in stream) {
+	a.remoteCommand(c.Remote)
+	if c.Traits&table.Database != 0 {
+		a.takesSQL = true
+		a.charge(len(a.input.Text))
+		a.checkSQL(a.input.Text, a.input.Kind == word.Literal)
+	}
+	if c.Traits&table.RunsGit != 0 {
+		a.repository(c)
+	}
+	if c.Traits&table.Relay != 0 && !a.input.Is("") && !a.input.Is("Q") {
+		a.unproven("sends its input to the server", "", "add < /dev/null")
+	}
 	program, _, _ := strings.Cut(c.Name, " ")
-	a.databaseHost(program)
 	switch program {
-	case "env", "sudo", "doas":
+	case "env":
 		a.environment(c)
+	case "sudo", "doas":
+		a.sudo(c)
+	case "busybox", "toybox":
+		a.inBusybox = true
+		a.wrapped(c.Command)
 	case "xargs":
 		a.xargs(c, in)
 	case "watch":
@@ -160,13 +216,6 @@ func (a *analysis) call(c *table.Call, in stream) stream {
 	default:
 		a.wrapped(c.Command)
 	}
-	// "Changes files" adds nothing to a finding that names one.
-	if !slices.ContainsFunc(a.findings, func(f finding) bool {
-		return f.effect == Write && f.part == a.part && f.allowedByRule == a.allowedByRule
-	}) {
-		a.recordTableEffect(c, Write)
-	}
-	return a.output(c, in)
 }
 
 // recordTableEffect records an effect if the table gives it to the call: once, and with

@@ -48,7 +48,8 @@ func (a *analysis) find(args []word.Value) stream {
 	if all.Roots == nil {
 		all.Roots = []word.Value{word.Text(".")}
 	}
-	f.follows = f.follows || slices.Contains(f.rest, word.Text("-follow"))
+	all.Exclusion = a.findExclusion(args, f.rest)
+	f.follows = f.follows || word.Index(f.rest, "-follow") >= 0
 	if f.follows {
 		role = table.Walk
 	}

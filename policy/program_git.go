@@ -36,7 +36,7 @@ func (n gitUse) env() map[string]string {
 
 // repository judges the repository in which git would run.
 func (a *analysis) repository(c *table.Call) {
-	if c.Name == "git" || c.Name == "git version" {
+	if a.remote || c.Name == "git" || c.Name == "git version" {
 		return
 	}
 	if strings.HasPrefix(c.Name, "git config") && len(c.Effects)+len(c.Unproven) > 0 && !a.inScope(a.facts.Home) &&
@@ -77,6 +77,7 @@ func (a *analysis) checkRepository(c *table.Call, dir string) {
 	if !known {
 		a.unresolved(table.Read, word.Text(dir))
 	}
+	a.excludeFromGit(c, repo.Top)
 	if repo.Top == "" {
 		return
 	}
@@ -153,7 +154,7 @@ func (a *analysis) revision(v word.Value) {
 		name := v.Text[strings.LastIndexAny(v.Text, ":)")+1:]
 		if strings.ContainsAny(name, wildcards+`\`) {
 			a.checkNames(word.Text(strings.ReplaceAll(name, "{", "")))
-		} else if name != v.Text && isSecret(path.Clean(name)) {
+		} else if name != v.Text && (isSecret(path.Clean(name)) || isSecretParent("./"+strings.ToLower(path.Clean(name)))) {
 			a.note(Secret, "reads a file that holds secrets:", name)
 		}
 	}

@@ -32,7 +32,7 @@ func (a *analysis) checkSubtree(c *table.Call, dir, top string) {
 // that is neither below its directory nor a path that revision judges.
 func showsOtherFiles(c *table.Call) bool {
 	patches := usesLines(c)
-	summary := !patches && c.Has("-s", "--no-patch", "--quiet", "--stat", "--numstat", "--shortstat", "--name-only", "--name-status")
+	summary := isSummary(c)
 	switch strings.TrimPrefix(c.Name, "git ") {
 	case "log", "whatchanged", "rev-list", "shortlog", "reflog":
 		return patches && !isLimitedToPaths(c)
@@ -56,9 +56,14 @@ func showsOtherFiles(c *table.Call) bool {
 	return false
 }
 
+// isSummary reports whether an option takes the place of the patch that git diff or git show would print.
+func isSummary(c *table.Call) bool {
+	return !usesLines(c) && c.Has("-s", "--no-patch", "--quiet", "--stat", "--numstat", "--shortstat", "--name-only", "--name-status")
+}
+
 // isLimitedToPaths reports whether plain paths after "--" limit what git shows.
 func isLimitedToPaths(c *table.Call) bool {
-	end := slices.Index(c.Rest, word.Text("--"))
+	end := word.Index(c.Rest, "--")
 	paths := c.Rest[end+1:]
 	return end >= 0 && len(paths) > 0 && !c.Has("-L", "--follow") && !slices.ContainsFunc(paths, func(v word.Value) bool {
 		return v.Kind != word.Literal && v.Kind != word.Matched || strings.HasPrefix(v.Text, ":")

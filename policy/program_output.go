@@ -57,7 +57,7 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 		each = valueIf(bare && len(c.Options) <= 1 && c.Only("-rms"), oneName)
 	case "date":
 		each = dateOutput(c)
-	case "docker ps", "docker images":
+	case "docker ps", "docker images", "docker container ls", "docker container ps", "docker image ls", "docker volume ls", "podman ps", "podman images":
 		each = valueIf(c.Has("-q", "--quiet") && c.Only("-qalnf", "--quiet", "--all", "--filter") ||
 			c.Only("-af", "--all", "--filter", "--format") && word.Like("{{.Names}}|{{.ID}}", joined(c.Values("--format")).Text), someNames)
 	case "git merge-base":
@@ -69,9 +69,9 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 			each = valueIf(len(c.Operands) == 1 && c.Operands[0].Is("HEAD") && c.Only("--short"), oneName)
 		}
 	case "git ls-files":
-		return trackedFiles(c)
+		return a.trackedFiles(c)
 	case "grep", "egrep", "fgrep", "rg":
-		return searchOutput(c, in)
+		return a.searchOutput(c, in)
 	case "sort", "uniq", "head", "tail", "tac", "cat":
 		only := map[string]string{"sort": "-nruVfh", "head": "-n", "tail": "-n"}[c.Name]
 		if bare && c.Only(only, "-NUM") {
@@ -150,8 +150,8 @@ func (a *analysis) listedFiles(c *table.Call) stream {
 }
 
 // trackedFiles is the output of git ls-files, if it stays below the directory.
-func trackedFiles(c *table.Call) stream {
-	tree := word.Tree{Roots: []word.Value{word.Text(".")}}
+func (a *analysis) trackedFiles(c *table.Call) stream {
+	tree := word.Tree{Roots: []word.Value{word.Text(".")}, Exclusion: a.pathspecExclusion(c)}
 	for _, spec := range c.Operands {
 		if spec.Kind != word.Literal || word.Like("*:*|*..*|/*", spec.Text) {
 			return stream{}
@@ -170,7 +170,7 @@ func trackedFiles(c *table.Call) stream {
 	return pathsIn(&tree, c.Has("-z"), true)
 }
 
-func searchOutput(c *table.Call, in stream) stream {
+func (a *analysis) searchOutput(c *table.Call, in stream) stream {
 	tree := &word.Tree{Regular: true, Filtered: true}
 	for _, use := range c.Uses {
 		if use.Role == table.Search || use.Role == table.Scan || use.Role == table.List {
@@ -184,6 +184,10 @@ func searchOutput(c *table.Call, in stream) stream {
 		return stream{each: oneNumber}
 	case len(tree.Roots) > 0 && c.Has("-l", "--files", "--files-with-matches") &&
 		c.Only("-lrieEFwIsZ0tg", "--files", "--files-with-matches", "--include", "--exclude", "--exclude-dir", "--null", "--type", "--glob"):
+		if c.Has("--files") { // any other search has left secret files out already
+			e, _ := a.optionExclusion(c, excludeWords(c.Excludes))
+			tree.Exclusion = &e
+		}
 		return pathsIn(tree, c.Has("-Z", "-0", "--null"), true)
 	}
 	return stream{}
@@ -200,7 +204,7 @@ func dateOutput(c *table.Call) word.Value {
 	}
 	v := oneNumber
 	for field := range strings.SplitSeq(fields, "%") {
-		if field == "" || !strings.ContainsAny(field[:1], "sYymdHMSjNFT") || strings.Trim(field[1:], "-_:T") != "" {
+		if field == "" || !strings.ContainsAny(field[:1], "sYymdHMSjNFT") || strings.Trim(field[1:], "-_:TZ") != "" {
 			return word.Value{}
 		}
 		if len(field) > 1 || field == "F" || field == "T" {

@@ -24,6 +24,10 @@ func (a *analysis) use(role table.Role, v word.Value) {
 		a.revision(v)
 	case table.URL:
 		a.url(v)
+	case table.Host:
+		a.host(v)
+	case table.SQL:
+		a.sql(v)
 	case table.Sed:
 		a.embedded("a sed script", script.Sed, v)
 	case table.Awk:
@@ -32,6 +36,21 @@ func (a *analysis) use(role table.Role, v word.Value) {
 		a.embedded("a filter", script.Jq, v)
 	default:
 		a.usePath(role, v)
+	}
+}
+
+// sql judges commands for a database. They are never proved to be a read, since
+// even a SELECT can call a function that changes something.
+func (a *analysis) sql(v word.Value) {
+	a.record(finding{effect: Execute, what: "gives commands to a database, which are never proved to be a read"})
+	if a.charge(len(v.Text)) {
+		a.checkSQL(v.Text, v.Kind == word.Literal)
+	}
+}
+
+func (a *analysis) checkSQL(text string, whole bool) {
+	if words := script.DestructiveSQL(text, whole); words != "" {
+		a.note(Destructive, "destroys data in a database, with", words)
 	}
 }
 

@@ -90,24 +90,29 @@ func (a *analysis) kill(c *table.Call) {
 	if len(c.Effects) == 0 && !strings.HasPrefix(args[0].Text, "-") {
 		a.unproven("sends a signal to the processes before its option", "", "put the option first")
 	}
-	if len(args) > 1 && slices.Contains(args[1:], word.Text("-1")) {
+	if len(args) > 1 && word.Index(args[1:], "-1") >= 0 {
 		a.note(Destructive, "signals every process of the account", "")
+	}
+	if len(c.Effects) > 0 && word.Index(c.Operands, "1") >= 0 {
+		a.note(Destructive, "signals the process on which all others depend", "")
 	}
 }
 
-// pipCommand returns the command that python's arguments hand to "-m pip", if any.
-func pipCommand(args []word.Value) []word.Value {
-	for i, v := range args {
-		switch {
-		case word.Like("-*mpip", v.Text):
-			return append([]word.Value{word.Text("pip")}, args[i+1:]...)
-		case v.Is("pip") && i > 0 && strings.HasSuffix(args[i-1].Text, "m"):
-			return args[i:]
-		case !strings.HasPrefix(v.Text, "-"):
-			return nil
-		}
+// scriptCommand returns the command that an interpreter's arguments amount to, if
+// the table knows its script or module, as in "python -m pip" or "php artisan".
+func scriptCommand(args []word.Value) []word.Value {
+	i := slices.IndexFunc(args, func(v word.Value) bool { return !strings.HasPrefix(v.Text, "-") || word.Like("-mpip|-*mpip", v.Text) })
+	if i < 0 {
+		return nil
 	}
-	return nil
+	name := path.Base(args[i].Text)
+	if strings.HasPrefix(name, "-") {
+		name = "pip"
+	}
+	if !word.Like("pip|manage.py|django|alembic|flask|artisan|console", name) {
+		return nil
+	}
+	return append([]word.Value{word.Text(name)}, args[i+1:]...)
 }
 
 // flock takes -c and shell code in place of a command, after its file.
@@ -136,7 +141,7 @@ func (a *analysis) fd(args []word.Value) {
 		return
 	}
 	command := slices.Clone(args[i+1:])
-	if end := slices.Index(command, word.Text(";")); end >= 0 {
+	if end := word.Index(command, ";"); end >= 0 {
 		command = command[:end]
 	}
 	if !slices.ContainsFunc(command, func(v word.Value) bool { return strings.Contains(v.Text, "{") }) {
@@ -144,19 +149,6 @@ func (a *analysis) fd(args []word.Value) {
 	}
 	replace(command, "{", word.Value{})
 	a.wrapped(command)
-}
-
-// databaseHost finds the server that a client is given through a variable, as in
-// PGHOST=db psql. A path names a local socket.
-func (a *analysis) databaseHost(program string) {
-	if !word.Like("psql|pg_*|mysql*|mariadb*", program) {
-		return
-	}
-	for _, name := range a.state.passed {
-		if word.Like("PGHOST|PGHOSTADDR|MYSQL_HOST", name) && !strings.HasPrefix(a.variable(a.state, name).Text, "/") {
-			a.note(Network, "reaches the host in", name)
-		}
-	}
 }
 
 // yq takes its first operand for a file, and no filter, if there is such a file.

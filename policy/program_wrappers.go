@@ -33,8 +33,43 @@ func (a *analysis) evaluate(code word.Value, bash bool) {
 		}
 	}
 	if err == nil {
-		a.nested(func() { a.script(s) })
+		outer := a.frame
+		a.origin, a.spelt = a.originOf(code)
+		a.nested(func() { a.script(s, stream{}) })
+		a.frame = outer
 	}
+}
+
+// originOf returns where code starts in the line, if it stands there as it is,
+// between one pair of quotes.
+func (a *analysis) originOf(code word.Value) (word.Position, bool) {
+	at := code.At
+	if at.Start == 0 {
+		return at, false
+	}
+	spelling := a.line[at.Start:at.End]
+	at.Start++
+	at.InSingleQuotes = at.InSingleQuotes || spelling[0] == '\''
+	return at, spelling == "'"+code.Text+"'" || spelling == `"`+code.Text+`"`
+}
+
+// remoteCommand looks for damage in a command that runs on another machine. One
+// with blanks in its first word is a line for the shell there.
+func (a *analysis) remoteCommand(command []word.Value) {
+	if len(command) > 0 && command[0].Is("--") {
+		command = command[1:]
+	}
+	if len(command) == 0 {
+		return
+	}
+	a.subshell(func() {
+		a.remote, a.state = true, state{dirs: unknownDir, exportsUnknown: true}
+		if strings.Contains(command[0].Text, " ") {
+			a.evaluate(joined(command), true)
+		} else {
+			a.wrapped(command)
+		}
+	})
 }
 
 // childShell walks code that a new shell runs, with arguments from $0 on.
@@ -112,7 +147,7 @@ func (a *analysis) environment(c *table.Call) {
 	}
 	a.envCleared = a.envCleared || c.Name != "env" || c.Has("-i", "--ignore-environment")
 	if a.envCleared {
-		a.state.vars, a.state.exportsUnknown = nil, c.Name == "env"
+		a.state.vars, a.state.exportsUnknown = nil, c.Name == "env" || a.sudoRead
 	}
 	for len(command) > 0 && !command[0].Many && (command[0].Kind == word.Literal || command[0].Kind == word.Unknown) {
 		name, _, assigns := strings.Cut(command[0].Text, "=")
@@ -136,6 +171,7 @@ func (a *analysis) environment(c *table.Call) {
 // xargs adds words from its input to a command.
 func (a *analysis) xargs(c *table.Call, in stream) {
 	item := word.Value{}
+	in.each.At = word.Position{}
 	knownDelimiter := !c.Has("-d", "--delimiter") || joined(c.Values("-d", "--delimiter")).Is(`\n`)
 	if knownDelimiter && !c.Has("-a", "--arg-file") {
 		each, nul := in.each, c.Has("-0", "--null")
@@ -170,6 +206,7 @@ func (a *analysis) xargs(c *table.Call, in stream) {
 		a.unproven("has a marker that is not known beforehand", "", "use -I{}")
 	}
 	replace(command, markers[0].Text, item)
+	defer a.refuseExclusionsWith(markers[0].Text, len(a.exclusions))
 	// GNU xargs drops -I if -n or -L follows, and then appends.
 	if c.Has("-n", "--max-args", "-L", "-l", "--max-lines", "-J") {
 		item.Many, item.Loose = true, true
@@ -184,6 +221,9 @@ func replace(command []word.Value, marker string, item word.Value) {
 		switch before, _, found := strings.Cut(v.Text, marker); {
 		case v.Is(marker):
 			command[i] = item
+			if !item.Many {
+				command[i].At = v.At
+			}
 		case v.Kind == word.Unknown && !found:
 		case found && before == "" && item.Kind == word.Found && !item.Loose:
 			command[i] = word.Value{Text: ".", Many: v.Many} // some path, and no option

@@ -254,6 +254,9 @@ func (a *analysis) controlFlow(c invocation) outcome {
 
 // joined returns words as one, with blanks between them.
 func joined(args []word.Value) word.Value {
+	if len(args) == 1 && args[0].Kind == word.Literal && args[0].Pattern == "" {
+		return args[0]
+	}
 	texts := make([]string, len(args))
 	for i, v := range args {
 		texts[i] = v.Text

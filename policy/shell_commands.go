@@ -10,7 +10,7 @@ import (
 
 // simple walks a simple command with its assignments.
 func (a *analysis) simple(c *syntax.CallExpr, in stream) outcome {
-	a.part = a.spelling(c)
+	a.part, a.input = a.spelling(c), in.each
 	args := a.fields(c.Args)
 	if len(args) == 0 {
 		for _, x := range c.Assigns {

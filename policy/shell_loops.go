@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"slices"
+
 	"mvdan.cc/sh/v3/syntax"
 
 	"termgate/policy/internal/word"
@@ -76,6 +78,10 @@ func (a *analysis) forLoop(c *syntax.ForClause) {
 
 // iterate walks a loop's body once for each item.
 func (a *analysis) iterate(name string, items []word.Value, body func()) {
+	items = slices.Clone(items)
+	for i := range items {
+		items[i].At = word.Position{} // so that equal values compare as equal
+	}
 	if len(items) == 0 || len(items)*a.unrolled > maxUnrolled {
 		var all word.Value
 		for i, item := range items {

@@ -109,6 +109,9 @@ func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redir
 				a.unproven("has a target that the shell may expand again", "", "")
 			}
 		}
+		if target.Is("/dev/null") && fd == 0 {
+			result.input.each = word.Text("")
+		}
 		if !target.Is("/dev/null") {
 			result.mayFail, result.mixesOutput = true, result.mixesOutput || way == forOutput
 		}

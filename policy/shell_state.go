@@ -89,6 +89,13 @@ func (a *analysis) variable(s state, name string) word.Value {
 	return word.Value{}
 }
 
+// exported returns a variable that a program may get, be it set on the line or earlier.
+func (a *analysis) exported(name string) (word.Value, bool) {
+	_, onLine := a.state.vars[name]
+	_, earlier := a.facts.Vars[name]
+	return a.variable(a.state, name), onLine || earlier && !a.state.exportsUnknown
+}
+
 // merge returns what is known if the shell is in either of two states.
 func (a *analysis) merge(x, y state) state {
 	if y.unreachable {

@@ -68,6 +68,7 @@ func (a *analysis) assign(name string, v word.Value) {
 	if v.Many {
 		v = word.Value{}
 	}
+	v.At = word.Position{}
 	a.charge(len(a.state.vars) / 8)
 	a.state = a.state.with(name, v)
 	a.markShellChanged()

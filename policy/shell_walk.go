@@ -23,6 +23,13 @@ type analysis struct {
 	detaches      bool // the shell does not wait for some process
 	interactive   bool
 	suppliedInput bool
+	usesSudo      bool
+	// takesSQL reports a database client that may be given commands later.
+	takesSQL bool
+	counts   counts
+	// line is what the caller sent, and exclusions are to be added to it.
+	line       string
+	exclusions []exclusion
 	// skipMildEffects leaves out writes and executes, for text that may not be shell.
 	skipMildEffects bool
 	// assumeSuccess assumes that the line's changes work; see reconsider.
@@ -36,6 +43,21 @@ type analysis struct {
 type frame struct {
 	source string
 	bash   bool
+	// origin is where source starts in the line, if spelt is set: code that comes
+	// from a variable stands nowhere in it.
+	origin word.Position
+	spelt  bool
+	// programWord is the word that names the current program.
+	programWord word.Value
+	// input is the text that the current simple command is fed, through any wrappers.
+	input word.Value
+	// inLoop reports that a word may be reached again, with another value.
+	inLoop    bool
+	inBusybox bool
+	// sudoRead reports a sudo that adds nothing if its command only reads.
+	sudoRead bool
+	// remote reports a command for another machine, or for a container.
+	remote bool
 	// part is the text that findings are blamed on.
 	part string
 	// allowedByRule reports that an allow rule matched the enclosing command.
@@ -88,7 +110,7 @@ func (a *analysis) done() outcome { return outcome{failed: a.state} }
 func (a *analysis) mergeOutcome(o outcome) { a.state = a.merge(a.state, o.failed) }
 
 // script walks every reading of a script.
-func (a *analysis) script(s *parsed) {
+func (a *analysis) script(s *parsed, in stream) {
 	outer, start := a.frame, a.state
 	defer func() { a.frame = outer }()
 	a.source = s.source
@@ -102,7 +124,7 @@ func (a *analysis) script(s *parsed) {
 	end := start.asUnreachable()
 	for _, r := range s.trees {
 		a.state, a.bash = start, r.bash
-		a.mergeOutcome(a.list(r.file.Stmts, stream{}))
+		a.mergeOutcome(a.list(r.file.Stmts, in))
 		end = a.merge(a.state, end)
 	}
 	a.state = end
@@ -152,8 +174,13 @@ func (a *analysis) statement(s *syntax.Stmt, in stream) outcome {
 
 func (a *analysis) foreground(s *syntax.Stmt, in stream) outcome {
 	outer, before := a.frame, a.state
+	changes, exclusions := a.counts.unruledChanges, len(a.exclusions)
 	r := a.redirections(s.Redirs, in)
+	writesOutput := a.counts.unruledChanges > changes
 	o := a.command(s.Cmd, r.input)
+	if writesOutput || a.counts.unruledChanges > changes && isPipeline(s.Cmd) {
+		a.runAsWritten(exclusions)
+	}
 	if r.mayFail {
 		o.failed = a.merge(o.failed, before)
 	}
@@ -195,8 +222,10 @@ func (a *analysis) compound(c syntax.Command, in stream) outcome {
 	case *syntax.CaseClause:
 		a.cases(c)
 	case *syntax.WhileClause:
+		a.inLoop = true
 		a.while(c, in)
 	case *syntax.ForClause:
+		a.inLoop = true
 		a.forLoop(c)
 	case *syntax.FuncDecl:
 		a.define(c)
@@ -231,6 +260,15 @@ func (a *analysis) compound(c syntax.Command, in stream) outcome {
 }
 
 func isPipe(op syntax.BinCmdOperator) bool { return op == syntax.Pipe || op == syntax.PipeAll }
+
+// isPipeline counts a simple command as a pipeline of one.
+func isPipeline(c syntax.Command) bool {
+	if link, ok := c.(*syntax.BinaryCmd); ok {
+		return isPipe(link.Op)
+	}
+	_, simple := c.(*syntax.CallExpr)
+	return simple
+}
 
 // chain walks a pipeline, or a list joined by && and ||. The tree leans left
 // and may be very long, so it is flattened first.

@@ -13,25 +13,51 @@ import (
 func (a *analysis) fields(words []*syntax.Word) []word.Value {
 	b := builder{analysis: a, fields: make([]word.Value, 0, len(words))}
 	for _, w := range words {
-		if text, ok := textWithoutExpansion(w); !a.charge(len(text)) {
-			break
-		} else if ok {
-			b.fields = append(b.fields, word.Text(text))
-			continue
-		}
 		before := len(b.fields)
-		for _, w := range a.braces(w) {
-			if a.exceeded == "" {
-				b.unquoted(w.Parts)
-				b.flush()
-			}
+		b.expand(w)
+		if a.exceeded != "" {
+			break
 		}
+		a.locate(b.fields[before:], w)
 		a.words += max(len(b.fields)-before-1, 0)
 		if a.words > maxWords*a.unrolled {
 			a.exceed(tooManyWords)
 		}
 	}
 	return b.fields
+}
+
+// expand adds the fields of one word.
+func (b *builder) expand(w *syntax.Word) {
+	text, plain := textWithoutExpansion(w)
+	b.charge(len(text))
+	if plain {
+		b.fields = append(b.fields, word.Text(text))
+		return
+	}
+	for _, w := range b.braces(w) {
+		if b.exceeded == "" {
+			b.unquoted(w.Parts)
+			b.flush()
+		}
+	}
+}
+
+// locate tells the last field of a word where the line spells it.
+func (a *analysis) locate(fields []word.Value, w *syntax.Word) {
+	for i := range fields {
+		fields[i].At = word.Position{}
+	}
+	if len(fields) == 0 || !a.spelt {
+		return
+	}
+	at := a.origin
+	at.Start, at.End = at.Start+int32(w.Pos().Offset()), at.Start+int32(w.End().Offset())
+	at.Stable = !a.inLoop || !strings.ContainsAny(a.spelling(w), "$`")
+	if len(fields) > 1 {
+		at.Start = 0
+	}
+	fields[len(fields)-1].At = at
 }
 
 // textWithoutExpansion returns the value of the commonest words, which need no expanding.

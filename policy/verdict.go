@@ -100,7 +100,18 @@ type Decision struct {
 	// Env holds variables that the run must get for the verdict to hold. Only
 	// ReadOnly lines have any.
 	Env map[string]string
+	// Line, if set, must run in place of the line that was judged. It is the same
+	// with words added that make its searches leave secret files out, and Notice
+	// tells the agent so.
+	Line, Notice string
+	// UsesSudo reports that the line names sudo.
+	UsesSudo bool
+	// OnlyReadsAndRules reports that the line is made wholly of proven reads and of
+	// commands that a rule allows, so that nothing in it rests on the mode.
+	OnlyReadsAndRules bool
 	// Interactive reports that the line may act on what is typed into it even
 	// if it only reads, as a pager does on "!". See [JudgeInput].
 	Interactive bool
+
+	takesSQL bool
 }

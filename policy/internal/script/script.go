@@ -1,5 +1,5 @@
 // Package script finds what the small programs given to sed, awk and jq can do
-// besides turning their input into output.
+// besides turning their input into output, and which SQL destroys data.
 package script
 
 import (

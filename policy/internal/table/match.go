@@ -21,6 +21,13 @@ type Call struct {
 	Operands []word.Value
 	// Command is the command that a wrapper runs.
 	Command []word.Value
+	// Remote is the command that it runs on another machine, or in a container.
+	Remote []word.Value
+	// Subcommand is the last word of Name, and Leading holds the options before it.
+	Subcommand word.Value
+	Leading    []Option
+	Variables  []Variable
+	Excludes   Excludes
 	// Rest holds the words after the last sub-command.
 	Rest []word.Value
 	// Hint says how to use the program as a read.
@@ -47,6 +54,8 @@ type Use struct {
 type Option struct {
 	Name   string
 	Values []word.Value
+	// Last is the word with which the option ends.
+	Last word.Value
 }
 
 // Has reports whether any of the named options was given.
@@ -76,31 +85,15 @@ func (c *Call) Values(names ...string) (values []word.Value) {
 
 // Match sorts out the arguments of a program. It returns nil for a program
 // that the table lacks.
-func Match(name string, args []word.Value) *Call {
-	x := load()
-	p := x.find(name)
-	if p == nil || name[0] == '+' || strings.Contains(name, " ") {
+func Match(program string, args []word.Value) *Call {
+	names := index()[program]
+	p := programAt(names, 0, nil)
+	if p == nil || program[0] == '+' {
 		return nil
 	}
-	c := &Call{Name: name}
-	for x.parents[c.Name] {
-		level := matcher{program: p, Call: &Call{}}
-		isSubcommand := func(v word.Value) bool { return v.Kind == word.Literal && x.programs[c.Name+" "+v.Text] != nil }
-		rest := level.seek(args, isSubcommand)
-		if len(rest) == 0 {
-			break
-		}
-		for _, extra := range level.Operands { // it would be the sub-command
-			level.unproven(extra, false)
-		}
-		level.finish(true)
-		c.Effects = append(c.Effects, level.Effects...)
-		c.Unproven = append(c.Unproven, level.Unproven...)
-		c.Uses = append(c.Uses, level.Uses...)
-		c.Name += " " + rest[0].Text
-		p, args = x.find(c.Name), rest[1:]
-	}
-	c.Traits, c.Hint, c.Rest = p.traits, p.hint, args
+	c := &Call{Name: program}
+	p, args = c.descend(p, names, args)
+	c.Traits, c.Hint, c.Variables, c.Excludes, c.Rest = p.traits, p.hint, p.variables, p.excludes, args
 	if len(args) == 1 && args[0].Kind == word.Literal && slices.Contains(p.alone, args[0].Text) {
 		return c
 	}
@@ -120,6 +113,42 @@ func Match(name string, args []word.Value) *Call {
 	}
 	m.finish(false)
 	return c
+}
+
+// descend follows the sub-commands as far as they lead to an entry, and returns it
+// with the words that are left. A word on the way needs no entry of its own.
+func (c *Call) descend(p *program, names []name, args []word.Value) (*program, []word.Value) {
+	reached, rest := *c, args
+	for depth := 0; slices.ContainsFunc(names, func(n name) bool { return len(n.subcommands) > depth }); depth++ {
+		level := matcher{program: p, Call: &Call{}}
+		var subcommand string
+		var below []name
+		rest = level.seek(rest, func(v word.Value) bool {
+			subcommand = v.Text
+			if p.traits&Caseless != 0 {
+				subcommand = strings.ToLower(subcommand)
+			}
+			below = narrow(names, depth, subcommand)
+			return v.Kind == word.Literal && len(below) > 0
+		})
+		if len(rest) == 0 {
+			break
+		}
+		for _, extra := range level.Operands { // it would be the sub-command
+			level.unproven(extra, false)
+		}
+		level.finish(true)
+		reached.Effects = append(reached.Effects, level.Effects...)
+		reached.Unproven = append(reached.Unproven, level.Unproven...)
+		reached.Uses = append(reached.Uses, level.Uses...)
+		reached.Leading = append(reached.Leading, level.Options...)
+		reached.Name, reached.Subcommand = reached.Name+" "+subcommand, rest[0]
+		names, rest = below, rest[1:]
+		if child := programAt(names, depth+1, p); child != nil {
+			*c, p, args = reached, child, rest
+		}
+	}
+	return p, args
 }
 
 // matcher reads the words of one program or sub-command.
@@ -228,13 +257,19 @@ func (m matcher) option(arg word.Value, rest []word.Value) []word.Value {
 	if strings.HasPrefix(text, "--") || m.traits&Words != 0 {
 		spelling, _, attached := strings.Cut(text, "=")
 		name, ok := m.longName(spelling)
+		if (whole || attached) && m.isOpenOption(spelling) {
+			return m.takeOpen(arg, attached, rest)
+		}
 		if !ok || !whole && !attached {
 			m.unproven(arg, true)
 		}
-		if attached {
-			return m.take(name, []word.Value{arg.From(len(spelling) + 1)}, rest)
+		if attached && !arg.Is(spelling+"=true") && m.isRequiredSwitch(name) {
+			m.unproven(arg, true) // as in --dry-run=false
 		}
-		return m.take(name, nil, rest)
+		if attached {
+			return m.take(name, arg, []word.Value{arg.From(len(spelling) + 1)}, rest)
+		}
+		return m.take(name, arg, nil, rest)
 	}
 	for i := 1; i < len(text); i++ {
 		name := "-" + text[i:i+1]
@@ -251,9 +286,9 @@ func (m matcher) option(arg word.Value, rest []word.Value) []word.Value {
 			if m.traits&Detached != 0 && !word.Digits(text[i+1:]) {
 				m.unproven(arg, true)
 			}
-			return m.take(name, []word.Value{arg.From(i + 1)}, rest)
+			return m.take(name, arg, []word.Value{arg.From(i + 1)}, rest)
 		default:
-			return m.take(name, nil, rest)
+			return m.take(name, arg, nil, rest)
 		}
 	}
 	if !whole {
@@ -280,12 +315,44 @@ func (m matcher) longName(spelling string) (string, bool) {
 	return fits[0], m.traits&Safe != 0
 }
 
+// isRequiredSwitch reports whether an option takes no value, and spares the call an effect.
+func (m matcher) isRequiredSwitch(name string) bool {
+	return len(m.options[name].values) == 0 && slices.ContainsFunc(m.conditions, func(c condition) bool {
+		return slices.ContainsFunc(c.clauses, func(c clause) bool { return c.negated && slices.Contains(c.tests, name) })
+	})
+}
+
+// isOpenOption reports whether the entry is open to a long option. It is not to
+// one that it lists, nor to what may be short for that.
+func (m matcher) isOpenOption(spelling string) bool {
+	if m.traits&Open == 0 || !strings.HasPrefix(spelling, "--") && m.traits&Words == 0 {
+		return false
+	}
+	for name := range m.options {
+		if strings.HasPrefix(name, spelling) {
+			return false
+		}
+	}
+	return true
+}
+
+// takeOpen passes over an option that the entry does not list. Whether the words
+// after it are its values is unknown, so they count as operands.
+func (m matcher) takeOpen(arg word.Value, attached bool, rest []word.Value) []word.Value {
+	name, _, _ := strings.Cut(arg.Text, "=")
+	m.Options = append(m.Options, Option{Name: name, Last: arg})
+	if attached {
+		m.Operands = append(m.Operands, arg.From(len(name)+1))
+	}
+	return rest
+}
+
 // take records an option with its values, and returns the words that it leaves.
-func (m matcher) take(name string, values, rest []word.Value) []word.Value {
+func (m matcher) take(name string, last word.Value, values, rest []word.Value) []word.Value {
 	o := m.options[name]
 	for !o.optional && len(values) < len(o.values) && len(rest) > 0 {
 		v := rest[0]
-		values, rest = append(values, v), rest[1:]
+		values, rest, last = append(values, v), rest[1:], v
 		if looksLikeOption(v) && m.traits&Safe == 0 && name != "-e" && name != "--sort" {
 			m.unproven(v, true) // in some version, the option before it may take no value
 		}
@@ -299,7 +366,7 @@ func (m matcher) take(name string, values, rest []word.Value) []word.Value {
 			m.unproven(v, true)
 		}
 	}
-	m.Options = append(m.Options, Option{name, values})
+	m.Options = append(m.Options, Option{name, values, last})
 	return rest
 }
 
@@ -309,157 +376,4 @@ func looksLikeOption(v word.Value) bool {
 
 func (p *program) takesPaths() bool {
 	return slices.ContainsFunc(p.operands, func(r string) bool { return !strings.HasPrefix(r, string(Text)) })
-}
-
-// finish applies the conditions and gives every value its role. Before a
-// sub-command, only what follows from an option applies.
-func (m matcher) finish(beforeSubcommand bool) {
-	roles := m.operands
-	var changed []map[string]option
-	for _, c := range m.conditions {
-		if beforeSubcommand && (len(c.tests) == 0 || c.negated) {
-			continue
-		}
-		cause, holds := m.holds(c)
-		if !holds {
-			continue
-		}
-		for _, effect := range c.effects {
-			m.Effects = append(m.Effects, Effect{effect, cause})
-		}
-		roles = c.apply(roles)
-		if len(c.options) > 0 {
-			changed = append(changed, c.options)
-		}
-	}
-	for _, given := range m.Options {
-		o := m.options[given.Name]
-		for _, options := range changed {
-			if other, ok := options[given.Name]; ok {
-				o = other
-			}
-		}
-		for i, v := range given.Values[:min(len(given.Values), len(o.values))] {
-			m.use(o.values[i], v)
-		}
-	}
-	if !beforeSubcommand {
-		m.assign(roles)
-	}
-}
-
-// holds reports whether a condition applies, and the word that makes it so.
-func (m matcher) holds(c condition) (cause string, ok bool) {
-	for _, test := range c.tests {
-		name, pattern, onValue := strings.Cut(test, "~")
-		values := m.Operands
-		switch {
-		case test[0] != '-':
-			pattern = test
-		case onValue:
-			values = m.Values(name)
-		case m.Has(name):
-			return name, !c.negated
-		default:
-			continue
-		}
-		for _, v := range values {
-			if v.Kind == word.Literal && word.Like(pattern, strings.ToLower(v.Text)) || pattern == "*" && c.negated {
-				return v.Text, !c.negated
-			}
-			if mayMatch(v, pattern) && !c.negated {
-				m.unproven(v, false)
-			}
-		}
-	}
-	return "", c.negated || len(c.tests) == 0
-}
-
-// mayMatch reports whether a value that is not literal could fit a pattern. No
-// pattern is meant for numbers. The match of a glob never starts with a sign, and
-// a file's name has no two slashes in a row but those that the line spells.
-func mayMatch(v word.Value, pattern string) bool {
-	doubled := func(v word.Value) bool { return v.Kind == word.Unknown || strings.Contains(v.Text, "//") }
-	switch {
-	case v.Kind == word.Literal:
-		return false
-	case v.Kind == word.Matched && strings.Contains(pattern, "//"):
-		return doubled(v)
-	case v.Kind == word.Found && strings.Contains(pattern, "//"):
-		return slices.ContainsFunc(v.Tree.Roots, doubled)
-	case v.Kind == word.Pipe && strings.Contains(pattern, ":"):
-		return false
-	case v.Kind == word.Matched:
-		return pattern != "+*" && pattern != "@*"
-	}
-	return pattern == "*" || !v.Numeric()
-}
-
-// apply returns the roles of the operands as the condition changes them.
-func (c condition) apply(roles []string) []string {
-	if c.operands != nil {
-		roles = c.operands
-	}
-	if c.shift && len(roles) > 1 {
-		roles = roles[1:]
-	}
-	if i := slices.IndexFunc(roles, isVariadic); c.as != "" && i >= 0 {
-		roles = slices.Clone(roles)
-		roles[i] = string(c.as) + "..."
-	}
-	return roles
-}
-
-func isVariadic(role string) bool { return strings.HasSuffix(role, "...") }
-
-// assign gives each operand its role. After a value that may be any number of
-// words, an operand gets every role in which it could land.
-func (m matcher) assign(roles []string) {
-	operands := m.Operands
-	fixed, repeated := roles, None
-	if i := slices.IndexFunc(roles, isVariadic); i >= 0 {
-		fixed, repeated = roles[:i], Role(strings.TrimSuffix(roles[i], "..."))
-		if last := len(operands) - 1; i+1 < len(roles) && last >= 0 {
-			m.use(Role(roles[i+1]), operands[last])
-			if !operands[last].Many {
-				operands = operands[:last]
-			}
-		}
-	}
-	position, uncertain := 0, false
-	for i, v := range operands {
-		if repeated == Command && position >= len(fixed) {
-			m.Command = operands[i:]
-			return
-		}
-		uncertain = uncertain || v.Many
-		for at := min(position, len(fixed)); at <= len(fixed); at++ {
-			if at < len(fixed) {
-				m.use(Role(fixed[at]), v)
-			} else {
-				m.use(repeated, v)
-			}
-			if !uncertain {
-				break
-			}
-		}
-		if !v.Many || v.Kind == word.Matched || v.Kind == word.Literal {
-			position++
-		}
-	}
-	if m.fallback != "" && position <= len(fixed) && repeated != Scan && repeated != Read {
-		m.use(repeated, word.Text(m.fallback))
-	}
-}
-
-func (m matcher) use(role Role, v word.Value) {
-	switch {
-	case role == Text, role == Number && v.Numeric():
-	case role == None, role == Number, role == Command:
-		m.unproven(v, false)
-	case role[0] != '(':
-		m.Uses = append(m.Uses, Use{role, v})
-	case v.Kind != word.Literal || !word.Like(string(role[1:len(role)-1]), v.Text):
-		m.unproven(v, false)
-	}
 }

@@ -1,7 +1,10 @@
 // Package word describes what is known about a shell word before it runs.
 package word
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Kind says how much is known about a value. The zero kind is Unknown.
 type Kind uint8
@@ -40,6 +43,25 @@ type Value struct {
 	// several lines.
 	Loose bool
 	Tree  *Tree
+	// At is where the line spells the word. It is zero for any value but the last
+	// that an argument expands to.
+	At Position
+}
+
+// A Position is the place of a word in the line that the caller sent.
+type Position struct {
+	// Start and End are offsets in bytes. Start is 0 if the word gave several values.
+	Start, End int32
+	// Stable reports that the word has the same value whenever it is reached.
+	Stable bool
+	// InSingleQuotes reports that the word is part of quoted code, as in sh -c '…'.
+	InSingleQuotes bool
+}
+
+// An Insertion is shell text to be added to the line at an offset.
+type Insertion struct {
+	Offset int32
+	Text   string
 }
 
 // A Tree says which files a walk of directories can yield.
@@ -54,6 +76,17 @@ type Tree struct {
 	Filtered bool
 	// Piped reports that the paths came as text, and not straight from find.
 	Piped bool
+	// Exclusion makes the walk leave secret files out. It is nil if none can be met.
+	Exclusion *Exclusion
+}
+
+// An Exclusion is what a program must be told so that it leaves secret files out.
+// With no insertions, it cannot be told.
+type Exclusion struct{ Insertions []Insertion }
+
+// Index returns the position of the first value that is exactly s, or -1.
+func Index(values []Value, s string) int {
+	return slices.IndexFunc(values, func(v Value) bool { return v.Is(s) })
 }
 
 // Text returns the value that is exactly s.
