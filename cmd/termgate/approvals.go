@@ -99,9 +99,13 @@ func decideAndSay(term *ui.Terminal, book *ledger.Ledger, id string, approve boo
 
 // decide records an answer in the name of this account.
 func decide(book *ledger.Ledger, id string, approve bool) error {
-	who := "uid " + strconv.Itoa(os.Getuid())
+	return book.Decide(id, approve, accountName(), "cli")
+}
+
+// accountName names the person at the command line.
+func accountName() string {
 	if account, err := user.Current(); err == nil {
-		who = account.Username
+		return account.Username
 	}
-	return book.Decide(id, approve, who, "cli")
+	return "uid " + strconv.Itoa(os.Getuid())
 }

@@ -70,7 +70,8 @@ func (a *account) receipts() []receipt.Receipt {
 	_, err = book.Verify("", nil)
 	must(a.t, err)
 	var lines bytes.Buffer
-	must(a.t, book.Export(&lines))
+	_, err = book.Export(&lines, 0, func(broken *ledger.BrokenError) { a.t.Error(broken) })
+	must(a.t, err)
 	var all []receipt.Receipt
 	for line := range bytes.Lines(lines.Bytes()) {
 		var r receipt.Receipt

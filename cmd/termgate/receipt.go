@@ -12,13 +12,16 @@ import (
 
 	"termgate/cmd/termgate/internal/ui"
 	"termgate/receipt"
+	"termgate/receipt/archive"
 	"termgate/receipt/ledger"
+	"termgate/receipt/redact"
 )
 
 func newReceiptCommand(term *ui.Terminal) *cobra.Command {
 	return newGroupCommand("receipt", "Read, check and share the record of what ran",
-		newReceiptListCommand(term), newReceiptShowCommand(term), newReceiptValidateCommand(term), newReceiptRedactCommand(term),
-		newReceiptVerifyCommand(term), newReceiptExportCommand(term), newReceiptKeyCommand(term))
+		newReceiptListCommand(term), newReceiptShowCommand(term), newReceiptOutputCommand(term),
+		newReceiptValidateCommand(term), newReceiptRedactCommand(term),
+		newReceiptVerifyCommand(term), newReceiptExportCommand(term), newReceiptPruneCommand(term), newReceiptKeyCommand(term))
 }
 
 func addKeyFlag(cmd *cobra.Command, key *string) {
@@ -103,52 +106,35 @@ func newReceiptRedactCommand(term *ui.Terminal) *cobra.Command {
 	return cmd
 }
 
-func newReceiptVerifyCommand(term *ui.Terminal) *cobra.Command {
-	var head string
+func newReceiptOutputCommand(term *ui.Terminal) *cobra.Command {
+	var stderr bool
 	cmd := &cobra.Command{
-		Use:   "verify",
-		Short: "Check the whole chain and print its signed head",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			head = strings.TrimSpace(head)
-			if head == "" && cmd.Flags().Changed("head") {
-				return usagef("--head is empty; give it the last line of an earlier `termgate receipt verify`")
-			}
-			var report ledger.Report
-			err := withLedger(cmd, func(book *ledger.Ledger) (err error) {
-				defer term.EndProgress()
-				report, err = book.Verify(head, func(done, total int64) {
-					term.Progress(fmt.Sprintf("Checked %d of %d receipts", done, total))
-				})
-				return err
-			})
+		Use:   "output ID|FILE",
+		Short: "Print the output that is kept of a run, checked against its receipt",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			signed, err := openReceipt(cmd, args[0], "")
 			if err != nil {
-				return reportInvalid(term, err)
+				return err
 			}
-			return term.Report(validity{Valid: true, Report: &report}, func() {
-				term.Out.Styledf(ui.Green, "The chain of %s is whole.\n", ui.Count(report.Count, "receipt"))
-				term.Out.Printf("Keep this head elsewhere; with --head, it reveals a tail that is cut off later:\n%s\n", report.Head)
-			})
+			paths, err := locate(cmd)
+			if err != nil {
+				return err
+			}
+			stream := archive.Stdout
+			if stderr {
+				stream = archive.Stderr
+			}
+			data, err := archive.Archive{StateDir: paths.State}.Read(signed, stream)
+			if err != nil {
+				return err
+			}
+			out := term.Out.Relay(redact.Visible)
+			_, err = out.Write(data)
+			return errors.Join(err, out.Close())
 		},
 	}
-	cmd.Flags().StringVar(&head, "head", "", "also check that the chain still leads through this saved `head`")
-	addJSONFlag(cmd, term)
-	return cmd
-}
-
-func newReceiptExportCommand(term *ui.Terminal) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "export",
-		Short: "Print every receipt as JSON Lines, oldest first",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withLedger(cmd, func(book *ledger.Ledger) error {
-				out := term.Out.Relay(ui.VisibleJSON)
-				return errors.Join(book.Export(out), out.Close())
-			})
-		},
-	}
-	addJSONFlag(cmd, term)
+	cmd.Flags().BoolVar(&stderr, "stderr", false, "print its standard error instead")
 	return cmd
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,13 +14,12 @@ import (
 	"termgate/receipt/ledger"
 )
 
-var finalStatuses = []string{
-	string(receipt.Succeeded), string(receipt.Failed), string(receipt.Denied), string(receipt.Error),
-	string(receipt.TimedOut), string(receipt.Cancelled), string(receipt.Lost),
-}
-
 func newReceiptListCommand(term *ui.Terminal) *cobra.Command {
 	var filter ledger.Filter
+	var statuses []string
+	for _, status := range receipt.FinalStatuses {
+		statuses = append(statuses, string(status))
+	}
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List receipts, newest first",
@@ -32,25 +30,22 @@ func newReceiptListCommand(term *ui.Terminal) *cobra.Command {
 				return usagef("--limit must be at least 1; `termgate receipt export` prints all")
 			}
 			return withLedger(cmd, func(book *ledger.Ledger) error {
-				found, err := book.List(filter)
+				page, err := book.Search(filter)
 				if err != nil {
 					return err
 				}
-				if len(found) == filter.Limit && found[len(found)-1].Seq > 1 {
-					defer term.Err.Styledf(ui.Dim, "For older ones, add --before %d.\n", found[len(found)-1].Seq)
-				}
-				return term.Report(found, func() { ui.ShowReceipts(term.Out, found) })
+				return showPage(term, page, filter.Limit)
 			})
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Host, "host", "", "only those of this `host`")
 	flags.StringVar(&filter.Caller, "caller", "", "only those of this `caller`")
-	flags.StringVar(&filter.Text, "text", "", "only those with this `text` in the command, directory, reason or output")
+	flags.StringVar(&filter.Text, "text", "", "only those with this `text` in the command, directory, intent, input, diff, reason or output")
 	flags.Func("status", "only those with this `status`", func(text string) error {
 		filter.Status = receipt.Status(strings.ToLower(text))
-		if !slices.Contains(finalStatuses, string(filter.Status)) {
-			return fmt.Errorf("want one of %s", strings.Join(finalStatuses, ", "))
+		if !filter.Status.Final() {
+			return fmt.Errorf("want one of %s", strings.Join(statuses, ", "))
 		}
 		return nil
 	})
@@ -65,9 +60,27 @@ func newReceiptListCommand(term *ui.Terminal) *cobra.Command {
 	flags.Int64Var(&filter.Before, "before", 0, "only those before this `seq`, for the next page")
 	flags.IntVarP(&filter.Limit, "limit", "n", ledger.DefaultLimit, "how many to list")
 	completeFlag(cmd, "host", completeHosts)
-	completeFlag(cmd, "status", choices(finalStatuses...))
+	completeFlag(cmd, "status", choices(statuses...))
 	addJSONFlag(cmd, term)
 	return cmd
+}
+
+func showPage(term *ui.Terminal, page ledger.Page, limit int) error {
+	outOfTime := page.Next > 0 && len(page.Receipts)+len(page.Flagged) < limit
+	err := term.Report(page.Receipts, func() {
+		if len(page.Receipts) > 0 || !outOfTime {
+			ui.ShowReceipts(term.Out, page.Receipts)
+		}
+	})
+	for _, broken := range page.Flagged {
+		showFlagged(term, broken)
+	}
+	if outOfTime {
+		term.Err.Styledf(ui.Yellow, "The search has not reached the end; to go on, add --before %d.\n", page.Next)
+	} else if page.Next > 0 {
+		term.Err.Styledf(ui.Dim, "For older ones, add --before %d.\n", page.Next)
+	}
+	return errors.Join(err, flaggedError(page.Flagged))
 }
 
 // parseSpan returns the first and last instant of the time that text names, so

@@ -20,7 +20,7 @@ func TestEveryRouteHasItsAudience(t *testing.T) {
 	for _, route := range append(operators,
 		"POST /mcp", "GET /mcp", "DELETE /mcp", "GET /sse", "POST /message", "GET /mcp/info", "POST /mcp/list_tools",
 		"POST /mcp/call_tool", "GET /whoami", "GET /hosts", "GET /recipes", "GET /sessions", "POST /sessions",
-		"DELETE /sessions/x", "GET /stream", "POST /chat", "DELETE /chat", "GET /receipts", "GET /receipts/x",
+		"DELETE /sessions/x", "GET /stream", "POST /chat", "DELETE /chat", "GET /receipts", "GET /receipts/x", "GET /receipts/x/output",
 		"POST /receipts/validate", "POST /receipts/redact") {
 		r.expect(http.StatusUnauthorized, "", route, "")
 		r.expect(http.StatusUnauthorized, operatorToken+"x", route, "")

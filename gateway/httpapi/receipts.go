@@ -1,7 +1,7 @@
 package httpapi
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,9 +10,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"termgate/gateway"
 	"termgate/gateway/internal/quota"
 	"termgate/receipt"
+	"termgate/receipt/archive"
 	"termgate/receipt/ledger"
 )
 
@@ -39,6 +43,9 @@ func parseFilter(rawQuery string) (ledger.Filter, error) {
 		return filter, fmt.Errorf("the query cannot be read: %w", err)
 	}
 	for name := range query {
+		if len(query[name]) > 1 {
+			return filter, fmt.Errorf("%.100q is given more than once", name)
+		}
 		value, want, ok := query.Get(name), "", true
 		if value == "" {
 			continue
@@ -52,7 +59,7 @@ func parseFilter(rawQuery string) (ledger.Filter, error) {
 			filter.Caller = value
 		case "status":
 			filter.Status = receipt.Status(strings.ToLower(value))
-			want, ok = "succeeded, failed, denied, cancelled, timed_out, error or lost", filter.Status.Final()
+			want, ok = fmt.Sprint("one of ", receipt.FinalStatuses), filter.Status.Final()
 		case "since":
 			filter.Since, err = time.Parse(time.RFC3339, value)
 			want, ok = "a time such as 2026-01-31T09:00:00Z", err == nil
@@ -83,6 +90,27 @@ func (s *Server) showReceipt(w http.ResponseWriter, r *http.Request, caller gate
 	return reply(w, signed)
 }
 
+func (s *Server) receiptOutput(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	stream := archive.Stream(cmp.Or(strings.ToLower(r.URL.Query().Get("stream")), "stdout"))
+	if stream != archive.Stdout && stream != archive.Stderr {
+		return refuse(http.StatusBadRequest, "stream must be stdout or stderr, not %.100q", stream)
+	}
+	signed, err := s.storedReceipt(caller, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	data, err := archive.Archive{StateDir: s.opts.Ledger.Dir()}.Read(signed, stream)
+	if errors.Is(err, archive.ErrNotKept) {
+		return refuse(http.StatusNotFound, "%v", err)
+	}
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, err = w.Write(data)
+	return err
+}
+
 func (s *Server) storedReceipt(caller gateway.Caller, id string) (receipt.Signed, error) {
 	signed, err := s.opts.Gateway.Receipt(caller, id)
 	if errors.Is(err, gateway.ErrNotFound) {
@@ -97,22 +125,34 @@ type validation struct {
 	Valid  bool   `json:"valid"`
 	ID     string `json:"id,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Checked is "body", or "ledger" if the body only named a receipt.
+	Checked string `json:"checked"`
 }
 
 func (s *Server) validateReceipt(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
-	signed, err := s.presentedReceipt(r, caller)
-	switch {
-	case isInvalid(err):
-		return reply(w, validation{Reason: quota.ShortError(err)})
-	case err != nil:
+	p, err := readPresented(r)
+	if err != nil {
 		return err
-	default:
-		return reply(w, validation{Valid: true, ID: signed.ID})
 	}
+	signed, err := s.openPresented(p, caller)
+	answer := validation{Valid: err == nil, ID: signed.ID, Checked: "body"}
+	if p.data == nil {
+		answer.Checked = "ledger"
+	}
+	if isInvalid(err) {
+		answer.Reason = quota.ShortError(err)
+	} else if err != nil {
+		return err
+	}
+	return reply(w, answer)
 }
 
 func (s *Server) redactReceipt(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
-	signed, err := s.presentedReceipt(r, caller)
+	p, err := readPresented(r)
+	if err != nil {
+		return err
+	}
+	signed, err := s.openPresented(p, caller)
 	if isInvalid(err) {
 		return refuse(http.StatusUnprocessableEntity, "only a valid receipt can be redacted: %v", err)
 	}
@@ -127,31 +167,49 @@ func (s *Server) redactReceipt(w http.ResponseWriter, r *http.Request, caller ga
 }
 
 func isInvalid(err error) bool {
-	return errors.Is(err, receipt.ErrMalformed) || errors.Is(err, receipt.ErrOtherKey) || errors.Is(err, receipt.ErrChanged)
+	return errors.Is(err, receipt.ErrMalformed) || errors.Is(err, receipt.ErrOtherKey) || errors.Is(err, receipt.ErrChanged) ||
+		errors.As(err, new(*ledger.BrokenError))
 }
 
-// presentedReceipt opens the receipt that a body holds or names: the receipt
-// itself, {"receipt": ...} as terminal_receipt returns it, or {"id": ...}. It
-// checks the bytes as they were sent, since decoding would hide a repeated field.
-func (s *Server) presentedReceipt(r *http.Request, caller gateway.Caller) (receipt.Signed, error) {
+// presented is a receipt as it was sent or, if data is nil, the id of one.
+type presented struct {
+	id   string
+	data []byte
+}
+
+// readPresented reads the receipt itself, {"receipt": ...} as terminal_receipt
+// returns it, or {"id": ...}. Any other object is taken for a receipt, one with a
+// repeated field included, so that no part of a body goes unchecked.
+func readPresented(r *http.Request) (presented, error) {
 	body, err := readJSON(r)
 	if err != nil {
-		return receipt.Signed{}, err
+		return presented{}, err
 	}
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(body, &fields); err != nil {
-		return receipt.Signed{}, refuse(http.StatusBadRequest, `the body must be one JSON object, a receipt or {"id": ID}: %v`, err)
+	var fields map[string]jsontext.Value
+	err = json.Unmarshal(body, &fields)
+	if errors.Is(err, jsontext.ErrDuplicateName) {
+		return presented{data: body}, nil
 	}
-	if len(fields) == 1 {
-		var id string
-		if json.Unmarshal(fields["id"], &id) == nil {
-			return s.storedReceipt(caller, id)
-		}
-		if inner, ok := fields["receipt"]; ok {
-			body = inner
-		}
+	if err != nil {
+		return presented{}, refuse(http.StatusBadRequest, `the body must be one JSON object, a receipt or {"id": ID}: %v`, err)
 	}
-	signed, err := s.opts.Ledger.Keys().Open(body)
+	switch inner, id := fields["receipt"], fields["id"]; {
+	case len(fields) == 1 && inner != nil:
+		return presented{data: inner}, nil
+	case len(fields) == 1 && id.Kind() == '"':
+		var p presented
+		err := json.Unmarshal(id, &p.id)
+		return p, err
+	default:
+		return presented{data: body}, nil
+	}
+}
+
+func (s *Server) openPresented(p presented, caller gateway.Caller) (receipt.Signed, error) {
+	if p.data == nil {
+		return s.storedReceipt(caller, p.id)
+	}
+	signed, err := s.opts.Ledger.Keys().Open(p.data)
 	if err == nil && !caller.Operator && !signed.SharingRedacted && signed.Caller != caller.Name {
 		return receipt.Signed{}, refuse(http.StatusForbidden, "this receipt is another caller's; ask the operator")
 	}

@@ -56,6 +56,7 @@ func (s *Server) routes() []route {
 		{"/chat", signedIn, methods{post: s.chat, remove: s.forgetChat}},
 		{"/receipts", signedIn, methods{get: s.listReceipts}},
 		{"/receipts/{id}", signedIn, methods{get: s.showReceipt}},
+		{"/receipts/{id}/output", signedIn, methods{get: s.receiptOutput}},
 		{"/receipts/validate", signedIn, methods{post: s.validateReceipt}},
 		{"/receipts/redact", signedIn, methods{post: s.redactReceipt}},
 

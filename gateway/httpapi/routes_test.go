@@ -135,10 +135,21 @@ func TestReceipts(t *testing.T) {
 	for _, body := range []string{file, resaved, redacted, `{"receipt": ` + file + `}`, `{"id": "` + first + `"}`} {
 		contains(t, r.expect(200, agentToken, "POST /receipts/validate", body), `"valid":true`)
 	}
-	for _, body := range []string{strings.Replace(file, "needle", "noodle", 1), `{"status": "failed", ` + file[1:], `{}`} {
+	contains(t, r.expect(200, agentToken, "POST /receipts/validate", file), `"checked":"body"`)
+	contains(t, r.expect(200, agentToken, "POST /receipts/validate", `{"id": "`+first+`"}`), `"checked":"ledger"`)
+	forged := strings.Replace(file, "needle", "noodle", 1)
+	for _, body := range []string{
+		forged, `{"status": "failed", ` + file[1:], `{}`, `{"id": null}`, `{"id": "x", "id": "` + first + `"}`,
+		`{"receipt": ` + forged + `, "receipt": ` + file + `}`, `{"receipt": ` + file + `, "status": "failed"}`,
+	} {
 		contains(t, r.expect(200, agentToken, "POST /receipts/validate", body), `"valid":false`, `"reason"`)
 		r.expect(422, agentToken, "POST /receipts/redact", body)
 	}
+
+	contains(t, r.expect(200, agentToken, "GET /receipts/"+first+"/output", ""), "<needle> & é\n")
+	lacks(t, r.expect(200, agentToken, "GET /receipts/"+first+"/output?stream=stderr", ""), "needle")
+	r.expect(400, agentToken, "GET /receipts/"+first+"/output?stream=stdin", "")
+	r.expect(404, otherToken, "GET /receipts/"+first+"/output", "")
 }
 
 // advised gives the server an advisor whose model always proposes one command.

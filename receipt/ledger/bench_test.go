@@ -1,12 +1,15 @@
 package ledger
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -57,7 +60,7 @@ func BenchmarkOpen(b *testing.B) {
 }
 
 // BenchmarkHistory shows what depends on the ledger's size. The million takes
-// minutes and 1.4 GB of disk; -short leaves it out.
+// minutes and 3 GB of disk; -short leaves it out.
 func BenchmarkHistory(b *testing.B) {
 	for _, size := range []int{1000, 1_000_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
@@ -79,11 +82,11 @@ func BenchmarkHistory(b *testing.B) {
 				do   func()
 			}{
 				{"show", func() { must(l.Get(middle)) }},
-				{"list", func() { must(l.List(Filter{})) }},
-				{"list-oldest-host", func() { must(l.List(Filter{Host: "old"})) }},
-				{"list-absent-text", func() { must(l.List(Filter{Text: "absent"})) }},
+				{"list", func() { must(l.Search(Filter{})) }},
+				{"list-oldest-host", func() { must(l.Search(Filter{Host: "old"})) }},
+				{"list-absent-text", func() { must(l.Search(Filter{Text: "absent"})) }},
 				{"verify", func() { must(l.Verify("", nil)) }},
-				{"export", func() { check(l.Export(io.Discard)) }},
+				{"export", func() { must(l.Export(io.Discard, 0, nil)) }},
 			} {
 				b.Run(c.name, func(b *testing.B) {
 					defer reportPeakHeap(b)()
@@ -92,8 +95,41 @@ func BenchmarkHistory(b *testing.B) {
 					}
 				})
 			}
+			b.Run("prune", func(b *testing.B) { benchmarkPrune(b, l.dir) })
 		})
 	}
+}
+
+// benchmarkPrune removes all receipts from a copy of a ledger, while another
+// handle records runs in it.
+func benchmarkPrune(b *testing.B, from string) {
+	var slowest time.Duration
+	for b.Loop() {
+		b.StopTimer()
+		dir := b.TempDir()
+		check(os.CopyFS(dir, os.DirFS(from)))
+		l, pruner := openIn(b, dir), openIn(b, dir)
+		syscall.Sync()
+		b.StartTimer()
+		slowest = max(slowest, slowestRunDuringPrune(l, pruner))
+		check(errors.Join(l.Close(), pruner.Close(), os.RemoveAll(dir)))
+	}
+	b.ReportMetric(float64(slowest.Milliseconds()), "slowest-run-ms")
+}
+
+func slowestRunDuringPrune(l, pruner *Ledger) time.Duration {
+	span := must(l.Span())
+	done := make(chan error, 1)
+	go func() { done <- pruner.Prune(span.Last, receipt.Approval{How: "cli"}, nil) }()
+	var slowest time.Duration
+	for len(done) == 0 {
+		begun := time.Now()
+		run(l, "echo ok", true)
+		slowest = max(slowest, time.Since(begun))
+		time.Sleep(10 * time.Millisecond)
+	}
+	check(<-done)
+	return slowest
 }
 
 // reportPeakHeap samples the heap until the function that it returns is called.

@@ -122,6 +122,9 @@ func open(dir string, asOwner bool) (*Ledger, error) {
 	return l, nil
 }
 
+// Dir returns the state directory.
+func (l *Ledger) Dir() string { return l.dir }
+
 // Keys returns the keys that sign this ledger.
 func (l *Ledger) Keys() *receipt.Keys { return l.keys.Load() }
 

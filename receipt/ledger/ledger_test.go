@@ -127,7 +127,7 @@ func TestOneFaultDoesNotSpoilABatch(t *testing.T) {
 	}
 }
 
-func TestList(t *testing.T) {
+func TestSearch(t *testing.T) {
 	l := openIn(t, t.TempDir())
 	const total = 2*blockSize + 10
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -164,15 +164,26 @@ func TestList(t *testing.T) {
 		{Filter{Since: at(total)}, []int64{total}},
 	} {
 		var got []int64
-		for _, s := range must(l.List(c.filter)) {
-			got = append(got, s.Seq)
+		// With no time at all, each page holds one step of the search.
+		for f := c.filter; ; {
+			page := must(l.search(f, time.Time{}))
+			for _, s := range page.Receipts {
+				got = append(got, s.Seq)
+			}
+			f.Before, f.Limit = page.Next, f.Limit-len(page.Receipts)
+			if page.Next == 0 || f.Limit == 0 && c.filter.Limit > 0 {
+				break
+			}
 		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%+v: got %v, want %v", c.filter, got, c.want)
 		}
 	}
-	if got := must(l.List(Filter{})); len(got) != DefaultLimit {
-		t.Errorf("got %d by default", len(got))
+	if page := must(l.Search(Filter{})); len(page.Receipts) != DefaultLimit || page.Next != total-DefaultLimit+1 {
+		t.Errorf("got %d by default, and the cursor %d", len(page.Receipts), page.Next)
+	}
+	if page := must(l.search(Filter{Text: "absent"}, time.Time{})); page.Next != 2*blockSize+1 {
+		t.Errorf("a search that was out of time went on to %d", page.Next)
 	}
 
 	var last int64
@@ -192,7 +203,7 @@ func TestExport(t *testing.T) {
 		}
 	})
 	var out bytes.Buffer
-	check(l.Export(&out))
+	must(l.Export(&out, 0, nil))
 	var head receipt.Head
 	for line := range bytes.Lines(out.Bytes()) {
 		s := must(receipt.OpenWithKey(line, l.Keys().Public()))
@@ -206,7 +217,14 @@ func TestExport(t *testing.T) {
 	}
 	closed := must(os.Create(filepath.Join(t.TempDir(), "out")))
 	check(closed.Close())
-	wantError(t, l.Export(closed), os.ErrClosed, "")
+	_, err := l.Export(closed, 0, nil)
+	wantError(t, err, os.ErrClosed, "")
+
+	out.Reset()
+	next := must(l.Export(&out, head.Seq-2, nil))
+	if again := must(l.Export(&out, next, nil)); again != head.Seq || bytes.Count(out.Bytes(), []byte("\n")) != 2 {
+		t.Errorf("going on from %d gave %.200s, and ended at %d", head.Seq-2, out.Bytes(), again)
+	}
 }
 
 func TestABadLedgerIsRefusedAndLeftAlone(t *testing.T) {

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"database/sql"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -12,71 +11,113 @@ import (
 )
 
 const (
-	// DefaultLimit is how many receipts List returns when the filter sets none.
+	// DefaultLimit is how many receipts a search returns when the filter sets none.
 	DefaultLimit = 50
 
 	// blockSize is how many receipts the blocks table sums up at a time. It is
 	// part of the schema.
 	blockSize = 1024
+
+	// A search looks at the clock after each step, and stops once searchTime is up.
+	searchStep = blockSize / 8
+	searchTime = time.Second
 )
 
 // Filter selects receipts. A zero field selects all.
 type Filter struct {
 	Host, Caller string
-	// Text is looked for in the command, directory, reason and output,
-	// whatever the case of its ASCII letters.
+	// Text is looked for in the command, directory, intent, input, diff, reason
+	// and output, whatever the case of its ASCII letters.
 	Text   string
 	Status receipt.Status
 	// Since and Until bound the start of the run; both ends count.
 	Since, Until time.Time
-	// Before selects lower values of seq: pass the last one of a page to get
-	// the next page.
+	// Before selects lower values of seq: see [Page.Next].
 	Before int64
 	Limit  int
 }
 
-// Get returns the receipt of a run, or [ErrNotFound].
-func (l *Ledger) Get(id string) (receipt.Signed, error) {
-	e, err := scanEntry(l.row(selectEntries+`id = ?`, id))
-	if errors.Is(err, sql.ErrNoRows) {
-		return receipt.Signed{}, fmt.Errorf("receipt %q %w; a run has one only once it is over, and a call on many hosts has one for each host, under an id of its own", id, ErrNotFound)
-	}
-	if err != nil {
-		return receipt.Signed{}, err
-	}
-	return l.open(e)
+// Page is what a search found, newest first.
+type Page struct {
+	Receipts []receipt.Signed `json:"receipts"`
+	// Flagged are the rows that the filter selects, but that fail their check.
+	Flagged []*BrokenError `json:"flagged,omitempty"`
+	// Next is the Before that goes on with the search, or 0 at the end.
+	Next int64 `json:"next,omitempty"`
 }
 
-// List returns the receipts that f selects, newest first.
-func (l *Ledger) List(f Filter) ([]receipt.Signed, error) {
+// Search returns the receipts that f selects, until the page is full or it has
+// looked for a second.
+func (l *Ledger) Search(f Filter) (Page, error) { return l.search(f, time.Now().Add(searchTime)) }
+
+func (l *Ledger) search(f Filter, deadline time.Time) (Page, error) {
 	if f.Limit <= 0 {
 		f.Limit = DefaultLimit
 	}
-	top, err := l.lastSeq()
+	page := Page{Receipts: []receipt.Signed{}}
+	span, err := l.Span()
 	if err != nil {
-		return nil, err
+		return page, err
 	}
+	span.First = max(span.First, 1)
 	if f.Before > 0 {
-		top = min(top, f.Before-1)
+		span.Last = min(span.Last, f.Before-1)
 	}
-	// Search the block that top lies in, then each earlier one that may match.
-	found := []receipt.Signed{}
-	for top > 0 {
-		bottom := (top - 1) / blockSize * blockSize
-		if found, err = l.searchBlock(found, f, bottom, top); err != nil || len(found) == f.Limit {
-			break
-		}
-		err = l.row(`SELECT coalesce(max(last_seq), 0) FROM blocks
-			WHERE last_seq <= :bottom AND latest >= :since AND earliest <= :until AND `+matchesNames,
-			f.args(sql.Named("bottom", bottom))...).Scan(&top)
+	for span.Count() > 0 {
+		step := Span{(span.Last-1)/searchStep*searchStep + 1, span.Last}
+		found, err := l.matches(f, step, f.Limit-page.size())
 		if err != nil {
+			return page, err
+		}
+		opened, faults := l.openAll(found)
+		for i, s := range opened {
+			if faults[i] != nil {
+				page.Flagged = append(page.Flagged, faults[i])
+			} else {
+				page.Receipts = append(page.Receipts, s)
+			}
+		}
+		if page.size() == f.Limit {
+			span.Last = found[len(found)-1].seq - 1
+			break
+		}
+		span.Last, err = l.skipBlocks(f, step.First-1)
+		if err != nil {
+			return page, err
+		}
+		if time.Now().After(deadline) {
 			break
 		}
 	}
-	if err != nil {
-		return nil, err
+	if span.Count() > 0 {
+		page.Next = span.Last + 1
 	}
-	return found, nil
+	return page, nil
+}
+
+func (p Page) size() int { return len(p.Receipts) + len(p.Flagged) }
+
+// skipBlocks returns seq or, if that ends a block, the last place up to it that
+// may hold a match. Rows beyond the last full block always may.
+func (l *Ledger) skipBlocks(f Filter, seq int64) (int64, error) {
+	if seq%blockSize != 0 {
+		return seq, nil
+	}
+	err := l.row(`SELECT coalesce(
+		(SELECT max(seq) FROM receipts WHERE seq <= :seq AND seq > (SELECT coalesce(max(last_seq), 0) FROM blocks)),
+		(SELECT max(last_seq) FROM blocks WHERE last_seq <= :seq AND latest >= :since AND earliest <= :until AND `+matchesNames+`), 0)`,
+		f.args(sql.Named("seq", seq))...).Scan(&seq)
+	return seq, err
+}
+
+// List returns all the receipts that f selects, up to its limit, however long
+// that takes. It fails at a row that was edited.
+func (l *Ledger) List(f Filter) ([]receipt.Signed, error) {
+	page, err := l.search(f, time.Now().Add(math.MaxInt64))
+	if len(page.Flagged) > 0 {
+		return nil, page.Flagged[0]
+	}
+	return page.Receipts, err
 }
 
 const matchesNames = `(:host = '' OR host = :host) AND (:caller = '' OR caller = :caller) AND (:status = '' OR status = :status)`
@@ -93,21 +134,20 @@ func (f Filter) args(more ...any) []any {
 		sql.Named("since", since), sql.Named("until", until))
 }
 
-// searchBlock appends to found the matches above bottom, from top down.
-func (l *Ledger) searchBlock(found []receipt.Signed, f Filter, bottom, top int64) ([]receipt.Signed, error) {
-	const query = selectEntries + `seq > :bottom AND seq <= :top AND started_at BETWEEN :since AND :until AND ` + matchesNames + `
-		AND (:text = '' OR body LIKE :sieve AND instr(lower(concat_ws(char(10),
-			body ->> 'command', body ->> 'cwd', body ->> 'reason', body ->> 'stdout', body ->> 'stderr')), lower(:text)))
+// matches returns at most limit rows of span that f selects, from the last down.
+// A body that is no longer JSON counts as a match, so that it gets flagged.
+func (l *Ledger) matches(f Filter, span Span, limit int) ([]entry, error) {
+	const query = selectEntries + `seq BETWEEN :first AND :last AND CAST(started_at AS INTEGER) BETWEEN :since AND :until AND ` + matchesNames + `
+		AND (:text = '' OR body LIKE :sieve AND iif(json_valid(body), instr(lower(concat_ws(char(10),
+			body ->> 'command', body ->> 'cwd', body ->> 'intent', body ->> 'stdin', body ->> 'diff',
+			body ->> 'reason', body ->> 'stdout', body ->> 'stderr')), lower(:text)), TRUE))
 		ORDER BY seq DESC LIMIT :limit`
-	args := f.args(sql.Named("bottom", bottom), sql.Named("top", top),
-		sql.Named("text", f.Text), sql.Named("sieve", sieve(f.Text)), sql.Named("limit", f.Limit-len(found)))
+	args := f.args(sql.Named("first", span.First), sql.Named("last", span.Last),
+		sql.Named("text", f.Text), sql.Named("sieve", sieve(f.Text)), sql.Named("limit", limit))
+	var found []entry
 	err := l.each(query, args, func(row scanner) error {
 		e, err := scanEntry(row)
-		if err != nil {
-			return err
-		}
-		s, err := l.open(e)
-		found = append(found, s)
+		found = append(found, e)
 		return err
 	})
 	return found, err
@@ -130,43 +170,4 @@ func (t *tx) summariseBlock(lastSeq int64) error {
 	return t.exec(`INSERT OR REPLACE INTO blocks
 		SELECT ?1, host, caller, status, min(started_at), max(started_at) FROM receipts
 		WHERE seq > ?2 AND seq <= ?1 GROUP BY host, caller, status`, lastSeq, lastSeq-blockSize)
-}
-
-func (l *Ledger) lastSeq() (seq int64, err error) {
-	err = l.row(`SELECT coalesce(max(seq), 0) FROM receipts`).Scan(&seq)
-	return seq, err
-}
-
-// entry is a row of the receipts table that has not been checked yet.
-type entry struct {
-	seq, startedAt           int64
-	id, host, caller, status string
-	body                     []byte
-}
-
-const selectEntries = `SELECT seq, id, host, caller, status, CAST(started_at AS INTEGER), body FROM receipts WHERE `
-
-func scanEntry(row scanner) (e entry, err error) {
-	err = row.Scan(&e.seq, &e.id, &e.host, &e.caller, &e.status, &e.startedAt, &e.body)
-	return e, err
-}
-
-// open is the only way from a row to a receipt. It checks the signature, and
-// that the row is where and what its receipt says.
-func (l *Ledger) open(e entry) (receipt.Signed, error) {
-	s, err := l.Keys().Open(e.body)
-	switch {
-	case err != nil:
-		err = l.broken(e.seq, "(id %.40q) was edited: %v", e.id, err)
-	case s.Seq != e.seq:
-		err = l.broken(min(e.seq, s.Seq), "is out of order: the one stored as %d was signed as %d", e.seq, s.Seq)
-	case s.SharingRedacted:
-		err = l.broken(e.seq, "(id %.40q) was replaced by its redacted copy", e.id)
-	case s.ID != e.id || s.Host != e.host || s.Caller != e.caller || string(s.Status) != e.status || s.StartedAt.UnixMicro() != e.startedAt:
-		err = l.broken(e.seq, "(id %q) was edited: the columns beside it differ from what was signed", s.ID)
-	}
-	if err != nil {
-		return receipt.Signed{}, err
-	}
-	return s, nil
 }

@@ -3,7 +3,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
-	"io"
+	"strings"
 	"testing"
 )
 
@@ -56,14 +56,32 @@ func TestNoEditedReceiptIsHandedOut(t *testing.T) {
 	l := openIn(t, dir)
 	r := run(l, "rm -r data", false)
 	redacted := must(l.Keys().Redact(must(l.Get(r.ID))))
-	run(l, "later", false)
-	for _, edit := range []string{`replace(body, 'rm -r', 'ls')`, `'` + string(redacted.JSON) + `'`} {
+	run(l, "a later command", false)
+	for _, edit := range []string{`replace(body, 'rm -r', 'ls')`, `substr(body, 1, 200)`, `'` + string(redacted.JSON) + `'`} {
 		tamper(dir, `UPDATE receipts SET body = `+edit+` WHERE seq = 1`)
 		_, err := l.Get(r.ID)
 		wantBroken(t, err, 1, r.ID)
-		_, err = l.List(Filter{})
-		wantBroken(t, err, 1, r.ID)
-		wantBroken(t, l.Export(io.Discard), 1, r.ID)
+		for _, f := range []Filter{{}, {Text: "command"}} {
+			page := must(l.Search(f))
+			if len(page.Receipts) != 1 || len(page.Flagged) > 1 || f.Text == "" && len(page.Flagged) == 0 {
+				t.Fatalf("%+v: got %+v", f, page)
+			}
+		}
+		var out strings.Builder
+		var flagged error
+		must(l.Export(&out, 0, func(broken *BrokenError) { flagged = broken }))
+		wantBroken(t, flagged, 1, r.ID)
+		if strings.Count(out.String(), "\n") != 1 || !strings.Contains(out.String(), "later") {
+			t.Errorf("exported %s", &out)
+		}
+	}
+}
+
+func TestARowOutOfPlaceHidesNoOther(t *testing.T) {
+	dir, _ := chain(t, 3)
+	tamper(dir, `UPDATE receipts SET seq = 1000000 WHERE seq = 2`)
+	if page := must(openIn(t, dir).Search(Filter{})); len(page.Receipts) != 2 || len(page.Flagged) != 1 || page.Next != 0 {
+		t.Errorf("got %+v", page)
 	}
 }
 

@@ -128,16 +128,22 @@ func (t *tx) setSync(sync bool) error {
 	if sync == t.synced {
 		return nil
 	}
-	// SQLite applies this pragma while preparing it, so it cannot be kept.
 	pragma := `PRAGMA synchronous = NORMAL`
 	if sync {
 		pragma = `PRAGMA synchronous = FULL`
 	}
-	if _, err := t.conn.ExecContext(context.Background(), pragma); err != nil {
+	if err := t.execOnce(pragma); err != nil {
 		return err
 	}
 	t.synced = sync
 	return nil
+}
+
+// execOnce is for the pragmas that SQLite applies while preparing them, which
+// cannot be kept.
+func (t *tx) execOnce(pragma string) error {
+	_, err := t.conn.ExecContext(context.Background(), pragma)
+	return err
 }
 
 func (t *tx) close() error {

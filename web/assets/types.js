@@ -150,7 +150,7 @@
  * @property {{ed25519: string, hmac_sha256: string, key_id: string}} signature
  */
 
-/** @typedef {{valid: boolean, id?: string, reason?: string}} Verdict */
+/** @typedef {{valid: boolean, id?: string, reason?: string, checked: "body" | "ledger"}} Verdict */
 
 /** @typedef {{id: string, title: string, description: string, command: string}} Scenario */
 

@@ -21,7 +21,8 @@ function download(name, content) {
 /** @param {object | string} receipt */
 async function validate(receipt) {
   /** @type {Verdict} */
-  const { valid, id, reason } = await request("POST", "receipts/validate", receipt);
+  const { valid, id, reason, checked } = await request("POST", "receipts/validate", receipt);
+  if (checked === "ledger") return notice("bad", "Not checked: this is only the id of a receipt.");
   return valid ? notice("good", `Valid. This gateway signed receipt ${id}, and nothing in it has changed.`) : notice("bad", `Not valid: ${reason}`);
 }
 

@@ -19,14 +19,19 @@ func ShowReceipt(out *Stream, r receipt.Signed) {
 	}
 	out.Field("Action", r.Action)
 	out.Field("Caller", r.Caller)
+	out.Field("Its intent", r.Intent)
+	out.Field("Part of", r.ParentID)
+	out.Field("Gateway", r.Gateway)
 	out.Field("Host", r.Host)
 	out.Field("User", r.User)
 	out.Field("Session", r.Session)
 	out.Field("Directory", r.Cwd)
 	out.Field("Variables", strings.Join(r.EnvNames, ", "))
-	if r.Command != "" {
-		heading("Command")
-		out.Quote(r.Command)
+	for _, part := range [][2]string{{"Command", r.Command}, {"Input", r.Stdin}, {"Changes", r.Diff}} {
+		if title, text := part[0], part[1]; text != "" {
+			heading(title)
+			out.Quote(text)
+		}
 	}
 
 	for _, s := range []struct {
@@ -44,10 +49,13 @@ func ShowReceipt(out *Stream, r receipt.Signed) {
 	out.Field("Exit code", codeText(r.ExitCode))
 	out.Field("Signal", r.Signal)
 	out.Field("Reason", r.Reason)
+	out.Field("Code", r.ReasonCode)
 	out.Field("Started", timeText(r.StartedAt))
 	out.Field("Took", (time.Duration(r.DurationMS) * time.Millisecond).String())
 	out.Field("Content", r.ContentSHA256)
-	if r.OutputTruncated {
+	if r.StdoutKeptSHA256 != "" || r.StderrKeptSHA256 != "" {
+		out.Field("Output", "these are excerpts; `termgate receipt output` has more, for a time")
+	} else if r.OutputTruncated {
 		out.Field("Output", "only excerpts are kept; sizes and hashes are of the whole")
 	}
 
@@ -58,6 +66,7 @@ func ShowReceipt(out *Stream, r receipt.Signed) {
 	out.Field("Risk", r.Risk)
 	if a := r.Approval; a != nil {
 		out.Field("Decided by", strings.TrimSpace(fmt.Sprintf("%s through %s, %s", a.Who, a.How, timeText(a.When))))
+		out.Field("Grant", a.Grant)
 	}
 	out.Field("Confinement", r.Confinement)
 
