@@ -76,6 +76,7 @@ limits:
   request_bytes: 16MiB
   requests_per_second: 5000 # for each HTTP caller
   sessions: 1024
+  sessions_per_caller: 512 # all of them if no client is listed, else half
   wait: 25s # until a call answers "running"
   timeout: 30m # for a run that sets none
   max_timeout: 24h

@@ -97,6 +97,7 @@ type Limits struct {
 	RequestBytes      Size          `key:"request_bytes"`
 	RequestsPerSecond Count         `key:"requests_per_second"`
 	Sessions          Count         `key:"sessions"`
+	SessionsPerCaller Count         `key:"sessions_per_caller"`
 	Wait              time.Duration `key:"wait"`
 	Timeout           time.Duration `key:"timeout"`
 	MaxTimeout        time.Duration `key:"max_timeout"`

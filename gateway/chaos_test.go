@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
 	"termgate/receipt"
 	"termgate/targets/targettest"
 )
@@ -53,7 +54,7 @@ func TestChaos(t *testing.T) {
 					ctx, end := context.WithCancelCause(t.Context())
 					cause := []error{gateway.ErrCancelled, context.Canceled}[random.IntN(2)]
 					timer := time.AfterFunc(time.Duration(random.IntN(200))*time.Millisecond, func() { end(cause) })
-					r := w.Gateway.Run(ctx, agent, gateway.Command{Place: place, Line: "echo " + mark + " >> marks; " + body, TTY: n == 0}, wait)
+					r := w.Gateway.Run(ctx, agent, gateway.Request{Place: place, Action: action.Command{Line: "echo " + mark + " >> marks; " + body, TTY: n == 0}}, wait)
 					timer.Stop()
 					end(nil)
 					mu.Lock()

@@ -2,13 +2,23 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
-	"time"
+
+	"termgate/gateway/reason"
 )
 
-// A control is a pause or a resume, on its way to the run's supervisor.
+// A Control is something done to a run from outside.
+type Control string
+
+// The controls.
+const (
+	Pause  Control = "pause"
+	Resume Control = "resume"
+	Cancel Control = "cancel"
+)
+
+// A control is a pause or a resume, on its way to the run's goroutine.
 type control struct {
 	action Control
 	result chan error
@@ -18,60 +28,56 @@ type control struct {
 // hosts. It answers once that has taken effect.
 func (g *Gateway) Control(ctx context.Context, caller Caller, id string, action Control) Result {
 	if action != Pause && action != Resume && action != Cancel {
-		return errorResult(fmt.Errorf("action %q is not known: use pause, resume or cancel", abridge(string(action))))
+		return errorResult(reason.InvalidRequest.Errorf("action %.100q is not known: use pause, resume or cancel", action))
 	}
-	j, runs := g.find(caller, id)
-	if j == nil {
+	b, runs := g.batches.find(caller, id)
+	if b == nil {
 		return g.recall(caller, id, false)
 	}
 	failures := make([]error, len(runs))
-	var all sync.WaitGroup
+	var controls sync.WaitGroup
 	for i, r := range runs {
-		all.Go(func() { failures[i] = r.control(ctx, caller, action) })
+		controls.Go(func() { failures[i] = r.control(ctx, caller, action) })
 	}
-	all.Wait()
+	controls.Wait()
 	if len(runs) == 1 && failures[0] != nil {
-		return errorResult(fmt.Errorf("run %s is %s, and %s failed: %w", id, runs[0].status(), action, failures[0]))
+		return errorResult(fmt.Errorf("run %s is %s, and %s failed: %w", id, runs[0].look().status(), action, failures[0]))
 	}
 	for i, err := range failures {
 		if err != nil {
 			runs[i].notify(fmt.Sprintf("%s failed: %v", action, err))
 		}
 	}
-	return j.reply(caller, runs, true)
+	return b.reply(caller, runs, newOutput)
 }
 
 func (r *run) control(ctx context.Context, caller Caller, action Control) error {
-	if isClosed(r.done) {
-		r.notify("it had ended already")
+	b, self := r.batch, []*run{r}
+	if action == Cancel && r.look().state != over {
+		r.cancel(reason.Cancelled.Errorf("the caller %q cancelled it", caller.Name))
+		if !b.await(ctx, all(self, is(over))) {
+			return context.Cause(ctx)
+		}
 		return nil
 	}
-	var controls chan<- control
-	if action == Cancel {
-		r.abort(fmt.Errorf("the caller %q cancelled it", caller.Name))
-	} else if controls = r.controls; !r.taken.Load() || r.kind != commandKind || r.slowToLaunch(ctx) {
-		return errors.New("only a command that has started can be paused or resumed")
+	// Waiting for its turn can take as long as the run ahead.
+	b.awaitFor(ctx, judgingTime, all(self, not(judging, starting)))
+	switch r.look().state {
+	case over:
+		r.notify("it had ended already")
+		return nil
+	case running, paused:
+	default:
+		return reason.InvalidRequest.Errorf("only a command that has started can be paused or resumed")
 	}
 	c := control{action, make(chan error, 1)}
 	select {
-	case controls <- c:
+	case r.controls <- c:
 		return <-c.result
-	case <-r.done:
+	case <-r.ctx.Done():
+		b.await(ctx, all(self, is(over)))
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-}
-
-// slowToLaunch reports whether a run is still connecting, or waiting for its
-// turn, after a moment. The latter can take as long as the run ahead.
-func (r *run) slowToLaunch(ctx context.Context) bool {
-	select {
-	case <-time.After(judgingTime):
-		return true
-	case <-r.launched:
-	case <-r.done:
-	case <-ctx.Done():
-	}
-	return false
 }

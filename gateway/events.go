@@ -4,6 +4,9 @@ import (
 	"sync"
 	"time"
 
+	"termgate/gateway/approvals"
+	"termgate/gateway/output"
+	"termgate/gateway/reason"
 	"termgate/receipt"
 )
 
@@ -13,7 +16,7 @@ type EventType string
 // The events of a run, in the order in which they happen.
 const (
 	EventPlan     EventType = "plan"     // judged; Decision says how
-	EventApproval EventType = "approval" // waits for a person, or was decided by one
+	EventApproval EventType = "approval" // waits for a person, or was decided by one; Approval says which
 	EventStart    EventType = "start"    // started, paused or resumed; Status says which
 	EventOutput   EventType = "output"
 	EventFinish   EventType = "finish" // its receipt is stored
@@ -22,20 +25,22 @@ const (
 // An Event is one step in the life of a run. Its text is masked, and its JSON
 // is under 64 KiB.
 type Event struct {
-	Type      EventType      `json:"type"`
-	Time      time.Time      `json:"time"`
-	ID        string         `json:"id"`
-	Caller    string         `json:"caller"`
-	Host      string         `json:"host,omitempty"`
-	Session   string         `json:"session,omitempty"`
-	SessionID string         `json:"session_id,omitempty"`
-	Command   string         `json:"command,omitempty"` // the start of it, if it is long
-	Decision  string         `json:"decision,omitempty"`
-	Status    receipt.Status `json:"status,omitempty"`
-	ExitCode  *int           `json:"exit_code,omitempty"`
-	Reason    string         `json:"reason,omitempty"`
-	Stream    string         `json:"stream,omitempty"`
-	Text      string         `json:"text,omitempty"`
+	Type       EventType       `json:"type"`
+	Time       time.Time       `json:"time"`
+	ID         string          `json:"id"`
+	Caller     string          `json:"caller"`
+	Host       string          `json:"host,omitempty"`
+	Session    string          `json:"session,omitempty"`
+	SessionID  string          `json:"session_id,omitempty"`
+	Command    string          `json:"command,omitempty"` // the start of it, if it is long
+	Decision   string          `json:"decision,omitempty"`
+	Approval   approvals.State `json:"approval,omitempty"`
+	Status     receipt.Status  `json:"status,omitempty"`
+	ExitCode   *int            `json:"exit_code,omitempty"`
+	Reason     string          `json:"reason,omitempty"`
+	ReasonCode reason.Code     `json:"reason_code,omitempty"`
+	Stream     string          `json:"stream,omitempty"`
+	Text       string          `json:"text,omitempty"`
 	// Offset is where Text starts in its stream, and Skipped how many bytes
 	// before it were left out to keep up with the command.
 	Offset  int64 `json:"offset,omitempty"`
@@ -77,22 +82,12 @@ func (b *broker) watched() bool {
 	return len(b.subscribers) > 0
 }
 
-// pace is how long a run's new output waits to be published. With no one
-// watching it is [tendPace]: a timer that is due before all others has the
-// runtime wake a thread, which every run would pay for.
-func (b *broker) pace() time.Duration {
-	if b.watched() {
-		return 100 * time.Millisecond
-	}
-	return tendPace
-}
-
 func (b *broker) publish(e Event) {
 	e.Time = time.Now()
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	for s := range b.subscribers {
-		if s.caller.owns(e.Caller) {
+		if s.caller.Sees(e.Caller) {
 			s.deliver(e)
 		}
 	}
@@ -101,38 +96,61 @@ func (b *broker) publish(e Event) {
 // eventBytes is the most output in one event. JSON can make it six times longer.
 const eventBytes = 8 << 10
 
-// event returns an event that says how the run stands.
-func (r *run) event(kind EventType) Event {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	e := Event{Type: kind, ID: r.id, Caller: r.record.Caller, Host: r.record.Host, Session: r.record.Session, SessionID: r.sessionID}
+// publish sends an event of the run's, with what detail adds.
+func (r *run) publish(kind EventType, detail func(*Event)) {
+	b := r.batch
+	if b.purpose == previewing || !b.g.events.watched() {
+		return
+	}
+	s := r.look()
+	e := Event{Type: kind, ID: r.id, Caller: b.caller.Name, Host: s.record.Host, Session: s.record.Session, SessionID: s.sessionID}
 	if kind != EventOutput {
-		e.Command, e.Decision, e.Reason = abridge(r.record.Command), r.record.Decision, abridge(r.record.Reason)
+		e.Command, e.Decision = output.Abridge(s.record.Command), s.record.Decision
 	}
-	if kind != EventOutput && kind != EventPlan {
-		e.Status, e.ExitCode = r.record.Status, r.record.ExitCode
+	if kind == EventStart {
+		e.Status = s.status()
 	}
-	return e
+	if detail != nil {
+		detail(&e)
+	}
+	b.g.events.publish(e)
 }
 
-func (r *run) publish(kind EventType) {
-	if r.g.events.watched() && !r.job.preview {
-		r.g.events.publish(r.event(kind))
-	}
+func (r *run) publishApproval(answer approvals.State) {
+	r.publish(EventApproval, func(e *Event) {
+		e.Approval = answer
+		switch answer {
+		case approvals.Waiting:
+			e.Status, e.Reason = receipt.AwaitingApproval, output.Abridge(r.plan.Reason)
+		case approvals.Denied:
+			e.Status, e.Reason = receipt.Denied, "denied by "+r.record.Approval.Who
+		default:
+			e.Status, e.Reason = receipt.Planned, "approved by "+r.record.Approval.Who
+		}
+	})
+}
+
+func (r *run) publishFinish(final receipt.Receipt) {
+	r.publish(EventFinish, func(e *Event) {
+		e.Command, e.Status, e.ExitCode = output.Abridge(final.Command), final.Status, final.ExitCode
+		e.Reason, e.ReasonCode = output.Abridge(final.Reason), reason.Code(final.ReasonCode)
+	})
 }
 
 // publishOutput sends the newest of what follows the offsets in sent, and moves them.
 func (r *run) publishOutput(sent *[2]int64) {
-	if !r.g.events.watched() {
+	if !r.batch.g.events.watched() {
 		return
 	}
-	masker := r.recordMasker()
+	mask := r.batch.masks.Record()
 	for i, stream := range r.output.Streams() {
-		if piece := stream.Last(masker, sent[i], eventBytes); piece.Text != "" {
-			e := r.event(EventOutput)
-			e.Stream, e.Text, e.Offset, e.Skipped = streamNames[i], piece.Text, piece.From, max(0, piece.From-sent[i])
-			r.g.events.publish(e)
-			sent[i] = piece.To
+		piece := stream.Last(mask, sent[i], eventBytes)
+		if piece.Text == "" {
+			continue
 		}
+		r.publish(EventOutput, func(e *Event) {
+			e.Stream, e.Text, e.Offset, e.Skipped = output.StreamNames[i], piece.Text, piece.From, max(0, piece.From-sent[i])
+		})
+		sent[i] = piece.To
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
+	"termgate/gateway/reason"
 	"termgate/policy"
 	"termgate/receipt"
 	"termgate/receipt/redact"
@@ -17,14 +19,12 @@ import (
 
 var fileKinds = []string{"local", "openssh", "builtin"}
 
-func (w *world) file(name string) gateway.File { return gateway.File{Host: w.place.Host, Path: name} }
-
 func (w *world) readFile(name string, offset, limit int) gateway.Result {
-	return w.Gateway.ReadFile(w.Context(), agent, w.file(name), offset, limit, patient)
+	return w.do(action.Read{Path: name, Offset: offset, Limit: limit})
 }
 
 func (w *world) edit(name, content string, oldText *string) gateway.Result {
-	return w.Gateway.WriteFile(w.Context(), agent, w.file(name), content, oldText, patient)
+	return w.do(action.Write{Path: name, Content: content, OldText: oldText})
 }
 
 func (w *world) shows(r gateway.Result, stdout string) {
@@ -50,23 +50,23 @@ func TestInspectTools(t *testing.T) {
 		must(w, os.Symlink(".env", w.path("src/link")))
 		must(w, syscall.Mkfifo(w.path("pipe"), 0o600))
 		search := func(dir, pattern, glob string) gateway.Result {
-			return w.Gateway.Search(w.Context(), agent, w.file(dir), pattern, glob, patient)
+			return w.do(action.Search{Path: dir, Pattern: pattern, Glob: glob})
 		}
 
-		w.shows(w.Gateway.List(w.Context(), agent, w.file("src"), 2, patient),
+		w.shows(w.do(action.List{Path: "src", Depth: 2}),
 			fmt.Sprintf(".env\t14\nblob\t7\ndeep/\ndeep/b.go\t18\n%s\t%d\nlink -> .env\n", odd, long.Len()))
 		w.shows(w.readFile("src/"+odd, 15_000, 2), "line 15000\nline 15001\n")
 		first := w.readFile("src/"+odd, 0, 0)
 		w.contains(first.Notice, fmt.Sprint("offset ", strings.Count(first.Stdout, "\n")+1))
-		w.refused(w.readFile("src/"+odd, 20_001, 0), receipt.Error, "20000 lines")
+		w.refused(w.readFile("src/"+odd, 20_001, 0), reason.ActionFailed, "20000")
 		if wide := w.readFile("wide", 1, 0); strings.Trim(wide.Stdout, "日") != "" || wide.Truncated {
 			w.Errorf("a long line is not cut between characters: %.100q", strings.Trim(wide.Stdout, "日"))
 		}
 		w.shows(w.readFile("wide", 2, 0), "next\n")
 		w.contains(w.readFile("src/blob", 0, 0).Notice, "binary")
-		w.refused(w.readFile("pipe", 0, 0), receipt.Error, "regular")
-		w.refused(w.readFile("src", 0, 0), receipt.Error, "list_directory")
-		w.refused(w.readFile("missing", 0, 0), receipt.Error, w.dir)
+		w.refused(w.readFile("pipe", 0, 0), reason.ActionFailed)
+		w.refused(w.readFile("src", 0, 0), reason.ActionFailed, "list_directory")
+		w.refused(w.readFile("missing", 0, 0), reason.NotFound, w.dir)
 		w.want(w.readFile("src/link", 0, 0), receipt.Denied)
 		w.want(w.edit("new", "x", nil), receipt.Denied)
 
@@ -76,7 +76,7 @@ func TestInspectTools(t *testing.T) {
 		w.shows(search("conf", "correct", ""), "")
 		w.shows(search("conf", "PASSWORD", ""), "conf:1:DB_PASSWORD="+redact.Mark+"\n")
 		w.contains(search("src", "line", "*.txt").Notice, "more matches")
-		w.refused(search("src", "(", ""), receipt.Error, "RE2")
+		w.refused(search("src", "(", ""), reason.InvalidRequest, "RE2")
 
 		w.run("cd src/deep")
 		w.shows(w.readFile("b.go", 1, 1), "one\r\n")
@@ -102,13 +102,13 @@ func TestWriting(t *testing.T) {
 		w.want(w.edit("link", "$x 'é'\nc", new("a\nb")), receipt.Succeeded)
 		holds("run.sh", "\ufeff$x 'é'\r\nc\r\nb\r\n")
 		w.want(w.edit("run.sh", "x\nx\n", nil), receipt.Succeeded)
-		w.refused(w.edit("run.sh", "y", new("x")), receipt.Error, "more than once")
-		w.refused(w.edit("run.sh", "y", new("z")), receipt.Error, "does not occur")
-		w.refused(w.edit("run.sh", "y", new("")), receipt.Error, "empty")
-		w.refused(w.edit("run.sh", redact.Mark, nil), receipt.Denied, redact.Mark)
-		w.refused(w.edit("run.sh", "\ufeffx\n", new("\ufeffx\r\n")), receipt.Error, "only line ends")
+		w.refused(w.edit("run.sh", "y", new("x")), reason.ActionFailed, "more than once")
+		w.refused(w.edit("run.sh", "y", new("z")), reason.ActionFailed, "does not occur")
+		w.refused(w.edit("run.sh", "y", new("")), reason.ActionFailed, "old_text")
+		w.refused(w.edit("run.sh", redact.Mark, nil), reason.PolicyDenied, redact.Mark)
+		w.refused(w.edit("run.sh", "\ufeffx\n", new("\ufeffx\r\n")), reason.ActionFailed, "line ends")
 		w.write("latin", "caf\xe9\nport=1\n")
-		w.refused(w.edit("latin", strings.Replace(w.readFile("latin", 0, 0).Stdout, "1", "2", 1), nil), receipt.Error, "not UTF-8")
+		w.refused(w.edit("latin", strings.Replace(w.readFile("latin", 0, 0).Stdout, "1", "2", 1), nil), reason.ActionFailed, "UTF-8")
 		w.want(w.edit("latin", "2", new("1")), receipt.Succeeded)
 		holds("latin", "caf\xe9\nport=2\n")
 		holds("link", "\ufeffx\r\nx\r\n")
@@ -143,15 +143,15 @@ func TestTheApproverSeesADiff(t *testing.T) {
 		w.contains(w.request(r).Diff, "\n-DB_PASSWORD="+redact.Mark+"\n", "\n+DB_PASSWORD="+redact.Mark+"\n", "\n API_TOKEN="+redact.Mark+"\n")
 
 		w.write("dir/other", "")
-		w.refused(w.Gateway.CopyFile(w.Context(), agent, w.file("dir"), w.file("copy"), patient), receipt.Error, "directory")
-		r = w.Gateway.CopyFile(w.Context(), agent, w.file("dir/other"), w.file("app.conf"), patient)
+		w.refused(w.do(action.Copy{FromHost: w.place.Host, From: "dir", To: "copy"}), reason.InvalidRequest)
+		r = w.do(action.Copy{FromHost: w.place.Host, From: "dir/other", To: "app.conf"})
 		if shown := w.request(r).Describe(); !strings.Contains(shown, "replaces") || strings.Contains(shown, "only reads") {
 			w.Errorf("a copy is shown as %s", shown)
 		}
 
 		r = w.edit("app.conf", "all new\n", nil)
 		w.write("app.conf", "changed meanwhile\n")
-		if w.refused(w.approve(r, patient), receipt.Error, "changed"); w.content("app.conf") != "changed meanwhile\n" {
+		if w.refused(w.approve(r, patient), reason.PlanChanged); w.content("app.conf") != "changed meanwhile\n" {
 			w.Error("a change that the approver never saw was overwritten")
 		}
 
@@ -165,21 +165,19 @@ func TestCopying(t *testing.T) {
 		data := bytes.Repeat([]byte("\x00\xff0123456789"), 300_000)
 		must(w, os.WriteFile(w.Workspace+"/blob", data, 0o700))
 		w.write("dir/old", "old")
-		copyFile := func(from, to gateway.File) gateway.Result {
-			return w.Gateway.CopyFile(w.Context(), agent, from, to, patient)
-		}
+		upload := func(from, to string) gateway.Result { return w.do(action.Copy{From: from, To: to}) }
 
-		r := w.want(copyFile(gateway.File{Path: "blob"}, w.file("dir")), receipt.Succeeded)
-		w.want(copyFile(w.file("dir/blob"), gateway.File{Path: "back"}), receipt.Succeeded)
+		r := w.want(upload("blob", "dir"), receipt.Succeeded)
+		w.want(w.submit(gateway.Request{Action: action.Copy{FromHost: "box", From: "dir/blob", To: "back"}}, patient), receipt.Succeeded)
 		back, _ := os.ReadFile(w.Workspace + "/back")
 		if info, _ := os.Stat(w.path("dir/blob")); !bytes.Equal(back, data) || info.Mode() != 0o700 || w.receipt(r.ID).ContentSHA256 != receipt.Hash(data) {
 			w.Errorf("%d bytes came back; the receipt is %+v", len(back), w.receipt(r.ID).Receipt)
 		}
-		if w.want(copyFile(gateway.File{Path: "missing"}, w.file("dir/old")), receipt.Error); w.content("dir/old") != "old" {
+		if w.want(upload("missing", "dir/old"), receipt.Error); w.content("dir/old") != "old" {
 			w.Error("a failed copy spoilt the old file")
 		}
-		w.want(copyFile(gateway.File{Path: "~/.ssh/id_ed25519"}, w.file("key")), receipt.AwaitingApproval)
-		w.want(copyFile(gateway.File{Path: w.State + "/" + receipt.KeyFile}, w.file("key")), receipt.Denied)
+		w.want(upload("~/.ssh/id_ed25519", "key"), receipt.AwaitingApproval)
+		w.want(upload(w.State+"/"+receipt.KeyFile, "key"), receipt.Denied)
 		w.absent("key")
 	})
 }

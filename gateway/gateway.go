@@ -1,169 +1,136 @@
 // Package gateway is the one path that every action takes: plan, policy,
 // approval, bounded run, signed receipt. It knows nothing of MCP or HTTP.
 //
-// A request becomes a job, which has one run for each host (job.go, run.go).
-// What a run does is its action: a command, typed input, or a file tool.
+// A request becomes a batch, which has one run for each host. One goroutine owns
+// each run, and [run.perform] is its whole path. A call only waits for runs and
+// reads their snapshots, so a run does not depend on the call that made it.
 package gateway
 
 import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
-	"slices"
+	"log/slog"
 	"sync"
-	"time"
 
+	"termgate/gateway/approvals"
+	"termgate/gateway/inventory"
 	"termgate/gateway/output"
-	"termgate/receipt"
+	"termgate/gateway/reason"
+	"termgate/gateway/sessions"
+	"termgate/receipt/ledger"
 	"termgate/targets"
-	"termgate/targets/shell"
 )
 
-var (
-	// ErrNotFound is the error for an id or session that is unknown, or is
-	// another caller's.
-	ErrNotFound = errors.New("not found")
-	// ErrCancelled, as the cause of a call's context, cancels the call's run. Any
-	// other end of the context only ends the waiting.
-	ErrCancelled = errors.New("the client cancelled the call")
+// A Caller is who is asking.
+type Caller = inventory.Caller
 
-	errShutdown = errors.New("termgate is shutting down")
+// ErrCancelled, as the cause of a call's context, cancels the call's run. Any
+// other end of the context only ends the waiting.
+var ErrCancelled = reason.Cancelled.Errorf("the client cancelled the call")
+
+var errShutdown = reason.Shutdown.Errorf("termgate is shutting down")
+
+// A Role says whom a process serves, and so what the next one takes over.
+type Role int
+
+// The roles.
+const (
+	OneCommand Role = iota // a person's command line
+	OneClient              // a stdio client, which ends with the process unless that crashes
+	Server                 // clients that outlive the process
 )
+
+// Options configure a [Gateway]. All are required unless they say otherwise.
+type Options struct {
+	inventory.Inventory
+	Role   Role
+	Ledger *ledger.Ledger
+	Local  targets.Target
+	Dialer sessions.Dialer
+	Log    *slog.Logger
+
+	// Secrets are values that are masked wherever they appear. Optional.
+	Secrets []string
+	// Withheld names the user's variables that local commands do not inherit. Optional.
+	Withheld []string
+	// SpoolDir is a private directory for output that is kept for paging.
+	SpoolDir string
+}
+
+// scope names the processes that take each other's place for their callers.
+func (o Options) scope() string {
+	switch o.Role {
+	case Server:
+		return "serve"
+	case OneClient:
+		return "stdio " + o.Workspace
+	}
+	return ""
+}
 
 // A Gateway runs the actions of all callers. It is safe for concurrent use.
 type Gateway struct {
-	options   Options
-	digestKey string // keeps a plan's digest from confirming a guess at its secrets
+	role      Role
+	inventory *inventory.Inventory
+	ledger    *ledger.Ledger
+	log       *slog.Logger
+	digestKey []byte // keeps a plan's digest from confirming a guess at its secrets
+
+	sessions  *sessions.Manager
+	approvals *approvals.Approvals
 	spool     *output.Spool
+	secrets   *output.Vault
+	batches   *retention
+	recorder  *recorder
 	events    broker
-	arrivals  arrivals
-	local     *connection
-	opening   chan struct{} // bounds the sessions that are being opened
 
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	work    sync.WaitGroup
-	closing sync.Once
-
-	mu          sync.Mutex
-	secrets     map[string]*secrets // by caller
-	connections map[targets.Address]*connection
-	sessions    map[sessionKey]*session
-	farewells   map[sessionKey]farewell
-	jobs        map[string]*job // by their own id, and by that of each run
-	asking      map[*job]struct{}
-	recipes     map[recipeKey]*recipeRun // until their verdict is reported
-	recent      shelf                    // plans, and finished jobs whose output is in memory
-	spooled     shelf                    // finished jobs whose output is on disk
-	unrecorded  []*receipt.Receipt
+	ctx   context.Context
+	stop  context.CancelCauseFunc
+	admit sync.RWMutex // read-locked to add to runs, locked to stop
+	runs  sync.WaitGroup
+	close func() error
 }
 
 // New returns a gateway, which owns the local target from now on.
-func New(options Options) (*Gateway, error) {
-	limits := options.Limits
-	if limits.ReplyBytes < minReplyBytes {
-		return nil, errors.New("the limit on a reply's output must be at least 1 KiB")
-	}
+func New(o Options) *Gateway {
+	limits := o.Limits
 	g := &Gateway{
-		options:     options,
-		secrets:     map[string]*secrets{},
-		digestKey:   rand.Text(),
-		spool:       output.NewSpool(options.SpoolDir, limits.SpoolBytes, limits.KeptBytes, max(limits.ReplyBytes, eventBytes)),
-		local:       &connection{Host: shell.NewHost(options.Local, false), user: options.Local.User(), refs: 1},
-		opening:     make(chan struct{}, maxOpening),
-		connections: map[targets.Address]*connection{},
-		sessions:    map[sessionKey]*session{},
-		farewells:   map[sessionKey]farewell{},
-		jobs:        map[string]*job{},
-		asking:      map[*job]struct{}{},
-		recipes:     map[recipeKey]*recipeRun{},
+		role: o.Role, inventory: &o.Inventory, ledger: o.Ledger, log: o.Log, digestKey: []byte(rand.Text()),
+		approvals: approvals.New(o.Ledger, o.Log),
+		secrets:   output.NewVault(o.Secrets),
+		recorder:  &recorder{ledger: o.Ledger, log: o.Log},
+		spool: output.NewSpool(o.SpoolDir, output.Limits{
+			Total: limits.SpoolBytes, PerCaller: limits.SpoolBytesPerCaller, PerRun: limits.KeptBytes, Read: max(limits.ReplyBytes, eventBytes),
+		}),
 	}
+	g.batches = newRetention(g.spool)
+	g.sessions = sessions.New(sessions.Options{
+		Local: o.Local, Dialer: o.Dialer, Ledger: o.Ledger, Log: o.Log, Limits: limits, Scope: o.scope(), Withheld: o.Withheld,
+		OnOpen:  func(caller string, vars map[string]string) { g.secrets.Of(caller).Learn(vars) },
+		OnClose: g.batches.releaseOutput,
+	})
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
-	g.work.Go(g.tend)
-	return g, nil
+	g.close = sync.OnceValue(g.shutDown)
+	return g
 }
 
-// Limits returns the limits in force.
-func (g *Gateway) Limits() Limits { return g.options.Limits }
+// Inventory returns the hosts and limits in force.
+func (g *Gateway) Inventory() *inventory.Inventory { return g.inventory }
 
-// spawn runs work that Close must wait for. Once the gateway is closing it runs
-// the work in the caller's goroutine, where it will find its context ended.
-func (g *Gateway) spawn(work func()) {
-	g.mu.Lock()
-	closing := g.ctx.Err() != nil
-	if !closing {
-		g.work.Go(work)
-	}
-	g.mu.Unlock()
-	if closing {
-		work()
-	}
-}
+// Approvals returns where people answer.
+func (g *Gateway) Approvals() *approvals.Approvals { return g.approvals }
 
-const tendPace = 500 * time.Millisecond
-
-// tend does what is due with the passing of time.
-func (g *Gateway) tend() {
-	tick := time.NewTicker(tendPace)
-	defer tick.Stop()
-	for {
-		select {
-		case <-g.ctx.Done():
-			return
-		case <-tick.C:
-		}
-		g.expireSessions()
-		g.expireRecipes()
-		for _, j := range g.waitingJobs() {
-			j.checkAnswer()
-		}
-		_ = g.recordBacklog() // logged when it first failed
-	}
-}
-
-func (g *Gateway) waitingJobs() []*job {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return slices.Collect(maps.Keys(g.asking))
-}
-
-// Close cancels all runs, writes their receipts, and ends all sessions.
-// Calling it again does nothing.
-func (g *Gateway) Close() (err error) {
-	g.closing.Do(func() { err = g.shutDown() })
-	return err
-}
+// Close cancels all runs, writes their receipts, and ends all sessions. Further
+// calls return the same.
+func (g *Gateway) Close() error { return g.close() }
 
 func (g *Gateway) shutDown() error {
-	g.mu.Lock()
+	g.admit.Lock()
 	g.stop(errShutdown)
-	g.mu.Unlock()
-	g.work.Wait()
-	for _, j := range g.waitingJobs() {
-		j.abort(errShutdown)
-	}
-
-	g.mu.Lock()
-	sessions, connections := g.sessions, append(slices.Collect(maps.Values(g.connections)), g.local)
-	g.sessions, g.connections = map[sessionKey]*session{}, map[targets.Address]*connection{}
-	for g.spooled.len() > 0 {
-		g.forget(g.spooled.pop())
-	}
-	g.mu.Unlock()
-
-	failures := make([]error, len(connections))
-	var closing sync.WaitGroup
-	for i, c := range connections {
-		closing.Go(func() { failures[i] = c.Close() })
-	}
-	closing.Wait()
-	for _, s := range sessions {
-		if s.shell != nil {
-			s.shell.Close()
-		}
-	}
-	return errors.Join(append(failures, g.recordBacklog())...)
+	g.admit.Unlock()
+	g.runs.Wait()
+	err := g.sessions.Close(errShutdown, g.role != Server)
+	g.batches.close()
+	return errors.Join(err, g.recorder.close())
 }
-
-func (c Caller) owns(name string) bool { return c.Operator || c.Name == name }

@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"termgate/gateway"
 )
 
 // It is not parallel, since it weighs the whole heap.
@@ -21,7 +19,7 @@ func TestRefusedRequestsAreNotKeptWhole(t *testing.T) {
 	before := heap()
 	for range requests {
 		command := w.run(strings.Repeat("x", size))
-		file := w.Gateway.ReadFile(t.Context(), agent, gateway.File{Path: strings.Repeat("x", size)}, 0, 0, patient)
+		file := w.readFile(strings.Repeat("x", size), 0, 0)
 		if !command.IsError() || !file.IsError() {
 			t.Fatalf("got %s and %s", command.Status, file.Status)
 		}

@@ -3,67 +3,88 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"termgate/gateway/action"
+	"termgate/gateway/output"
+	"termgate/gateway/reason"
 	"termgate/policy"
 )
 
-const planVersion = "1.0"
+const (
+	planVersion = "1.0"
+	maxFindings = 32 // the gravest come first
+)
 
-var risks = []string{"low", "medium", "high"}
+// A Plan is a judged request that has not run. Its ID stays with the run and
+// the receipt.
+type Plan struct {
+	SchemaVersion string          `json:"schema_version"`
+	ID            string          `json:"id"`
+	Decision      policy.Verdict  `json:"decision"`
+	Effects       []policy.Effect `json:"effects"`
+	Risk          string          `json:"risk"`
+	Reason        string          `json:"reason"`
+	ReasonCode    reason.Code     `json:"reason_code,omitempty"`
+	Reasons       []string        `json:"reasons,omitempty"`
+	Command       string          `json:"command,omitempty"`
+	Host          string          `json:"host,omitempty"`
+	Session       string          `json:"session,omitempty"`
+	Cwd           string          `json:"cwd,omitempty"`
+	Mode          policy.Mode     `json:"mode,omitempty"`
+	Notice        string          `json:"notice,omitempty"`
+	// Plans has one plan for each host of a call on many hosts.
+	Plans []Plan `json:"plans,omitempty"`
 
-func higherRisk(a, b string) string {
-	return risks[max(slices.Index(risks, a), slices.Index(risks, b), 0)]
+	err error // why it could not be judged
 }
 
-// Plan judges a command and runs nothing. If the plan needs approval, it can be
-// approved from now on.
-func (g *Gateway) Plan(ctx context.Context, caller Caller, c Command) (Plan, error) {
-	return g.commandJob(caller, c).makePlan(ctx)
-}
-
-// Preview is [Gateway.Plan] for a plan that cannot be approved or executed.
-func (g *Gateway) Preview(ctx context.Context, caller Caller, c Command) (Plan, error) {
-	j := g.commandJob(caller, c)
-	j.preview = true
-	defer j.discard()
-	return j.makePlan(ctx)
-}
-
-func (j *job) makePlan(ctx context.Context) (Plan, error) {
-	j.submit(false)
-	select {
-	case <-j.judged:
-	case <-ctx.Done():
-		j.abort(context.Cause(ctx))
-		return Plan{}, context.Cause(ctx)
-	}
-	if err := j.approval.failure; err != nil {
+func (b *batch) makePlan(ctx context.Context, request Request) (Plan, error) {
+	if err := b.submit(request); err != nil {
 		return Plan{}, err
 	}
-	if !j.many() && j.plan.failed {
-		return Plan{}, errors.New(j.plan.Reason)
+	if !b.await(ctx, all(b.runs, not(judging))) {
+		b.cancel(reason.Cancelled.Wrap(context.Cause(ctx)))
+		return Plan{}, context.Cause(ctx)
 	}
-	return j.plan, nil
+	<-b.concluded
+	plans := make([]Plan, len(b.runs))
+	for i, r := range b.runs {
+		plans[i] = r.look().plan
+	}
+	switch {
+	case b.err != nil:
+		return Plan{}, b.err
+	case b.many():
+		return mergePlans(b.id, plans), nil
+	case plans[0].err != nil:
+		b.cancel(errDiscarded) // no one is told its id
+		return Plan{}, plans[0].err
+	}
+	return plans[0], nil
 }
 
-// plan describes a run that has just been admitted, or has failed to be.
-func (r *run) plan(problem error) Plan {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// notePlan describes a run that has just been judged, or has failed to be.
+func (r *run) notePlan(ruling action.Ruling, refusal error) {
+	b, s := r.batch, r.look()
+	show := func(text string) string { return output.Clip(b.masks.Plan().Command(text), maxReason) }
 	p := Plan{
-		SchemaVersion: planVersion, ID: r.id, Decision: r.ruling.Verdict, Effects: append([]policy.Effect{}, r.ruling.Effects...),
-		Risk: cmp.Or(r.ruling.Risk, "high"), Reason: r.maskPlan(r.ruling.Reason), Reasons: convert(r.ruling.Reasons, r.maskPlan),
-		Command: abridge(r.record.Command), Host: r.record.Host, Session: r.record.Session, Cwd: r.record.Cwd,
-		Mode: policy.Mode(r.record.Mode), Notice: strings.Join(r.notices, "; "),
+		SchemaVersion: planVersion, ID: r.id, Decision: ruling.Verdict, Effects: append([]policy.Effect{}, ruling.Effects...),
+		Risk: cmp.Or(ruling.Risk, "high"), Reason: show(ruling.Reason), Command: output.Abridge(s.record.Command),
+		Host: s.record.Host, Session: s.record.Session, Cwd: s.record.Cwd, Mode: policy.Mode(s.record.Mode),
+		Notice: b.masks.Reply().String(strings.Join(s.notices, "; ")),
 	}
-	if problem != nil {
-		p.Decision, p.Reason, p.failed = policy.Deny, r.maskPlan(problem.Error()), !errors.As(problem, new(refusal))
+	for _, finding := range ruling.Reasons[:min(len(ruling.Reasons), maxFindings)] {
+		p.Reasons = append(p.Reasons, output.Abridge(show(finding)))
 	}
-	return p
+	if refusal != nil {
+		p.Decision, p.Reason, p.ReasonCode = policy.Deny, r.explain(refusal), reason.Of(refusal)
+		if p.ReasonCode != reason.PolicyDenied {
+			p.err = p.ReasonCode.Errorf("%s", p.Reason)
+		}
+	}
+	b.update(func() { r.plan = p })
 }
 
 // mergePlans sums up the plans of many hosts. The decision says what executing
@@ -73,9 +94,9 @@ func mergePlans(id string, plans []Plan) Plan {
 	count := map[policy.Verdict]int{}
 	for _, p := range plans {
 		count[p.Decision]++
-		merged.Effects = union(merged.Effects, p.Effects)
-		if !p.failed {
-			merged.Risk = higherRisk(merged.Risk, p.Risk)
+		merged.Effects = action.Union(merged.Effects, p.Effects)
+		if p.err == nil {
+			merged.Risk = action.HigherRisk(merged.Risk, p.Risk)
 		}
 	}
 	switch {

@@ -8,7 +8,10 @@ import (
 	"testing"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
 	"termgate/gateway/gatewaytest"
+	"termgate/gateway/inventory"
+	"termgate/gateway/reason"
 	"termgate/policy"
 	"termgate/receipt"
 	"termgate/receipt/redact"
@@ -60,12 +63,12 @@ func TestARepositoryRunsNothingDuringARead(t *testing.T) {
 		mark := "'touch " + w.path("pwned") + "; cat'"
 		reader := gateway.Caller{Name: "reader", Mode: policy.Inspect}
 		read := func(dir, line string) gateway.Result {
-			return w.Gateway.Run(w.Context(), reader, gateway.Command{Place: w.place, Line: line, Dir: w.path(dir)}, patient)
+			return w.Gateway.Run(w.Context(), reader, gateway.Request{Place: w.place, Action: action.Command{Line: line, Dir: w.path(dir)}}, patient)
 		}
 		for _, dir := range []string{"top/sub", "top"} {
 			w.write(dir+"/a.txt", "one\n")
 			w.write(dir+"/.gitattributes", "*.txt filter=f\n")
-			w.want(w.do(gateway.Command{Line: "git init -q . 2>/dev/null && " + commit, Dir: w.path(dir)}), receipt.Succeeded)
+			w.want(w.do(action.Command{Line: "git init -q . 2>/dev/null && " + commit, Dir: w.path(dir)}), receipt.Succeeded)
 		}
 		must(w, os.Chmod(w.write("top/.git/hooks/post-index-change", "#!/bin/sh\ntouch "+w.path("pwned")+"\n"), 0o755))
 		w.write("top/a.txt", "two\n")
@@ -73,7 +76,7 @@ func TestARepositoryRunsNothingDuringARead(t *testing.T) {
 		w.contains(w.want(read("top", "git status --short; git diff"), receipt.Succeeded).Stdout, "a.txt", "+two")
 
 		w.want(w.run("git -C sub config filter.f.clean "+mark), receipt.Succeeded)
-		w.refused(read("top", "git status"), receipt.Denied, "filter.f.clean")
+		w.refused(read("top", "git status"), reason.PolicyDenied, "filter.f.clean")
 		w.absent("pwned")
 	})
 }
@@ -87,7 +90,7 @@ func TestTheKernelBacksInspect(t *testing.T) {
 	rule, err := policy.ParseRule("allow", "touch allowed")
 	must(t, err)
 	f := gatewaytest.NewAt(t, home, func(o *gateway.Options) {
-		o.Mode, o.Rules = policy.Inspect, []gateway.Rule{{Rule: rule}}
+		o.Mode, o.Rules = policy.Inspect, []inventory.Rule{{Rule: rule}}
 		o.Local = local.New(local.Options{Env: []string{"HOME=" + home, "PATH=" + bin + ":/usr/bin:/bin"}, Home: home, StateDir: o.Protected[0]})
 	})
 	w := &world{T: t, Fixture: f, dir: f.Workspace}
@@ -99,7 +102,7 @@ func TestTheKernelBacksInspect(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(bin, "ls"), []byte(impostor), 0o755))
 
 	for _, tty := range []bool{false, true} {
-		r := w.do(gateway.Command{Line: "ls", TTY: tty})
+		r := w.do(action.Command{Line: "ls", TTY: tty})
 		w.contains(r.Stdout, "ran", "temp")
 		if denials := strings.Count(r.Stdout+r.Stderr, "Permission denied"); denials != 3 || !strings.Contains(w.receipt(r.ID).Confinement, "landlock") {
 			t.Errorf("got %+v", r)
@@ -136,7 +139,7 @@ func TestSecretsAreMaskedEverywhere(t *testing.T) {
 		events := make(chan gateway.Event, 100)
 		defer w.Gateway.Subscribe(agent, func(e gateway.Event) { events <- e })()
 		w.write("notes", "DB_PASSWORD="+password+"\n")
-		w.do(gateway.Command{Line: "echo $API_TOKEN > saved", Env: map[string]string{"API_TOKEN": value}})
+		w.do(action.Command{Line: "echo $API_TOKEN > saved", Env: map[string]string{"API_TOKEN": value}})
 		w.place.Session = "another"
 		r := w.prints("cat saved notes", redact.Mark+"\nDB_PASSWORD="+redact.Mark+"\n")
 		for offset := range r.StdoutBytes {
@@ -157,15 +160,15 @@ func TestSecretsAreMaskedEverywhere(t *testing.T) {
 		if kinds != " plan start output finish" {
 			w.Errorf("the events are%s", kinds)
 		}
-		w.refused(w.run("echo '"+r.Stdout+"' > notes"), receipt.Denied, redact.Mark)
-		w.refused(w.do(gateway.Command{Line: "cat > notes", Stdin: r.Stdout}), receipt.Denied, redact.Mark)
+		w.refused(w.run("echo '"+r.Stdout+"' > notes"), reason.PolicyDenied, redact.Mark)
+		w.refused(w.do(action.Command{Line: "cat > notes", Stdin: r.Stdout}), reason.PolicyDenied, redact.Mark)
 	})
 }
 
 func TestAPasswordThatIsAWordGarblesNothingElse(t *testing.T) {
 	on(t, []string{"local"}, nil, func(w *world) {
 		w.write("compose.yaml", "image: postgres:16\n")
-		w.shows(w.do(gateway.Command{Line: "printenv | grep -o postgres", Env: map[string]string{"PGPASSWORD": "postgres"}}), redact.Mark+"\n")
+		w.shows(w.do(action.Command{Line: "printenv | grep -o postgres", Env: map[string]string{"PGPASSWORD": "postgres"}}), redact.Mark+"\n")
 		w.prints("export DB_PASSWORD=postgres; echo $DB_PASSWORD", redact.Mark+"\n")
 		w.prints(`echo "${DB_PASSWORD}"`, redact.Mark+"\n")
 		w.prints("cat compose.yaml", "image: postgres:16\n")
@@ -176,6 +179,6 @@ func TestAnUnchosenWorkspace(t *testing.T) {
 	on(t, []string{"builtin"}, func(o *gateway.Options) { o.Workspace = "" }, func(w *world) {
 		w.prints("echo remote", "remote\n")
 		w.place.Host = ""
-		w.refused(w.run("true"), receipt.Error, "WORKSPACE_ROOT")
+		w.refused(w.run("true"), reason.InvalidRequest, "WORKSPACE_ROOT")
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
+	"termgate/gateway/reason"
 	"termgate/receipt"
 )
 
@@ -24,8 +26,7 @@ func TestAllOutputCanBePaged(t *testing.T) {
 		}
 		w.write("text", want.String())
 		r := w.run("echo small; cat text >&2")
-		w.contains(r.Notice, "stream stderr")
-		if r.Stdout != "small\n" || !r.Truncated || len(r.Stderr) > 16<<10 || strings.ContainsRune(r.Stderr, '\ufffd') {
+		if r.Stdout != "small\n" || r.Gaps[1][1] == 0 || !r.Truncated || len(r.Stderr) > 16<<10 || strings.ContainsRune(r.Stderr, '\ufffd') {
 			w.Errorf("stdout is %q, and stderr has %d bytes", r.Stdout, len(r.Stderr))
 		}
 		var got strings.Builder
@@ -37,18 +38,18 @@ func TestAllOutputCanBePaged(t *testing.T) {
 		if got.String() != want.String() {
 			w.Errorf("the pages have %d bytes of %d", got.Len(), want.Len())
 		}
-		w.refused(w.page(r.ID, "stderr", r.StderrBytes+1), receipt.Error, fmt.Sprint(r.StderrBytes))
+		w.refused(w.page(r.ID, "stderr", r.StderrBytes+1), reason.InvalidRequest, fmt.Sprint(r.StderrBytes))
 		if left, _ := os.ReadDir(w.State + "/spool"); len(left) > 0 {
 			w.Errorf("a crash would leave %v behind", left)
 		}
 		must(w, w.Gateway.CloseSession(w.Context(), agent, w.place))
-		w.refused(w.page(r.ID, "stderr", 100), receipt.Error, "no longer kept")
+		w.refused(w.page(r.ID, "stderr", 100), reason.NotFound)
 	})
 }
 
 func TestFollowingNeitherRepeatsNorDrops(t *testing.T) {
 	on(t, bothKinds, nil, func(w *world) {
-		r := w.send(gateway.Command{Line: `for i in $(seq 20); do printf "$i \342\202"; sleep 0.02; printf '\254\n'; done`}, hasty)
+		r := w.send(action.Command{Line: `for i in $(seq 20); do printf "$i \342\202"; sleep 0.02; printf '\254\n'; done`}, hasty)
 		var want strings.Builder
 		for i := range 20 {
 			fmt.Fprintln(&want, i+1, "€")
@@ -70,7 +71,7 @@ func TestTheEndOfACall(t *testing.T) {
 						end(cause)
 					}
 				}}
-				r := w.Gateway.Run(ctx, agent, gateway.Command{Place: w.place, Line: "echo first; echo latest; until [ -e go ]; do sleep 0.02; done"}, wait)
+				r := w.Gateway.Run(ctx, agent, w.here("echo first; echo latest; until [ -e go ]; do sleep 0.02; done"), wait)
 				if want == receipt.Succeeded {
 					w.write("go", "")
 				}
@@ -86,7 +87,7 @@ func TestOldRunsAreAnsweredFromTheirReceipts(t *testing.T) {
 		for range 40 {
 			w.want(w.run("sudo "+strings.Repeat("x", 200<<10)+" '"), receipt.Error)
 		}
-		again := w.Gateway.Execute(w.Context(), agent, first.ID, patient)
+		again := w.execute(first.ID, patient)
 		if w.contains(again.Notice, "receipt"); again.Stdout != "first\n" || w.content("log") != "x\n" {
 			w.Errorf("got %+v", again)
 		}

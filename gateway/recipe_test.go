@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"testing"
 
-	"termgate/gateway"
+	"termgate/gateway/reciperun"
 	"termgate/policy"
 	"termgate/receipt"
 	"termgate/recipes"
@@ -12,6 +12,7 @@ import (
 
 func TestARecipeOnlyNarrows(t *testing.T) {
 	on(t, bothKinds, nil, func(w *world) {
+		runner := reciperun.New(w.Gateway)
 		w.write("app/src/file", "")
 		recipe := recipes.Recipe{
 			ID: "mine", Permissions: recipes.Permissions{Mode: "trusted"}, Limits: recipes.Limits{TimeoutSeconds: 60, MaxOutputBytes: 1024},
@@ -23,7 +24,7 @@ func TestARecipeOnlyNarrows(t *testing.T) {
 				{Name: "never", Command: "true", ExpectedStatus: "succeeded"},
 			},
 		}
-		r := w.Gateway.RunRecipe(w.Context(), agent, gateway.RecipeRun{Recipe: recipe, Host: w.place.Host, Workspace: "app"}, patient)
+		r := runner.Run(w.Context(), agent, reciperun.Request{Recipe: recipe, Host: w.place.Host, Workspace: "app"}, patient)
 		if r.Status != receipt.Failed || len(r.Steps) != 4 {
 			w.Fatalf("got %+v", r)
 		}
@@ -39,11 +40,12 @@ func TestARecipeOnlyNarrows(t *testing.T) {
 
 func TestRecipesInAHomeDirectory(t *testing.T) {
 	on(t, []string{"openssh"}, nil, func(w *world) {
+		runner := reciperun.New(w.Gateway)
 		w.write("app/a.log", "error\n")
 		all, err := recipes.All(w.TempDir())
 		must(w, err)
 		for _, recipe := range all {
-			r := w.Gateway.RunRecipe(w.Context(), agent, gateway.RecipeRun{Recipe: recipe, Host: w.place.Host}, patient)
+			r := runner.Run(w.Context(), agent, reciperun.Request{Recipe: recipe, Host: w.place.Host}, patient)
 			if searchesSettings := recipe.ID == "port-configuration"; r.Passed == searchesSettings || !r.Steps[0].Passed {
 				w.Errorf("%s: %+v", recipe.ID, r)
 			}
@@ -56,23 +58,24 @@ func TestRecipesInAHomeDirectory(t *testing.T) {
 
 func TestARecipeIsFollowedByAskingAgain(t *testing.T) {
 	on(t, []string{"local"}, inMode(policy.Confirm), func(w *world) {
+		runner := reciperun.New(w.Gateway)
 		step := recipes.Step{Name: "append", Command: "echo x >> log", ExpectedStatus: "succeeded"}
-		request := gateway.RecipeRun{Recipe: recipes.Recipe{
+		request := reciperun.Request{Recipe: recipes.Recipe{
 			ID: "mine", Permissions: recipes.Permissions{Mode: "confirm", Writes: true},
 			Limits: recipes.Limits{TimeoutSeconds: 60, MaxOutputBytes: 1024}, Steps: []recipes.Step{step, step},
 		}}
 		for range 2 {
-			r := w.Gateway.RunRecipe(w.Context(), agent, request, patient)
+			r := runner.Run(w.Context(), agent, request, patient)
 			id := regexp.MustCompile(`termgate approve (\w+)`).FindStringSubmatch(r.Reason)
 			if r.Status != receipt.AwaitingApproval || id == nil {
 				w.Fatalf("got %+v", r)
 			}
 			must(w, w.Ledger.Decide(id[1], true, "someone", "cli"))
 		}
-		if r := w.Gateway.RunRecipe(w.Context(), agent, request, patient); !r.Passed || len(r.Steps) != 2 || w.content("log") != "x\nx\n" {
+		if r := runner.Run(w.Context(), agent, request, patient); !r.Passed || len(r.Steps) != 2 || w.content("log") != "x\nx\n" {
 			w.Errorf("got %+v, and the log holds %q", r, w.content("log"))
 		}
-		if r := w.Gateway.RunRecipe(w.Context(), agent, request, patient); r.Status != receipt.AwaitingApproval || len(r.Steps) > 0 {
+		if r := runner.Run(w.Context(), agent, request, patient); r.Status != receipt.AwaitingApproval || len(r.Steps) > 0 {
 			w.Errorf("once reported, it must start anew: %+v", r)
 		}
 	})

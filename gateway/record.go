@@ -2,158 +2,137 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"termgate/gateway/action"
+	"termgate/gateway/inventory"
+	"termgate/gateway/output"
+	"termgate/gateway/reason"
+	"termgate/gateway/sessions"
 	"termgate/policy"
 	"termgate/receipt"
-	"termgate/receipt/ledger"
 	"termgate/receipt/redact"
 )
 
+// How much a receipt holds of each stream, of a reason, and of a directory.
 const (
-	// receiptBytes is how much of each stream a receipt holds.
-	receiptBytes = 4 << 10
-	// maxBacklog bounds the receipts that wait for a ledger that cannot be written.
-	// No run starts meanwhile, so beyond the runs in flight they are all refusals.
-	maxBacklog = 4096
+	maxExcerpt = 4 << 10
+	maxReason  = 2 << 10
+	maxDir     = 4 << 10
 )
 
-// openRecord notes what is asked. Nothing in it has been checked yet.
-func (r *run) openRecord() {
-	o := r.action.outline()
-	r.kind = o.kind
-	r.record = receipt.Receipt{
-		ID: r.id, Action: o.kind, Caller: r.job.caller.Name, Status: receipt.Running, StartedAt: time.Now(),
-		Host:     abridge(r.maskPlace(cmp.Or(r.place.Host, LocalHost))),
-		Session:  abridge(r.maskPlace(cmp.Or(r.place.Session, defaultSession))),
-		Decision: policy.Deny.String(),
+// newRecord notes what is asked, for all runs of the batch.
+func (b *batch) newRecord(summary action.Summary, valid bool) receipt.Receipt {
+	record := receipt.Receipt{Action: summary.Kind, Caller: b.caller.Name, StartedAt: time.Now(), Decision: policy.Deny.String()}
+	b.setCommand(&record, summary.Text)
+	if valid { // else a name may be anything, even a secret
+		record.EnvNames = slices.Sorted(maps.Keys(summary.Env))
 	}
-	r.noteCommand(o.text)
-	if o.err == nil {
-		r.record.EnvNames = slices.Sorted(maps.Keys(o.env))
-	}
+	return record
 }
 
-// noteCommand sets the record's command; r.mu is held, or r is not shared yet.
-func (r *run) noteCommand(text string) {
-	limit := r.g.options.Limits.CommandBytes
-	r.record.Command = clip(r.maskPlan(clip(text, limit+redact.Context)), limit)
-	r.record.CommandSHA256 = receipt.Hash([]byte(text))
+func (b *batch) setCommand(record *receipt.Receipt, text string) {
+	limit := b.g.inventory.Limits.CommandBytes
+	record.Command = output.Clip(b.masks.Plan().Command(output.Clip(text, limit+redact.Context)), limit)
+	record.CommandSHA256 = receipt.Hash([]byte(text))
 }
 
-func (r *run) noteRuling() {
-	r.update(func() {
-		if r.ruling.text != "" {
-			r.noteCommand(r.ruling.text)
+// openRecord gives a run its record. Its place has not been checked yet.
+func (r *run) openRecord(record receipt.Receipt, place Place) {
+	name := func(text string) string {
+		return output.Abridge(r.batch.masks.Place().String(output.Clip(text, redact.Context)))
+	}
+	record.ID, record.Host, record.Session = r.id, name(cmp.Or(place.Host, inventory.LocalHost)), name(cmp.Or(place.Session, sessions.DefaultName))
+	r.record = record
+}
+
+func (r *run) noteRuling(ruling action.Ruling) {
+	b, record := r.batch, r.record
+	if ruling.Text != "" {
+		b.setCommand(&record, ruling.Text)
+	}
+	record.Cwd = output.Clip(b.masks.Place().String(ruling.Dir), maxDir)
+	record.Decision, record.Risk, record.Effects = ruling.Verdict.String(), ruling.Risk, nil
+	for _, effect := range ruling.Effects {
+		record.Effects = append(record.Effects, string(effect))
+	}
+	b.update(func() { r.record = record })
+}
+
+// recordStart commits the start of the run, and uses its approval up. If it
+// fails, nothing runs.
+func (r *run) recordStart(ruling action.Ruling) error {
+	b, draft := r.batch, r.record
+	b.g.batches.unshelve(b)
+	if err := context.Cause(r.ctx); err != nil {
+		return err
+	}
+	draft.StartedAt, draft.Confinement = time.Now(), ruling.Confinement
+	if b.question != nil {
+		if err := b.question.Use(&draft); err != nil {
+			return err
 		}
-		r.record.Cwd, r.record.Decision, r.record.Risk = r.maskPlace(r.ruling.dir), r.ruling.Verdict.String(), r.ruling.Risk
-		r.record.Effects = convert(r.ruling.Effects, func(e policy.Effect) string { return string(e) })
-	})
+	} else if err := b.g.ledger.Begin(&draft, !ruling.ReadOnly); err != nil {
+		return reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be written: %w", err)
+	}
+	b.update(func() { r.state, r.started, r.record = starting, true, draft })
+	r.publish(EventStart, nil)
+	return nil
 }
 
-// draft returns the receipt as it would read if termgate died now.
-func (r *run) draft() *receipt.Receipt {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.record.StartedAt = time.Now()
-	if s := r.site.session; s != nil && r.kind == commandKind && !leavesConfinement(r.ruling.Decision, r.site) {
-		r.record.Confinement = s.shell.Confinement
-	}
-	draft := r.record
-	return &draft
+// needsReceipt is false for a plan that came to nothing by itself: no one
+// executed or cancelled it, and no person was asked.
+func (r *run) needsReceipt(err error) bool {
+	b := r.batch
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.purpose != previewing && (b.executed || b.asks || !errors.Is(err, errDiscarded) && !errors.Is(err, errShutdown))
 }
 
 // seal returns the receipt of a run that has ended, ready to be signed.
-func (r *run) seal(end ending) *receipt.Receipt {
-	masker := r.recordMasker()
-	r.mu.Lock()
-	final := r.record
-	r.mu.Unlock()
-	final.Status, final.ExitCode, final.Signal, final.Reason = end.status, end.code, end.signal, clip(masker.String(end.reason), receiptBytes)
+func (r *run) seal(outcome action.Outcome) receipt.Receipt {
+	final, mask := r.record, r.batch.masks.Record()
+	if outcome.Text != "" {
+		r.batch.setCommand(&final, outcome.Text)
+	}
+	code := outcome.Code()
+	final.Status, final.ReasonCode, final.Reason = code.Status(), string(code), r.explain(outcome.Err)
+	final.ExitCode, final.Signal, final.ContentSHA256 = outcome.ExitCode, outcome.Signal, outcome.ContentSHA256
 	final.FinishedAt = time.Now()
 	final.DurationMS = final.FinishedAt.Sub(final.StartedAt).Milliseconds()
 	final.Confinement = cmp.Or(final.Confinement, "none")
 
 	stdout, stderr := &r.output.Stdout, &r.output.Stderr
-	out, errOut := stdout.Excerpt(masker, 0, receiptBytes), stderr.Excerpt(masker, 0, receiptBytes)
+	out, errOut := stdout.Excerpt(mask, 0, maxExcerpt), stderr.Excerpt(mask, 0, maxExcerpt)
 	final.Stdout, final.StdoutBytes, final.StdoutSHA256 = out.Text, stdout.Size(), stdout.SHA256()
 	final.Stderr, final.StderrBytes, final.StderrSHA256 = errOut.Text, stderr.Size(), stderr.SHA256()
 	final.OutputTruncated = out.Cut() || errOut.Cut()
-	return &final
+	if !r.started {
+		return abridged(final)
+	}
+	return final
 }
 
-// record stores a receipt, or keeps it for another try.
-func (g *Gateway) record(final *receipt.Receipt) error {
-	stored := *final
-	err := g.options.Ledger.Finish(&stored)
-	if err != nil {
-		g.options.Log.Error("storing a receipt", "id", final.ID, "error", err)
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if len(g.unrecorded) < maxBacklog {
-			g.unrecorded = append(g.unrecorded, &stored)
-		}
+// abridged keeps the record of what did not start to a few KiB, however large
+// the request. The hash is still that of the whole command.
+func abridged(record receipt.Receipt) receipt.Receipt {
+	const maxCommand, maxNames, maxName = 2 << 10, 16, 64
+	record.Command = output.Clip(record.Command, maxCommand)
+	record.EnvNames = slices.Clone(record.EnvNames[:min(len(record.EnvNames), maxNames)])
+	for i, name := range record.EnvNames {
+		record.EnvNames[i] = output.Clip(name, maxName)
 	}
-	return err
+	return record
 }
 
-// recordBacklog tries again to store what could not be. One goroutine calls it
-// at a time.
-func (g *Gateway) recordBacklog() error {
-	for {
-		g.mu.Lock()
-		backlog := g.unrecorded
-		g.mu.Unlock()
-		if len(backlog) == 0 {
-			return nil
-		}
-		if err := g.options.Ledger.Finish(backlog[0]); err != nil && !errors.Is(err, ledger.ErrRecorded) {
-			return fmt.Errorf("%d receipts are not stored: %w", len(backlog), err)
-		}
-		g.mu.Lock()
-		g.unrecorded = g.unrecorded[1:]
-		g.mu.Unlock()
+// explain returns an error as a reason: masked and bounded.
+func (r *run) explain(err error) string {
+	if err == nil {
+		return ""
 	}
-}
-
-// Receipt returns the receipt of a run that is over.
-func (g *Gateway) Receipt(caller Caller, id string) (receipt.Signed, error) {
-	signed, err := g.options.Ledger.Get(id)
-	switch {
-	case err == nil && caller.owns(signed.Caller):
-		return signed, nil
-	case err != nil && !errors.Is(err, ledger.ErrNotFound):
-		return receipt.Signed{}, err
-	}
-	j, runs := g.find(caller, id)
-	switch {
-	case j == nil:
-		return receipt.Signed{}, unknownID(id)
-	case runs[0].id != id:
-		return receipt.Signed{}, fmt.Errorf("receipt %w: %s is a call on many hosts, and each of its results has a receipt under its own id", ErrNotFound, id)
-	}
-	return receipt.Signed{}, fmt.Errorf("receipt %w: %s has not been executed, or is not over, and gets one when it ends", ErrNotFound, id)
-}
-
-// Receipts lists the receipts that a caller may see, newest first.
-func (g *Gateway) Receipts(caller Caller, filter ledger.Filter) ([]receipt.Signed, error) {
-	if filter.Caller != "" && !caller.owns(filter.Caller) {
-		return []receipt.Signed{}, nil
-	}
-	if !caller.Operator {
-		filter.Caller = caller.Name
-	}
-	// Another process may have died since this one started.
-	if err := g.options.Ledger.Recover(); err != nil {
-		g.options.Log.Warn("recovering the runs of dead processes", "error", err)
-	}
-	return g.options.Ledger.List(filter)
-}
-
-func unknownID(id string) error {
-	return fmt.Errorf("id %q %w: use the id of an earlier reply; a plan that is not executed lapses, and can be made again", abridge(id), ErrNotFound)
+	return output.Clip(r.batch.masks.Record().String(output.Clip(err.Error(), maxReason+redact.Context)), maxReason)
 }

@@ -3,195 +3,156 @@ package gateway
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"termgate/gateway/output"
+	"termgate/gateway/reason"
 	"termgate/receipt"
 )
 
-const minReplyBytes = 1 << 10
+// An extent is how much output a reply covers.
+type extent bool
 
-var streamNames = []string{"stdout", "stderr"}
+const (
+	wholeOutput extent = false // in reply to executing it
+	newOutput   extent = true  // since the last reply to its own caller
+)
 
-func errorResult(err error) Result { return Result{Status: receipt.Error, Reason: err.Error()} }
-
-// reply answers for some of a job's runs, with their output: all of it, or only
-// what is new. A reply to the job's own caller moves the mark of what is new.
-func (j *job) reply(caller Caller, runs []*run, onlyNew bool) Result {
-	own := caller.Name == j.caller.Name
+// reply answers for some of a batch's runs.
+func (b *batch) reply(caller Caller, runs []*run, e extent) Result {
+	if into := b.typedInto; into != nil && runs[0].look().status() == receipt.Succeeded {
+		result := into.batch.reply(caller, []*run{into}, newOutput)
+		result.AddNotice("the input's own receipt is " + b.id)
+		return result
+	}
+	own := caller.Name == b.caller.Name
+	results := make([]Result, len(runs))
+	cursors := make([]*output.Cursor, len(runs))
 	var sizes []int64
-	for _, r := range runs {
-		if own {
-			r.handBack()
+	for i, r := range runs {
+		// The state is read before the output, so a reply that says "over" has all of it.
+		r.flush()
+		results[i], cursors[i] = r.standing(own), r.cursor
+		if !own {
+			cursors[i] = r.output.Cursor()
+		} else if e == wholeOutput {
+			r.cursor.Rewind()
 		}
-		unread := r.unread(onlyNew && own)
-		sizes = append(sizes, unread[:]...)
+		sizes = append(sizes, cursors[i].Unread()...)
 	}
-	limit := j.g.options.Limits.ReplyBytes
-	share := output.Share(min(limit, cmp.Or(j.narrow.ReplyBytes, limit)), sizes...)
-	if len(runs) == 1 && (!j.many() || len(j.runs) > 1) {
-		return runs[0].reply(caller, share, onlyNew)
-	}
-	return j.sumUp(convert(runs, func(r *run) Result { return r.reply(caller, share, onlyNew) }))
-}
-
-// handBack notes that the caller is about to stop waiting for the run.
-func (r *run) handBack() {
-	r.mu.Lock()
-	s, running := r.site.session, r.record.Status == receipt.Running
-	r.mu.Unlock()
-	if !running || !r.taken.Load() {
-		return
-	}
-	if r.handedBack.Store(true); s != nil && s.turn.stopWaiting(r) {
-		<-r.done
-	}
-}
-
-// unread returns how much of each stream a reply would cover.
-func (r *run) unread(onlyNew bool) (sizes [2]int64) {
-	r.mu.Lock()
-	terminal, cursor := r.terminal, r.cursor
-	r.mu.Unlock()
-	if terminal != nil {
-		terminal.Flush()
-	}
-	for i, stream := range r.output.Streams() {
-		if sizes[i] = stream.Size(); onlyNew {
-			sizes[i] -= cursor[i]
+	share, mask := output.Share(b.replyBytes, sizes...), b.masks.Reply()
+	for i, r := range runs {
+		result := &results[i]
+		for stream, excerpt := range cursors[i].Next(mask, share) {
+			*result.streams()[stream], result.Gaps[stream] = excerpt.Text, excerpt.Gap
+			result.Truncated = result.Truncated || excerpt.Cut()
+		}
+		result.StdoutBytes, result.StderrBytes = r.output.Stdout.Size(), r.output.Stderr.Size()
+		if e == wholeOutput && result.Status == receipt.Planned && result.ReasonCode != "" {
+			result.Status = receipt.Error // executing it failed, though the plan is kept
 		}
 	}
-	return sizes
+	if !b.many() || len(runs) < len(b.runs) {
+		return results[0]
+	}
+	return sumUp(b.id, results)
 }
 
-// standing returns a result without output. r.mu is held.
+// flush puts what a terminal shows now into the output, and says how the run stands.
+func (r *run) flush() snapshot {
+	s := r.look()
+	if s.keyboard != nil {
+		s.keyboard.Flush()
+	}
+	return s
+}
+
+// standing returns a result without output.
 func (r *run) standing(own bool) Result {
-	rec := &r.record
-	result := Result{
-		ID: r.id, Status: rec.Status, ExitCode: rec.ExitCode, Signal: rec.Signal, Reason: rec.Reason,
-		Host: rec.Host, Session: rec.Session, Cwd: cmp.Or(r.endDir, rec.Cwd), DurationMS: rec.DurationMS,
-		StdoutBytes: r.output.Stdout.Size(), StderrBytes: r.output.Stderr.Size(),
-		Notice: r.masker().String(strings.Join(r.notices, "; ")), outcome: rec.StdoutSHA256 + rec.StderrSHA256,
-	}
+	b := r.batch
+	b.mu.Lock()
+	s := r.snapshot
 	if own {
-		r.notices = nil
+		r.notices, r.endReported = nil, s.state == over
 	}
-	if result.Over() {
-		r.endReported.Store(own || r.endReported.Load())
-		return result
-	}
-	result.DurationMS = time.Since(rec.StartedAt).Milliseconds()
-	if !r.job.many() {
-		result.addNotice(r.nextCall())
-	}
-	return result
-}
+	b.mu.Unlock()
 
-func (r *Result) addNotice(notice string) {
-	if r.Notice != "" && notice != "" {
-		r.Notice += "; "
+	result := resultOf(s.record)
+	result.Status, result.Cwd, result.CallID, result.TTY = s.status(), cmp.Or(s.dir, s.record.Cwd), b.id, s.keyboard != nil
+	result.StdoutBytes, result.StderrBytes = r.output.Stdout.Size(), r.output.Stderr.Size()
+	result.Notice = b.masks.Reply().String(strings.Join(s.notices, "; "))
+	if s.state != over {
+		result.DurationMS = time.Since(s.record.StartedAt).Milliseconds()
 	}
-	r.Notice += notice
-}
-
-// nextCall says how to go on with a run that is not over. r.mu is held.
-func (r *run) nextCall() string {
 	switch {
-	case r.record.Status == receipt.Paused:
-		return "terminal_control with this id resumes or cancels it"
-	case r.record.Status == receipt.AwaitingApproval && r.record.Approval == nil:
-		return awaitingNotice(r.job.id)
-	case !r.taken.Load():
-		return "it has not started: terminal_execute with this id runs it"
-	case r.terminal != nil:
-		return "write_to_terminal types into it, read_terminal_output with this id follows it, and terminal_control cancels it"
-	}
-	return followNotice
-}
-
-const followNotice = "with this id, read_terminal_output follows it, terminal_execute waits for its end, and terminal_control cancels it"
-
-func awaitingNotice(id string) string {
-	return "a person must approve it, in termgate's console or with `termgate approve " + id + "`; terminal_execute with this id waits for that, and runs it"
-}
-
-func (r *run) reply(caller Caller, share int, onlyNew bool) Result {
-	own := caller.Name == r.job.caller.Name
-	r.mu.Lock()
-	if then := r.then; then != nil && r.record.Status == receipt.Succeeded {
-		r.mu.Unlock()
-		result := then.job.reply(caller, []*run{then}, true)
-		result.addNotice("the input's own receipt is " + r.id)
-		return result
-	}
-	defer r.mu.Unlock()
-	result := r.standing(own)
-	texts := [2]*string{&result.Stdout, &result.Stderr}
-	for i, stream := range r.output.Streams() {
-		var from int64
-		if onlyNew && own {
-			from = r.cursor[i]
-		}
-		excerpt := stream.Excerpt(r.masker(), from, share)
-		if *texts[i] = excerpt.Text; own {
-			r.cursor[i] = max(r.cursor[i], excerpt.To)
-		}
-		if result.Truncated = result.Truncated || excerpt.Cut(); excerpt.Cut() && !r.job.many() {
-			result.addNotice(fmt.Sprintf("bytes %d to %d of %s are left out: read_terminal_output with this id, stream %[3]s and offset %[1]d pages through them",
-				excerpt.Gap[0], excerpt.Gap[1], streamNames[i]))
-		}
+	case s.state == asking:
+		result.Reason = s.plan.Reason
+	case s.state == planned && s.setback != nil:
+		result.Reason, result.ReasonCode = r.explain(s.setback), reason.Of(s.setback)
+	case s.state == planned && s.record.Approval != nil:
+		result.Reason = "approved by " + s.record.Approval.Who
 	}
 	return result
 }
 
 // sumUp makes one result of those of many hosts. The call is an error only if
 // the command ended by itself nowhere.
-func (j *job) sumUp(results []Result) Result {
-	sum := Result{ID: j.id, Results: results}
-	count := map[receipt.Status]int{}
+func sumUp(id string, results []Result) Result {
+	sum := Result{ID: id, CallID: id, Results: results}
+	count, codes := map[receipt.Status]int{}, map[reason.Code]bool{}
 	for _, r := range results {
 		count[r.Status]++
-		sum.StdoutBytes, sum.StderrBytes = sum.StdoutBytes+r.StdoutBytes, sum.StderrBytes+r.StderrBytes
+		codes[r.ReasonCode] = true
+		sum.StdoutBytes += r.StdoutBytes
+		sum.StderrBytes += r.StderrBytes
 		sum.Truncated, sum.DurationMS = sum.Truncated || r.Truncated, max(sum.DurationMS, r.DurationMS)
 	}
+	for _, open := range []receipt.Status{receipt.AwaitingApproval, receipt.Running, receipt.Paused, receipt.Planned} {
+		if count[open] > 0 {
+			sum.Status = open
+			return sum
+		}
+	}
 	switch {
-	case count[receipt.AwaitingApproval] > 0:
-		sum.Status, sum.Notice = receipt.AwaitingApproval, awaitingNotice(j.id)
-	case count[receipt.Running] > 0:
-		sum.Status, sum.Notice = receipt.Running, followNotice
-	case count[receipt.Paused] > 0:
-		sum.Status = receipt.Paused
-	case count[results[0].Status] == len(results):
+	case len(count) == 1:
 		sum.Status = results[0].Status
 	case count[receipt.Succeeded]+count[receipt.Failed] > 0:
 		sum.Status = receipt.Failed
 	default:
 		sum.Status = receipt.Error
 	}
-	if sum.Over() && sum.Status != receipt.Succeeded {
-		sum.Reason = fmt.Sprintf("it succeeded on %d of %d hosts", count[receipt.Succeeded], len(results))
+	if sum.Status == receipt.Succeeded {
+		return sum
 	}
-	if sum.Truncated {
-		sum.addNotice("output is cut: read_terminal_output with a host's own id and an offset pages through it")
+	var parts []string
+	for _, status := range slices.Sorted(maps.Keys(count)) {
+		parts = append(parts, fmt.Sprintf("%s on %d", status, count[status]))
+	}
+	sum.Reason, sum.ReasonCode = fmt.Sprintf("%s of %d hosts", strings.Join(parts, ", "), len(results)), reason.HostsFailed
+	if len(codes) == 1 {
+		sum.ReasonCode = results[0].ReasonCode
+	}
+	if groups := sum.Groups(); len(groups) == 1 && groups[0].Reason != "" {
+		sum.Reason += ": " + groups[0].Reason
 	}
 	return sum
 }
 
 // recall answers from its receipt for a run that is no longer in memory.
 func (g *Gateway) recall(caller Caller, id string, withOutput bool) Result {
-	rec, err := g.Receipt(caller, id)
+	signed, err := g.Receipt(caller, id)
 	if err != nil {
 		return errorResult(err)
 	}
-	result := Result{
-		ID: id, Status: rec.Status, ExitCode: rec.ExitCode, Signal: rec.Signal, Reason: rec.Reason,
-		Host: rec.Host, Session: rec.Session, Cwd: rec.Cwd, DurationMS: rec.DurationMS,
-		StdoutBytes: rec.StdoutBytes, StderrBytes: rec.StderrBytes, Notice: output.ErrReleased.Error(),
-	}
+	result := resultOf(signed.Receipt)
+	result.Notice = "it was over before this call, and this is from its receipt"
 	if withOutput {
-		result.Stdout, result.Stderr, result.Truncated = rec.Stdout, rec.Stderr, rec.OutputTruncated
-		result.Notice = "it ran earlier, and this is from its receipt"
+		result.Stdout, result.Stderr, result.Truncated = signed.Stdout, signed.Stderr, signed.OutputTruncated
+	} else if signed.StdoutBytes+signed.StderrBytes > 0 {
+		result.Notice = output.ErrReleased.Error()
 	}
 	return result
 }

@@ -2,11 +2,13 @@ package gateway
 
 import (
 	"context"
-	"io"
+	"errors"
 	"time"
 
-	"termgate/policy"
-	"termgate/receipt/ledger"
+	"termgate/gateway/action"
+	"termgate/gateway/approvals"
+	"termgate/gateway/reason"
+	"termgate/receipt"
 )
 
 // A Place names one of a caller's sessions. The zero value is the default
@@ -17,48 +19,29 @@ type Place struct {
 	Session string
 }
 
-// A Command asks for a command line to be run.
-type Command struct {
+// A Request asks for an action, in one place or on many hosts.
+type Request struct {
 	Place
 	// Hosts, names or @groups, replace Place.Host to run on many hosts at once.
-	Hosts   []string
-	Line    string
-	Env     map[string]string
-	Dir     string // moves the session first
-	Stdin   string
-	TTY     bool
-	Timeout time.Duration // zero for the default
-
-	// Narrow tightens the target's settings for this command, as a recipe does.
-	Narrow Narrowing
-	// Stdout and Stderr, if set, get all of the output as it arrives, masked.
-	// A slow writer slows the command. They are not used with Hosts.
-	Stdout, Stderr io.Writer
-}
-
-// A Narrowing takes permissions away; it can add none.
-type Narrowing struct {
-	Mode      policy.Mode
-	NoNetwork bool
-	NoWrites  bool // whatever the mode and the rules allow, only reads run
-	// Workspace is the scope on a host that has none, or a part of the one it has.
-	Workspace  string
+	Hosts  []string
+	Action action.Action
+	// ReplyBytes, if set, lowers the limit on the output in a reply.
 	ReplyBytes int
 
-	fromTop bool // start where the session did, wherever an earlier command left it
+	typedInto *run // whose reply stands for this one's, once this has succeeded
 }
 
 // Wait says how a call waits for its outcome. If the call's context ends, the
 // waiting ends and the run goes on.
 type Wait struct {
-	// For is how long to wait before answering "running"; see [Gateway.Limits].
+	// For is how long to wait before answering "running".
 	For time.Duration
 	// ForApproval waits for an approval from elsewhere even without a Prompt.
 	// [Gateway.Execute] always does.
 	ForApproval bool
 	// Prompt, if set, puts a plan that needs approval to a person. It counts only
-	// for a caller with Elicitation. An error is no answer, and the plan waits on.
-	Prompt func(ctx context.Context, plan ledger.Request) (approved bool, err error)
+	// for a caller with Elicitation.
+	Prompt approvals.Prompt
 	// Submitted, if set, is called once a command that [Gateway.Run] is given next
 	// is sure to run after this one.
 	Submitted func()
@@ -66,22 +49,58 @@ type Wait struct {
 	Progress func(message string)
 }
 
-// A Read asks for a run's output: by ID, or the latest run of a Place.
-type Read struct {
-	ID string
-	Place
-	// Offset, if set, asks for the page of Stream that starts there, in place of
-	// what is new since the last reply.
-	Offset *int64
-	Stream string // "stdout", the default, or "stderr"
+// AsFirstAsked is the [Wait.For] with which [Gateway.Execute] waits as long as the
+// call that made the plan.
+const AsFirstAsked time.Duration = -1
+
+// ErrPromptLater is what a [Wait.Prompt] returns if the question goes out with
+// the reply, and the answer comes with a later call. The call returns at once.
+var ErrPromptLater = errors.New("the prompt is answered in a later call")
+
+// Run plans an action and executes it.
+func (g *Gateway) Run(ctx context.Context, caller Caller, request Request, wait Wait) Result {
+	b := g.newBatch(caller, request, executing)
+	b.firstWait = wait.For
+	b.cancelIfCancelled(ctx)
+	if err := b.submit(request); err != nil {
+		return Result{Status: receipt.Cancelled, Reason: err.Error(), ReasonCode: reason.Of(err)}
+	}
+	if wait.Submitted != nil {
+		wait.Submitted()
+	}
+	return b.answer(ctx, caller, wait)
 }
 
-// A Control is something done to a run from outside.
-type Control string
+// Plan judges an action and runs nothing. If the plan needs approval, it can be
+// approved from now on.
+func (g *Gateway) Plan(ctx context.Context, caller Caller, request Request) (Plan, error) {
+	return g.newBatch(caller, request, planning).makePlan(ctx, request)
+}
 
-// The controls.
-const (
-	Pause  Control = "pause"
-	Resume Control = "resume"
-	Cancel Control = "cancel"
-)
+// Preview is [Gateway.Plan] for a plan that cannot be approved or executed.
+func (g *Gateway) Preview(ctx context.Context, caller Caller, request Request) (Plan, error) {
+	b := g.newBatch(caller, request, previewing)
+	defer b.cancel(errDiscarded)
+	return b.makePlan(ctx, request)
+}
+
+// Execute runs a plan, once, and waits for its approval if it needs one. Called
+// again, it answers for the same run.
+func (g *Gateway) Execute(ctx context.Context, caller Caller, id string, wait Wait) Result {
+	b, runs := g.batches.find(caller, id)
+	if b == nil {
+		return g.recall(caller, id, true)
+	}
+	if wait.For == AsFirstAsked {
+		wait.For = b.firstWait
+	}
+	if id == b.id {
+		wait.ForApproval = true
+		return b.answer(ctx, caller, wait)
+	}
+	if runs[0].look().state.parked() {
+		return errorResult(reason.InvalidRequest.Errorf("this is one host's part of the plan %s: execute that", b.id))
+	}
+	b.awaitFor(ctx, wait.For, all(runs, is(over)))
+	return b.reply(caller, runs, wholeOutput)
+}

@@ -1,33 +1,12 @@
 package gateway
 
 import (
-	"time"
+	"cmp"
 
-	"termgate/policy"
+	"termgate/gateway/output"
+	"termgate/gateway/reason"
 	"termgate/receipt"
 )
-
-// A Plan is a judged request that has not run. Its ID stays with the run and
-// the receipt.
-type Plan struct {
-	SchemaVersion string          `json:"schema_version"`
-	ID            string          `json:"id"`
-	Decision      policy.Verdict  `json:"decision"`
-	Effects       []policy.Effect `json:"effects"`
-	Risk          string          `json:"risk"`
-	Reason        string          `json:"reason"`
-	Reasons       []string        `json:"reasons,omitempty"`
-	Command       string          `json:"command,omitempty"`
-	Host          string          `json:"host,omitempty"`
-	Session       string          `json:"session,omitempty"`
-	Cwd           string          `json:"cwd,omitempty"`
-	Mode          policy.Mode     `json:"mode,omitempty"`
-	Notice        string          `json:"notice,omitempty"`
-	// Plans has one plan for each host of a call on many hosts.
-	Plans []Plan `json:"plans,omitempty"`
-
-	failed bool // it could not be judged
-}
 
 // A Result says how a run stands. All of its text is masked.
 type Result struct {
@@ -46,23 +25,52 @@ type Result struct {
 	Cwd         string         `json:"cwd,omitempty"`
 	DurationMS  int64          `json:"duration_ms"`
 	Reason      string         `json:"reason,omitempty"`
+	ReasonCode  reason.Code    `json:"reason_code,omitempty"`
 	Notice      string         `json:"notice,omitempty"`
 	// Results has one result for each host of a call on many hosts.
 	Results []Result `json:"results,omitempty"`
+
+	// These are for a transport to say what its caller can do next.
+	CallID string      `json:"-"` // what is approved and executed: ID, unless it is one host's part
+	TTY    bool        `json:"-"` // it can be typed into
+	Gaps   [2][2]int64 `json:"-"` // the bytes of stdout and of stderr that are left out
 
 	// outcome identifies the whole output, of which a reply may show a part.
 	outcome string
 }
 
 // Over reports whether the run has ended, or will never start.
-func (r Result) Over() bool {
-	return r.Status != receipt.Running && r.Status != receipt.Paused && r.Status != receipt.AwaitingApproval
-}
+func (r Result) Over() bool { return r.Status.Final() }
 
 // IsError reports whether something kept the command from ending by itself. A
 // non-zero exit is an outcome, not an error.
 func (r Result) IsError() bool {
 	return r.Over() && r.Status != receipt.Succeeded && r.Status != receipt.Failed
+}
+
+// AddNotice appends to the notice.
+func (r *Result) AddNotice(notice string) {
+	if r.Notice != "" && notice != "" {
+		r.Notice += "; "
+	}
+	r.Notice += notice
+}
+
+func (r *Result) streams() [2]*string { return [2]*string{&r.Stdout, &r.Stderr} }
+
+// errorResult answers a call that made no run.
+func errorResult(err error) Result {
+	return Result{Status: receipt.Error, Reason: output.Clip(err.Error(), maxReason), ReasonCode: reason.Of(err)}
+}
+
+// resultOf returns what a record says of its run, without the output.
+func resultOf(record receipt.Receipt) Result {
+	return Result{
+		ID: record.ID, CallID: record.ID, Status: record.Status, ExitCode: record.ExitCode, Signal: record.Signal,
+		Reason: record.Reason, ReasonCode: cmp.Or(reason.Code(record.ReasonCode), reason.Implied(record.Status)),
+		Host: record.Host, Session: record.Session, Cwd: record.Cwd, DurationMS: record.DurationMS,
+		StdoutBytes: record.StdoutBytes, StderrBytes: record.StderrBytes, outcome: record.StdoutSHA256 + record.StderrSHA256,
+	}
 }
 
 // A Group is a set of hosts on which a command ended alike.
@@ -94,36 +102,4 @@ func (r Result) Groups() []Group {
 		groups[i].Hosts, groups[i].IDs = append(groups[i].Hosts, each.Host), append(groups[i].IDs, each.ID)
 	}
 	return groups
-}
-
-// TargetInfo describes a target as one caller sees it.
-type TargetInfo struct {
-	Name         string      `json:"name"`
-	Address      string      `json:"address,omitempty"`
-	User         string      `json:"user,omitempty"`
-	Mode         policy.Mode `json:"mode"`
-	AllowNetwork bool        `json:"allow_network"`
-	Workspace    string      `json:"workspace,omitempty"`
-	Groups       []string    `json:"groups,omitempty"`
-}
-
-// SessionInfo describes an open session.
-type SessionInfo struct {
-	ID       string    `json:"id"`
-	Caller   string    `json:"caller"`
-	Host     string    `json:"host"`
-	User     string    `json:"user"`
-	Name     string    `json:"name"`
-	Cwd      string    `json:"cwd"`
-	LastUsed time.Time `json:"last_used"`
-	Run      *RunInfo  `json:"run,omitempty"` // what runs in it now
-}
-
-// RunInfo describes a run that is not over.
-type RunInfo struct {
-	ID        string         `json:"id"`
-	Command   string         `json:"command"`
-	Status    receipt.Status `json:"status"`
-	TTY       bool           `json:"tty,omitempty"`
-	StartedAt time.Time      `json:"started_at"`
 }

@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
 	"termgate/gateway/gatewaytest"
+	"termgate/gateway/inventory"
+	"termgate/gateway/reason"
 	"termgate/policy"
 	"termgate/receipt"
 	"termgate/targets/remote"
@@ -50,7 +53,7 @@ func TestLoginPathWithoutLoginNoise(t *testing.T) {
 			w.prints("mytool", "mine\n")
 			w.run("exit")
 			w.prints("mytool", "mine\n")
-			if r := w.do(gateway.Command{Line: "mytool", TTY: true}); r.Stdout != "mine\n" {
+			if r := w.do(action.Command{Line: "mytool", TTY: true}); r.Stdout != "mine\n" {
 				t.Errorf("on a terminal: %+v", r)
 			}
 		})
@@ -59,11 +62,10 @@ func TestLoginPathWithoutLoginNoise(t *testing.T) {
 
 func TestARestartedServer(t *testing.T) {
 	w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSH(t, "box") }, nil)
-	r := w.start(gateway.Command{Line: "echo once >> count; echo ready; sleep 300"}, "ready")
+	r := w.start(action.Command{Line: "echo once >> count; echo ready; sleep 300"}, "ready")
 	w.server.Restart()
 	w.want(w.settle(r), receipt.Lost)
-	w.refused(w.run("echo again >> count"), receipt.Error, "lost")
-	w.prints("cat count", "once\n")
+	w.contains(w.prints("cat count", "once\n").Notice, "lost")
 }
 
 func TestABrokenLink(t *testing.T) {
@@ -77,7 +79,7 @@ func TestABrokenLink(t *testing.T) {
 			}, func(w *world, o *gateway.Options) {
 				o.Dialer = remote.NewDialer(remote.Options{Home: w.user.Home, DeadLinkTimeout: 4 * time.Second})
 			})
-			r := w.start(gateway.Command{Line: "echo once >> count; sh -c 'echo $$ > pid; echo ready; exec sleep 300'"}, "ready")
+			r := w.start(action.Command{Line: "echo once >> count; sh -c 'echo $$ > pid; echo ready; exec sleep 300'"}, "ready")
 			if how == "cut" {
 				relay.Cut()
 				w.awaitEnd(w.pid("pid"))
@@ -110,7 +112,7 @@ func TestMoreSessionsThanTheServerAllows(t *testing.T) {
 func TestListedHostsAreTheOnlyOnes(t *testing.T) {
 	w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSH(t, "box") }, func(w *world, o *gateway.Options) {
 		w.user.Alias(t, "web-1", w.server.Port)
-		o.Hosts = []gateway.Host{
+		o.Hosts = []inventory.Host{
 			{Name: "Prod", Address: "127.0.0.1", Port: w.server.Port, User: w.user.Name, Mode: policy.Inspect},
 			{Name: "web-*", Groups: []string{"web"}, Workspace: "~/site"},
 		}
@@ -136,7 +138,7 @@ func TestListedHostsAreTheOnlyOnes(t *testing.T) {
 // fleet lists hosts that are all the world's server, in the group "all".
 func fleet(w *world, o *gateway.Options, size int) {
 	for i := range size {
-		o.Hosts = append(o.Hosts, gateway.Host{Name: fmt.Sprint("h", i), Address: "127.0.0.1", Port: w.server.Port, Groups: []string{"all"}})
+		o.Hosts = append(o.Hosts, inventory.Host{Name: fmt.Sprint("h", i), Address: "127.0.0.1", Port: w.server.Port, Groups: []string{"all"}})
 	}
 }
 
@@ -147,7 +149,7 @@ func TestManyHostsInOneCall(t *testing.T) {
 		silent.Silence()
 		o.Hosts[1].Mode, o.Hosts[2].Mode, o.Hosts[3].Mode = policy.Inspect, policy.Confirm, policy.Confirm
 		o.Hosts[4].Port = targettest.FreePort(t)
-		o.Hosts = append(o.Hosts, gateway.Host{Name: "silent"})
+		o.Hosts = append(o.Hosts, inventory.Host{Name: "silent"})
 	})
 	statuses := func(r gateway.Result) (list string) {
 		for _, each := range r.Results {
@@ -156,41 +158,40 @@ func TestManyHostsInOneCall(t *testing.T) {
 		return list
 	}
 
-	r := w.want(w.do(gateway.Command{Line: "echo x >> log; echo same", Hosts: []string{"@all", "H0"}}), receipt.AwaitingApproval)
-	if got := statuses(r); got != "succeeded denied awaiting_approval awaiting_approval error succeeded " {
+	r := w.want(w.submit(across("echo x >> log; echo same", "@all", "H0"), patient), receipt.AwaitingApproval)
+	if got := statuses(r); got != "awaiting_approval denied awaiting_approval awaiting_approval error awaiting_approval " || w.content("log") != "" {
 		t.Fatal(got)
 	}
 	waiting, err := w.Ledger.Waiting()
-	if must(t, err); len(waiting) != 1 || len(waiting[0].Targets) != 2 {
-		t.Fatalf("want one request for two hosts, got %+v", waiting)
+	if must(t, err); len(waiting) != 1 || len(waiting[0].Targets) != 4 {
+		t.Fatalf("want one request for four hosts, got %+v", waiting)
 	}
 	must(t, w.Ledger.Decide(r.ID, true, "someone", "cli"))
-	r = w.want(w.Gateway.Execute(t.Context(), agent, r.ID, patient), receipt.Failed)
+	r = w.want(w.execute(r.ID, patient), receipt.Failed)
 	if groups := r.Groups(); len(groups) != 3 || strings.Join(groups[0].Hosts, " ") != "h0 h2 h3 h5" || w.content("log") != "x\nx\nx\nx\n" {
 		t.Errorf("got %+v and the log %q", groups, w.content("log"))
 	}
 	for _, each := range r.Results {
-		if got := w.receipt(each.ID); got.Host != each.Host || (got.Approval != nil) != (got.Mode == "confirm") {
+		if got := w.receipt(each.ID); got.Host != each.Host || (got.Approval != nil) != (got.Status == receipt.Succeeded) {
 			t.Errorf("the receipt of %s is %+v", each.Host, got.Receipt)
 		}
 	}
 
-	r = w.do(gateway.Command{Line: "echo x >> once", Hosts: []string{"h0", w.user.Name + "@h0"}})
+	r = w.submit(across("echo x >> once", "h0", w.user.Name+"@h0"), patient)
 	if w.content("once") != "x\n" {
 		t.Errorf("a host that is named twice: %+v", r)
 	}
 
-	plan, err := w.Gateway.Plan(t.Context(), agent, gateway.Command{Line: "touch made", Hosts: []string{"h0", "h5"}})
-	must(t, err)
+	plan := w.plan(across("touch made", "h0", "h5"))
 	part := w.Gateway.Control(t.Context(), agent, plan.Plans[0].ID, gateway.Cancel)
-	w.want(w.Gateway.Execute(t.Context(), agent, part.ID, patient), receipt.Cancelled)
-	w.refused(w.read(plan.Plans[1].ID), receipt.Error, "not been executed")
+	w.want(w.execute(part.ID, patient), receipt.Cancelled)
+	w.want(w.read(plan.Plans[1].ID), receipt.Planned)
 
-	r = w.do(gateway.Command{Line: "touch made", Hosts: []string{"h2", "silent"}})
-	w.refused(w.want(r, receipt.AwaitingApproval).Results[1], receipt.Error, "had not answered")
+	r = w.submit(across("touch made", "h2", "silent"), patient)
+	w.refused(w.want(r, receipt.AwaitingApproval).Results[1], reason.Unreachable)
 
 	total := 0
-	for _, each := range w.do(gateway.Command{Line: "seq 100000", Hosts: []string{"h0", "h1", "h2"}}).Results {
+	for _, each := range w.submit(across("seq 100000", "h0", "h1", "h2"), patient).Results {
 		total += len(each.Stdout)
 		w.contains(each.Stdout, "1\n2\n", "100000\n")
 	}
@@ -198,7 +199,7 @@ func TestManyHostsInOneCall(t *testing.T) {
 		t.Errorf("the outputs together have %d bytes", total)
 	}
 
-	r = w.want(w.send(gateway.Command{Line: "echo quick", Hosts: []string{"silent", "h0"}}, hasty), receipt.Running)
+	r = w.want(w.submit(across("echo quick", "silent", "h0"), hasty), receipt.Running)
 	w.want(w.settle(r.Results[1]), receipt.Succeeded)
 	if got := statuses(w.control(r, gateway.Cancel)); got != "cancelled succeeded " {
 		t.Error(got)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
+	"termgate/gateway/reason"
 	"termgate/policy"
 	"termgate/receipt"
 	"termgate/targets/targettest"
@@ -13,7 +15,7 @@ import (
 
 func (w *world) tty(line, ready string) gateway.Result {
 	w.Helper()
-	return w.start(gateway.Command{Line: line, TTY: true}, ready)
+	return w.start(action.Command{Line: line, TTY: true}, ready)
 }
 
 func (w *world) typeIn(text string) gateway.Result {
@@ -32,7 +34,7 @@ func TestTerminals(t *testing.T) {
 			if all, want := r.Stdout+w.readUntil(w.typeIn("you\n"), w.dir+"\n"), "Name? you\nhi you, me in "+w.dir+"\n"; all != want {
 				w.Errorf("want %q, got %q", want, all)
 			}
-			w.refused(w.press("ç"), receipt.Error, "letter")
+			w.refused(w.press("ç"), reason.InvalidRequest)
 			w.press("c")
 			if end := w.want(w.settle(r), receipt.Failed); end.Signal != "SIGINT" {
 				w.Errorf("got %+v", end)
@@ -51,7 +53,7 @@ func TestTerminals(t *testing.T) {
 			w.write("go", "")
 			targettest.Await(w, "the run to end", func() bool { _, err := w.Gateway.Receipt(agent, r.ID); return err == nil })
 			for range 2 {
-				w.refused(w.typeIn("touch too-late\n"), receipt.Error, "read_terminal_output")
+				w.refused(w.typeIn("touch too-late\n"), reason.InvalidRequest, "read_terminal_output")
 			}
 			w.absent("too-late")
 			w.notStored("swordfish-7", "too-late")
@@ -59,13 +61,13 @@ func TestTerminals(t *testing.T) {
 		w.sub("cancel and pause", func(w *world) {
 			r := w.tty("echo ready; sleep 300; touch after", "ready")
 			w.want(w.control(r, gateway.Pause), receipt.Paused)
-			w.refused(w.typeIn("x"), receipt.Error, "paused")
+			w.refused(w.typeIn("x"), reason.InvalidRequest, "terminal_control")
 			w.want(w.control(r, gateway.Cancel), receipt.Cancelled)
 			w.absent("after")
 		})
 		w.sub("no terminal", func(w *world) {
-			w.start(gateway.Command{Line: "echo ready; sleep 300"}, "ready")
-			w.refused(w.typeIn("x\n"), receipt.Error, "tty: true")
+			w.start(action.Command{Line: "echo ready; sleep 300"}, "ready")
+			w.refused(w.typeIn("x\n"), reason.InvalidRequest, "tty: true")
 			w.want(w.press("Ctrl-C"), receipt.Cancelled)
 		})
 	})
@@ -74,7 +76,7 @@ func TestTerminals(t *testing.T) {
 func TestAPromptAnswersEarly(t *testing.T) {
 	on(t, bothKinds, nil, func(w *world) {
 		w.sub("a REPL", func(w *world) {
-			r := w.send(gateway.Command{Line: targettest.Need(w, "python3") + " -q", TTY: true}, gateway.Wait{For: time.Hour})
+			r := w.send(action.Command{Line: targettest.Need(w, "python3") + " -q", TTY: true}, gateway.Wait{For: time.Hour})
 			w.contains(w.want(r, receipt.Running).Stdout, ">>> ")
 			w.readUntil(w.typeIn("print(6 * 7)\n"), "42")
 			w.press("d")
@@ -82,7 +84,7 @@ func TestAPromptAnswersEarly(t *testing.T) {
 		})
 		w.sub("what waits for a person answers early", func(w *world) {
 			for _, shown := range []string{`\033[?1049hfull screen`, "Overwrite (y/n)", "Press Enter to go on"} {
-				r := w.send(gateway.Command{Line: "printf '" + shown + "'; read -r x", TTY: true}, gateway.Wait{For: time.Hour})
+				r := w.send(action.Command{Line: "printf '" + shown + "'; read -r x", TTY: true}, gateway.Wait{For: time.Hour})
 				w.control(w.want(r, receipt.Running), gateway.Cancel)
 			}
 		})
@@ -91,7 +93,7 @@ func TestAPromptAnswersEarly(t *testing.T) {
 
 func TestTypedInputIsJudged(t *testing.T) {
 	on(t, bothKinds, inMode(policy.Confirm), func(w *world) {
-		r := w.approve(w.do(gateway.Command{Line: "echo ready; sh", TTY: true}), hasty)
+		r := w.approve(w.do(action.Command{Line: "echo ready; sh", TTY: true}), hasty)
 		w.readUntil(r, "ready")
 		typed := w.want(w.typeIn("touch made; echo do''ne\n"), receipt.AwaitingApproval)
 		w.contains(w.request(typed).Describe(), "touch made", "echo ready; sh")

@@ -15,7 +15,10 @@ import (
 	"go.uber.org/goleak"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
 	"termgate/gateway/gatewaytest"
+	"termgate/gateway/inventory"
+	"termgate/gateway/reason"
 	"termgate/policy"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
@@ -63,7 +66,7 @@ func newWorld(t *testing.T, kind string, change func(*gateway.Options)) *world {
 		home := gatewaytest.Dir(t)
 		must(t, host.Enroll(home))
 		w.dir, w.Fixture = host.Home, gatewaytest.NewAt(t, home, func(o *gateway.Options) {
-			if o.Hosts = []gateway.Host{{Name: "box", Address: "127.0.0.1", Port: host.Port}}; change != nil {
+			if o.Hosts = []inventory.Host{{Name: "box", Address: "127.0.0.1", Port: host.Port}}; change != nil {
 				change(o)
 			}
 		})
@@ -103,7 +106,7 @@ func (w *world) sub(name string, test func(w *world)) {
 		var err error
 		sub.dir, err = os.MkdirTemp(w.dir, "case")
 		must(t, err)
-		sub.want(sub.do(gateway.Command{Line: "true", Dir: sub.dir}), receipt.Succeeded)
+		sub.want(sub.do(action.Command{Line: "true", Dir: sub.dir}), receipt.Succeeded)
 		test(&sub)
 		_ = w.Gateway.CloseSession(t.Context(), agent, sub.place) // the test may have closed it
 	})
@@ -116,18 +119,39 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func (w *world) send(c gateway.Command, wait gateway.Wait) gateway.Result {
-	if len(c.Hosts) == 0 {
-		c.Place = w.place
-	}
-	return w.Gateway.Run(w.Context(), agent, c, wait)
+// here is a request to run a line in the world's session, and across one for many hosts.
+func (w *world) here(line string) gateway.Request {
+	return gateway.Request{Place: w.place, Action: action.Command{Line: line}}
 }
 
-func (w *world) do(c gateway.Command) gateway.Result { return w.send(c, patient) }
-func (w *world) run(line string) gateway.Result      { return w.do(gateway.Command{Line: line}) }
+func across(line string, hosts ...string) gateway.Request {
+	return gateway.Request{Hosts: hosts, Action: action.Command{Line: line}}
+}
+
+func (w *world) submit(request gateway.Request, wait gateway.Wait) gateway.Result {
+	return w.Gateway.Run(w.Context(), agent, request, wait)
+}
+
+func (w *world) plan(request gateway.Request) gateway.Plan {
+	w.Helper()
+	plan, err := w.Gateway.Plan(w.Context(), agent, request)
+	must(w, err)
+	return plan
+}
+
+func (w *world) execute(id string, wait gateway.Wait) gateway.Result {
+	return w.Gateway.Execute(w.Context(), agent, id, wait)
+}
+
+func (w *world) send(c action.Action, wait gateway.Wait) gateway.Result {
+	return w.submit(gateway.Request{Place: w.place, Action: c}, wait)
+}
+
+func (w *world) do(c action.Action) gateway.Result { return w.send(c, patient) }
+func (w *world) run(line string) gateway.Result    { return w.do(action.Command{Line: line}) }
 
 // start begins a command, and follows it until it has printed ready.
-func (w *world) start(c gateway.Command, ready string) gateway.Result {
+func (w *world) start(c action.Command, ready string) gateway.Result {
 	w.Helper()
 	r := w.want(w.send(c, hasty), receipt.Running)
 	r.Stdout = w.readUntil(r, ready)
@@ -160,8 +184,8 @@ func (w *world) settle(r gateway.Result) gateway.Result {
 	return r
 }
 
-func (w *world) control(r gateway.Result, action gateway.Control) gateway.Result {
-	return w.Gateway.Control(w.Context(), agent, r.ID, action)
+func (w *world) control(r gateway.Result, control gateway.Control) gateway.Result {
+	return w.Gateway.Control(w.Context(), agent, r.ID, control)
 }
 
 func (w *world) want(r gateway.Result, status receipt.Status) gateway.Result {
@@ -172,10 +196,13 @@ func (w *world) want(r gateway.Result, status receipt.Status) gateway.Result {
 	return r
 }
 
-// refused checks a status, and that the reason names each of the words.
-func (w *world) refused(r gateway.Result, status receipt.Status, words ...string) {
+// refused checks a reason code and its status, and that the reason has each of the names.
+func (w *world) refused(r gateway.Result, code reason.Code, names ...string) {
 	w.Helper()
-	w.contains(w.want(r, status).Reason, words...)
+	if r.ReasonCode != code {
+		w.Fatalf("want %s, got %.2000s", code, fmt.Sprintf("%+v", r))
+	}
+	w.contains(w.want(r, code.Status()).Reason, names...)
 }
 
 func (w *world) contains(text string, parts ...string) {

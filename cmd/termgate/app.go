@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -34,7 +33,7 @@ type app struct {
 // withApp opens a gateway for the length of use, and closes it however use ends,
 // so that every run gets its receipt. A signal ends the context of use and
 // closes the gateway at once, which answers the calls that are waiting.
-func withApp(ctx context.Context, config *configs.Config, use func(context.Context, *app) error) error {
+func withApp(ctx context.Context, config *configs.Config, role gateway.Role, use func(context.Context, *app) error) error {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	options, err := gatewayOptions(config, os.Environ())
@@ -47,16 +46,12 @@ func withApp(ctx context.Context, config *configs.Config, use func(context.Conte
 	}
 	defer book.Close()
 	dialer := newDialer(config)
-	options.Ledger, options.Dialer = book, dialer
-	gate, err := gateway.New(options)
-	if err != nil {
-		return err
-	}
-	closeGateway := sync.OnceValue(gate.Close)
-	defer context.AfterFunc(ctx, func() { _ = closeGateway() })() // its error comes again below
+	options.Role, options.Ledger, options.Dialer, options.Aliases = role, book, dialer, dialer.Aliases
+	gate := gateway.New(options)
+	defer context.AfterFunc(ctx, func() { _ = gate.Close() })() // its error comes again below
 
 	err = use(ctx, &app{config, gate, book, dialer, options.Log, options.Secrets})
-	if failed := closeGateway(); failed != nil {
+	if failed := gate.Close(); failed != nil {
 		return fmt.Errorf("shutting down: %w", failed)
 	}
 	return err
@@ -68,7 +63,7 @@ func withConfiguredApp(cmd *cobra.Command, use func(context.Context, *app) error
 	if err != nil {
 		return err
 	}
-	return withApp(cmd.Context(), config, use)
+	return withApp(cmd.Context(), config, gateway.OneCommand, use)
 }
 
 // withLedger opens the ledger alone. It reads no settings, so that a broken

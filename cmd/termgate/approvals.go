@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"os/user"
 	"strconv"
@@ -11,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"termgate/cmd/termgate/internal/ui"
+	"termgate/gateway"
+	"termgate/gateway/approvals"
 	"termgate/receipt/ledger"
 )
 
@@ -99,7 +102,8 @@ func decideAndSay(term *ui.Terminal, book *ledger.Ledger, id string, approve boo
 
 // decide records an answer in the name of this account.
 func decide(book *ledger.Ledger, id string, approve bool) error {
-	return book.Decide(id, approve, accountName(), "cli")
+	person := approvals.Principal{Caller: gateway.Caller{Name: accountName()}, Channel: approvals.CommandLine}
+	return approvals.New(book, slog.Default()).Decide(person, id, approve)
 }
 
 // accountName names the person at the command line.
@@ -108,4 +112,5 @@ func accountName() string {
 		return account.Username
 	}
 	return "uid " + strconv.Itoa(os.Getuid())
+
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"termgate/cmd/termgate/internal/ui"
-	"termgate/gateway"
+	"termgate/gateway/inventory"
 	"termgate/receipt/ledger"
 	"termgate/recipes"
 )
@@ -23,7 +23,7 @@ func choices(words ...string) cobra.CompletionFunc {
 }
 
 func completeHosts(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	names := []string{gateway.LocalHost}
+	names := []string{inventory.LocalHost}
 	if config, err := loadConfig(cmd); err == nil {
 		if len(config.Hosts) == 0 {
 			names = append(names, newDialer(config).Aliases()...)

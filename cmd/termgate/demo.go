@@ -6,6 +6,7 @@ import (
 
 	"termgate/cmd/termgate/internal/demo"
 	"termgate/cmd/termgate/internal/ui"
+	"termgate/gateway"
 
 	"github.com/spf13/cobra"
 )
@@ -26,7 +27,7 @@ func newDemoCommand(term *ui.Terminal) *cobra.Command {
 				return err
 			}
 			defer func() { err = errors.Join(err, sandbox.Close()) }()
-			return withApp(ctx, sandbox.Config, func(ctx context.Context, a *app) error {
+			return withApp(ctx, sandbox.Config, gateway.OneCommand, func(ctx context.Context, a *app) error {
 				approve := func(id string) error { return decide(a.ledger, id, true) }
 				tour := demo.Tour{Gateway: a.gateway, Ledger: a.ledger, Out: term.Out, Approve: approve}
 				return tour.Run(ctx)

@@ -18,6 +18,8 @@ import (
 	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
 	"termgate/gateway"
+	"termgate/gateway/action"
+	"termgate/gateway/inventory"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 	"termgate/recipes"
@@ -103,8 +105,8 @@ func examine(cmd *cobra.Command, term *ui.Terminal, connectivity bool) ([]check,
 	}
 	defer term.EndProgress()
 	config.Workspace = cmp.Or(config.Workspace, "/") // the lack of one is reported above
-	err = withApp(cmd.Context(), config, func(ctx context.Context, a *app) error {
-		checks = append(checks, checkShell(ctx, a, "shell", gateway.LocalHost))
+	err = withApp(cmd.Context(), config, gateway.OneCommand, func(ctx context.Context, a *app) error {
+		checks = append(checks, checkShell(ctx, a, "shell", inventory.LocalHost))
 		if connectivity {
 			term.Progress("Logging in to the listed hosts")
 			checks = append(checks, checkHosts(ctx, a)...)
@@ -206,7 +208,7 @@ func checkLandlock() check {
 func checkHosts(ctx context.Context, a *app) []check {
 	var names []string
 	for _, target := range a.gateway.Targets(commandLine) {
-		if len(a.config.Hosts) > 0 && target.Name != gateway.LocalHost {
+		if len(a.config.Hosts) > 0 && target.Name != inventory.LocalHost {
 			names = append(names, target.Name)
 		}
 	}
@@ -229,7 +231,7 @@ func checkHosts(ctx context.Context, a *app) []check {
 // checkShell runs a command as an agent would. Its path takes a look-up too.
 func checkShell(ctx context.Context, a *app, name, host string) check {
 	const line = "test -d . && id -u -n 2>/dev/null || id -u"
-	command := gateway.Command{Place: gateway.Place{Host: host}, Line: line}
+	command := gateway.Request{Place: gateway.Place{Host: host}, Action: action.Command{Line: line}}
 	result := a.gateway.Run(ctx, commandLine, command, gateway.Wait{For: time.Minute})
 	switch result.Status {
 	case receipt.Succeeded:
@@ -238,7 +240,7 @@ func checkShell(ctx context.Context, a *app, name, host string) check {
 		return warned(name, "a rule kept the test command from running: "+result.Reason, "try another with `termgate run`")
 	}
 	fix := "mend that cause, or the host's entry in " + a.config.Paths.File
-	if host == gateway.LocalHost {
+	if host == inventory.LocalHost {
 		fix = "mend that cause: termgate needs a working /bin/sh, and the usual utilities on PATH"
 	}
 	return failed(name, strings.TrimSpace(ui.Outcome(result)+" "+result.Stderr), fix)

@@ -10,7 +10,7 @@ import (
 
 	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
-	"termgate/gateway"
+	"termgate/gateway/inventory"
 	"termgate/targets"
 	"termgate/targets/remote"
 )
@@ -111,10 +111,10 @@ func listedName(listed []configs.Host, a targets.Address) string {
 
 // addressToTrust takes more than a call could name: a jump host need not be listed.
 func (a *app) addressToTrust(name string) (targets.Address, error) {
-	if address, err := a.gateway.Address(name); err == nil {
-		return address, nil
+	if d, err := a.gateway.Inventory().Find(commandLine, name, ""); err == nil && !d.Local() {
+		return d.Address, nil
 	}
-	if strings.EqualFold(name, gateway.LocalHost) {
+	if strings.EqualFold(name, inventory.LocalHost) {
 		return targets.Address{}, usagef("%s is this machine, which has no host key to trust", name)
 	}
 	return targets.ParseAddress(name, "")

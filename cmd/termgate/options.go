@@ -12,6 +12,7 @@ import (
 
 	"termgate/configs"
 	"termgate/gateway"
+	"termgate/gateway/inventory"
 	"termgate/policy"
 	"termgate/receipt/redact"
 	"termgate/targets/local"
@@ -24,32 +25,33 @@ func gatewayOptions(config *configs.Config, environ []string) (gateway.Options, 
 	if err != nil {
 		return gateway.Options{}, usagef("%s: %w", config.Paths.File, err)
 	}
-	limits, err := gatewayLimits(config.Limits)
+	limits, err := gatewayLimits(config)
 	if err != nil {
 		return gateway.Options{}, usageError{err}
 	}
 	env := filterEnvironment(environ, config.PassEnv, config.Secrets())
 	return gateway.Options{
-		Local:        local.New(local.Options{Env: env.passed, Home: config.Paths.Home, StateDir: config.Paths.State}),
-		Log:          slog.New(slog.NewTextHandler(os.Stderr, nil)),
-		Mode:         policy.Mode(config.Mode),
-		AllowNetwork: config.AllowNetwork,
-		Workspace:    string(config.Workspace),
-		Hosts:        gatewayHosts(config.Hosts),
-		Rules:        rules,
-		Protected:    config.Paths.Own(),
-		Secrets:      env.secrets,
-		Withheld:     env.withheld,
-		SpoolDir:     filepath.Join(config.Paths.State, "spool"),
-		SessionIdle:  config.SessionIdle,
-		Limits:       limits,
+		Inventory: inventory.Inventory{
+			Mode:         policy.Mode(config.Mode),
+			AllowNetwork: config.AllowNetwork,
+			Workspace:    string(config.Workspace),
+			Protected:    config.Paths.Own(),
+			Hosts:        gatewayHosts(config.Hosts),
+			Rules:        rules,
+			Limits:       limits,
+		},
+		Local:    local.New(local.Options{Env: env.passed, Home: config.Paths.Home, StateDir: config.Paths.State}),
+		Log:      slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Secrets:  env.secrets,
+		Withheld: env.withheld,
+		SpoolDir: filepath.Join(config.Paths.State, "spool"),
 	}, nil
 }
 
-func gatewayHosts(listed []configs.Host) []gateway.Host {
-	var hosts []gateway.Host
+func gatewayHosts(listed []configs.Host) []inventory.Host {
+	var hosts []inventory.Host
 	for _, h := range listed {
-		hosts = append(hosts, gateway.Host{
+		hosts = append(hosts, inventory.Host{
 			Name:         h.Name,
 			Address:      strings.Trim(h.Address, "[]"),
 			Port:         int(h.Port),
@@ -64,20 +66,20 @@ func gatewayHosts(listed []configs.Host) []gateway.Host {
 	return hosts
 }
 
-func gatewayRules(listed []configs.Rule) ([]gateway.Rule, error) {
-	var rules []gateway.Rule
+func gatewayRules(listed []configs.Rule) ([]inventory.Rule, error) {
+	var rules []inventory.Rule
 	for i, r := range listed {
 		rule, err := policy.ParseRule(string(r.Action), r.Command)
 		if err != nil {
 			return nil, fmt.Errorf("rules[%d].command: %w", i, err)
 		}
-		rules = append(rules, gateway.Rule{Rule: rule, Hosts: r.Hosts})
+		rules = append(rules, inventory.Rule{Rule: rule, Hosts: r.Hosts})
 	}
 	return rules, nil
 }
 
-func gatewayLimits(set configs.Limits) (gateway.Limits, error) {
-	usual := gateway.DefaultLimits()
+func gatewayLimits(config *configs.Config) (inventory.Limits, error) {
+	set, usual := config.Limits, inventory.DefaultLimits()
 	longest := cmp.Or(set.MaxTimeout, usual.MaxTimeout)
 	if set.Timeout > longest {
 		return usual, fmt.Errorf("limits.timeout: %v is above limits.max_timeout, which is %v", set.Timeout, longest)
@@ -85,24 +87,35 @@ func gatewayLimits(set configs.Limits) (gateway.Limits, error) {
 	if set.ReplyBytes != 0 && set.ReplyBytes < 1<<10 {
 		return usual, errors.New("limits.reply_bytes: must be at least 1KiB")
 	}
-	return gateway.Limits{
-		ReplyBytes:   cmp.Or(int(set.ReplyBytes), usual.ReplyBytes),
-		KeptBytes:    cmp.Or(int64(set.KeptBytes), usual.KeptBytes),
-		SpoolBytes:   cmp.Or(int64(set.SpoolBytes), usual.SpoolBytes),
-		CommandBytes: cmp.Or(int(set.CommandBytes), usual.CommandBytes),
-		InputBytes:   cmp.Or(int(set.InputBytes), usual.InputBytes),
-		Sessions:     cmp.Or(int(set.Sessions), usual.Sessions),
-		Wait:         cmp.Or(set.Wait, usual.Wait),
-		Timeout:      cmp.Or(set.Timeout, min(usual.Timeout, longest)),
-		MaxTimeout:   longest,
-		Approval:     cmp.Or(set.Approval, usual.Approval),
+	sessions, spool := cmp.Or(int(set.Sessions), usual.Sessions), cmp.Or(int64(set.SpoolBytes), usual.SpoolBytes)
+	if int(set.SessionsPerCaller) > sessions {
+		return usual, fmt.Errorf("limits.sessions_per_caller: %d is above limits.sessions, which is %d", set.SessionsPerCaller, sessions)
+	}
+	shares := 1 // a lone agent may have it all
+	if len(config.Clients) > 0 {
+		shares = 2
+	}
+	return inventory.Limits{
+		ReplyBytes:          cmp.Or(int(set.ReplyBytes), usual.ReplyBytes),
+		KeptBytes:           cmp.Or(int64(set.KeptBytes), usual.KeptBytes),
+		SpoolBytes:          spool,
+		SpoolBytesPerCaller: spool / int64(shares),
+		CommandBytes:        cmp.Or(int(set.CommandBytes), usual.CommandBytes),
+		InputBytes:          cmp.Or(int(set.InputBytes), usual.InputBytes),
+		Sessions:            sessions,
+		SessionsPerCaller:   cmp.Or(int(set.SessionsPerCaller), max(1, sessions/shares)),
+		SessionIdle:         config.SessionIdle,
+		Wait:                cmp.Or(set.Wait, usual.Wait),
+		Timeout:             cmp.Or(set.Timeout, min(usual.Timeout, longest)),
+		MaxTimeout:          longest,
+		Approval:            cmp.Or(set.Approval, usual.Approval),
 	}, nil
 }
 
 // An environment is termgate's own, sorted by what commands may see of it.
 type environment struct {
 	passed   []string // NAME=value
-	withheld []string // names
+	withheld []string // names, less those of termgate's own secrets, which no command would miss
 	secrets  []string // values to mask, whether or not they are passed
 }
 
@@ -117,10 +130,11 @@ func filterEnvironment(environ, passEnv, own []string) environment {
 		if secret {
 			env.secrets = append(env.secrets, value)
 		}
-		if secret && (ours || !slices.Contains(passEnv, name)) {
-			env.withheld = append(env.withheld, name)
-		} else {
+		switch {
+		case !secret, !ours && slices.Contains(passEnv, name):
 			env.passed = append(env.passed, entry)
+		case !ours:
+			env.withheld = append(env.withheld, name)
 		}
 	}
 	slices.Sort(env.withheld)

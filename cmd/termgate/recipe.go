@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"termgate/cmd/termgate/internal/ui"
-	"termgate/gateway"
+	"termgate/gateway/inventory"
+	"termgate/gateway/reciperun"
 	"termgate/recipes"
 )
 
@@ -81,11 +82,11 @@ func newRecipeRunCommand(term *ui.Terminal) *cobra.Command {
 		Args:              cobra.MatchAll(cobra.ExactArgs(1), func(cmd *cobra.Command, _ []string) error { return checkOn(cmd) }),
 		ValidArgsFunction: completeRecipes,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var run gateway.RecipeRun
+			var run reciperun.Request
 			if len(on) > 1 {
 				return usagef("a recipe runs on one host at a time")
 			}
-			if len(on) == 1 && !strings.EqualFold(on[0], gateway.LocalHost) {
+			if len(on) == 1 && !strings.EqualFold(on[0], inventory.LocalHost) {
 				// The directory is on the host, so it is no setting of this machine.
 				workspace := cmd.Flag("workspace")
 				workspace.Annotations = nil
@@ -121,17 +122,17 @@ func findRecipe(userDir, name string) (recipes.Recipe, error) {
 	return recipe, nil
 }
 
-func runRecipe(ctx context.Context, term *ui.Terminal, a *app, run gateway.RecipeRun) error {
+func runRecipe(ctx context.Context, term *ui.Terminal, a *app, run reciperun.Request) error {
 	if !term.JSON {
 		term.Out.Styledf(ui.Bold, "%s\n", ui.OneLine(run.Recipe.Title))
-		run.OnStep = func(step gateway.StepResult) {
+		run.OnStep = func(step reciperun.Step) {
 			term.EndProgress()
 			ui.ShowStep(term.Out, step)
 		}
 	}
 	wait := a.patiently(term)
 	wait.Progress = term.Progress
-	result := a.gateway.RunRecipe(context.WithoutCancel(ctx), commandLine, run, wait)
+	result := reciperun.New(a.gateway).Run(context.WithoutCancel(ctx), commandLine, run, wait)
 	term.EndProgress()
 	err := term.Report(result, func() {
 		if result.Passed {

@@ -17,6 +17,8 @@ import (
 	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
 	"termgate/gateway"
+	"termgate/gateway/action"
+	"termgate/gateway/inventory"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 	"termgate/receipt/redact"
@@ -63,8 +65,8 @@ func checkOn(cmd *cobra.Command) error {
 	return err
 }
 
-func (f *commandFlags) command(words []string) (gateway.Command, error) {
-	command := gateway.Command{Line: strings.Join(words, " "), Dir: f.cwd, Env: map[string]string{}}
+func (f *commandFlags) command(words []string) (action.Command, error) {
+	command := action.Command{Line: strings.Join(words, " "), Dir: f.cwd, Env: map[string]string{}}
 	for _, entry := range f.env {
 		name, value, found := strings.Cut(entry, "=")
 		if !found {
@@ -72,13 +74,19 @@ func (f *commandFlags) command(words []string) (gateway.Command, error) {
 		}
 		command.Env[name] = value
 	}
-	for _, host := range f.on {
-		command.Hosts = append(command.Hosts, strings.TrimSpace(host))
-	}
-	if len(command.Hosts) == 1 && !strings.HasPrefix(command.Hosts[0], "@") {
-		command.Host, command.Hosts = command.Hosts[0], nil
-	}
 	return command, nil
+}
+
+// oneHost reports whether the command runs in one place, which is no group.
+func (f *commandFlags) oneHost() bool {
+	return len(f.on) == 0 || len(f.on) == 1 && !strings.HasPrefix(strings.TrimSpace(f.on[0]), "@")
+}
+
+func (f *commandFlags) request(command action.Command) gateway.Request {
+	if f.oneHost() {
+		return gateway.Request{Place: gateway.Place{Host: strings.Join(f.on, "")}, Action: command}
+	}
+	return gateway.Request{Hosts: f.on, Action: command}
 }
 
 func newRunCommand(term *ui.Terminal) *cobra.Command {
@@ -109,21 +117,21 @@ func newRunCommand(term *ui.Terminal) *cobra.Command {
 					return err
 				}
 			}
-			streamed := command.Hosts == nil && !term.JSON
+			streamed := flags.oneHost() && !term.JSON
 			if !streamed {
 				config.Limits.ReplyBytes = max(config.Limits.ReplyBytes, shownBytes)
 			}
 			ctx, cancel := term.Out.WhileOpen(cmd.Context())
 			defer cancel()
-			return withApp(ctx, config, func(ctx context.Context, a *app) error {
+			return withApp(ctx, config, gateway.OneCommand, func(ctx context.Context, a *app) error {
 				term.AbandonWritesAfter(ctx)
-				if longest := a.gateway.Limits().MaxTimeout; cmd.Flags().Changed("timeout") && (timeout <= 0 || timeout > longest) {
+				if longest := a.gateway.Inventory().Limits.MaxTimeout; cmd.Flags().Changed("timeout") && (timeout <= 0 || timeout > longest) {
 					return usagef("--timeout must be above 0 and at most %v, which is limits.max_timeout", longest)
 				}
 				if streamed {
-					return runStreamed(ctx, term, a, command)
+					return runStreamed(ctx, term, a, &flags, command)
 				}
-				return runGathered(ctx, term, a, command)
+				return runGathered(ctx, term, a, flags.request(command))
 			})
 		},
 	}
@@ -135,7 +143,7 @@ func newRunCommand(term *ui.Terminal) *cobra.Command {
 }
 
 func readInput(set configs.Limits) (string, error) {
-	limit := cmp.Or(int64(set.InputBytes), int64(gateway.DefaultLimits().InputBytes))
+	limit := cmp.Or(int64(set.InputBytes), int64(inventory.DefaultLimits().InputBytes))
 	data, err := io.ReadAll(io.LimitReader(os.Stdin, limit+1))
 	if int64(len(data)) > limit {
 		return "", fmt.Errorf("standard input is longer than %d bytes, so nothing ran; raise limits.input_bytes", limit)
@@ -149,7 +157,7 @@ var errAskedElsewhere = errors.New("the answer comes through the ledger")
 // patiently waits until a run is over, and sees that a person hears of a plan
 // that needs one.
 func (a *app) patiently(term *ui.Terminal) gateway.Wait {
-	limits := a.gateway.Limits()
+	limits := a.gateway.Inventory().Limits
 	return gateway.Wait{
 		For:         limits.Approval + limits.MaxTimeout,
 		ForApproval: true,
@@ -169,26 +177,26 @@ func (a *app) patiently(term *ui.Terminal) gateway.Wait {
 
 // finish runs a command to its end. An interruption closes the gateway, which
 // cancels the run; the wait outlasts that, to learn how it ended.
-func (a *app) finish(ctx context.Context, command gateway.Command, wait gateway.Wait) gateway.Result {
-	result := a.gateway.Run(context.WithoutCancel(ctx), commandLine, command, wait)
+func (a *app) finish(ctx context.Context, request gateway.Request, wait gateway.Wait) gateway.Result {
+	result := a.gateway.Run(context.WithoutCancel(ctx), commandLine, request, wait)
 	nameTimeoutFlag(&result)
 	return result
 }
 
-// nameTimeoutFlag turns advice for an agent into advice for this command line.
+// nameTimeoutFlag says how to give a command more time.
 func nameTimeoutFlag(result *gateway.Result) {
 	if result.Status == receipt.TimedOut {
-		result.Reason = strings.Replace(result.Reason, "timeout_seconds", "--timeout", 1)
+		result.Reason += ": raise --timeout if it needs longer"
 	}
 	for i := range result.Results {
 		nameTimeoutFlag(&result.Results[i])
 	}
 }
 
-func runStreamed(ctx context.Context, term *ui.Terminal, a *app, command gateway.Command) error {
+func runStreamed(ctx context.Context, term *ui.Terminal, a *app, flags *commandFlags, command action.Command) error {
 	stdout, stderr := term.Out.Relay(redact.Visible), term.Err.Relay(redact.Visible)
 	command.Stdout, command.Stderr = stdout, stderr
-	result := a.finish(ctx, command, a.patiently(term))
+	result := a.finish(ctx, flags.request(command), a.patiently(term))
 	if err := errors.Join(stdout.Close(), stderr.Close(), term.Out.Err()); errors.Is(err, syscall.EPIPE) {
 		return exitCode(128 + syscall.SIGPIPE) // as quiet as any program before `| head`
 	} else if err != nil {
@@ -200,10 +208,10 @@ func runStreamed(ctx context.Context, term *ui.Terminal, a *app, command gateway
 	return exitWith(result)
 }
 
-func runGathered(ctx context.Context, term *ui.Terminal, a *app, command gateway.Command) error {
+func runGathered(ctx context.Context, term *ui.Terminal, a *app, request gateway.Request) error {
 	wait := a.patiently(term)
 	wait.Progress = term.Progress
-	result := a.finish(ctx, command, wait)
+	result := a.finish(ctx, request, wait)
 	term.EndProgress()
 	if err := term.Report(result, func() { ui.ShowGroups(term.Out, term.Err, result) }); err != nil {
 		return err

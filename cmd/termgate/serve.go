@@ -115,7 +115,7 @@ func serveStdio(cmd *cobra.Command, term *ui.Terminal) error {
 	}
 	ctx, cancel := term.Out.WhileOpen(cmd.Context())
 	defer cancel()
-	return withApp(ctx, config, func(ctx context.Context, a *app) error {
+	return withApp(ctx, config, gateway.OneClient, func(ctx context.Context, a *app) error {
 		caller := gateway.Caller{Name: localCaller, Elicitation: config.Elicitation}
 		return a.mcpServer().ServeStdio(ctx, caller, os.Stdin, term.Out)
 	})
@@ -128,7 +128,7 @@ func serveHTTP(cmd *cobra.Command, term *ui.Terminal) error {
 	}
 	// The tokens come before the gateway, which must know them to mask them.
 	generated := ensureToken(&config.AuthToken, "AUTH_TOKEN") + ensureToken(&config.OperatorToken, "TERMGATE_OPERATOR_TOKEN")
-	return withApp(cmd.Context(), config, func(ctx context.Context, a *app) error {
+	return withApp(cmd.Context(), config, gateway.Server, func(ctx context.Context, a *app) error {
 		server, err := httpapi.Listen(a.httpOptions())
 		if err != nil {
 			return usageError{err}

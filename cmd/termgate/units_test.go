@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"termgate/configs"
-	"termgate/gateway"
 	"termgate/gateway/httpapi"
+	"termgate/gateway/inventory"
 )
 
 func TestTheExampleStatesTheRealDefaults(t *testing.T) {
@@ -17,7 +17,10 @@ func TestTheExampleStatesTheRealDefaults(t *testing.T) {
 	must(t, err)
 	options, err := gatewayOptions(config, nil)
 	must(t, err)
-	if set := config.Limits; options.Limits != gateway.DefaultLimits() ||
+	want := inventory.DefaultLimits() // of which a caller has half, since the example lists a client
+	want.SessionsPerCaller /= 2
+	want.SpoolBytesPerCaller /= 2
+	if set := config.Limits; options.Limits != want ||
 		set.RequestBytes != httpapi.DefaultRequestBytes || set.RequestsPerSecond != httpapi.DefaultRequestsPerSecond {
 		t.Errorf("the example has %+v", set)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
+	"termgate/gateway/inventory"
 	"termgate/receipt/redact"
 )
 
@@ -94,7 +96,7 @@ func (a *Advisor) Chat(ctx context.Context, caller gateway.Caller, place gateway
 
 	report, pending := a.outcomes(caller, c.pending)
 	question := report + a.masker.String(message)
-	system := fmt.Sprintf(instructions, mostPlans, a.masker.String(cmp.Or(place.Host, gateway.LocalHost)))
+	system := fmt.Sprintf(instructions, mostPlans, a.masker.String(cmp.Or(place.Host, inventory.LocalHost)))
 	choice, err := a.complete(ctx, c.messages(system, question), replyTokens)
 	if err != nil {
 		return "", nil, err
@@ -124,7 +126,7 @@ func (a *Advisor) plan(ctx context.Context, caller gateway.Caller, place gateway
 			fmt.Fprintf(&notes, "\n(Only the first %d commands became plans.)", mostPlans)
 			break
 		}
-		plan, err := a.opts.Gateway.Plan(ctx, caller, gateway.Command{Place: place, Line: command})
+		plan, err := a.opts.Gateway.Plan(ctx, caller, gateway.Request{Place: place, Action: action.Command{Line: command}})
 		if err != nil {
 			fmt.Fprintf(&notes, "\n(No plan for %.100q: %v)", command, err)
 			continue

@@ -86,5 +86,5 @@ func List(ctx context.Context, files targets.Files, dir string, depth, limit int
 	if text.Len() == 0 && more == "" {
 		more = "the directory is empty"
 	}
-	return Report{text.String(), more}, err
+	return Report{Text: text.String(), More: more}, err
 }

@@ -53,7 +53,7 @@ func Read(ctx context.Context, files targets.Files, path string, page Page, m re
 	default:
 		more = fmt.Sprintf("lines %d to %d of a file of %d bytes; offset %d reads on", first, first+count-1, info.Size(), first+count)
 	}
-	return Report{w.masked(m, size), more}, w.failure()
+	return Report{Text: w.masked(m, size), More: more}, w.failure()
 }
 
 // skipTo moves to the start of a line, and returns its number.

@@ -177,5 +177,5 @@ func (g *gathering) done() Report {
 	if g.unreadable > 0 {
 		notes = append(notes, fmt.Sprintf("paths that could not be read: %d", g.unreadable))
 	}
-	return Report{g.text.String(), strings.Join(notes, "; ")}
+	return Report{Text: g.text.String(), More: strings.Join(notes, "; ")}
 }

@@ -17,6 +17,8 @@ import (
 // A Report is the text that a tool answers with, and a note on how to get more.
 type Report struct {
 	Text, More string
+	// SHA256 is the hash of what a write or a copy stored.
+	SHA256 string
 }
 
 // openRegular refuses devices and pipes, which may block or never end.

@@ -84,15 +84,9 @@ func lineEnds(file string) func(text string) string {
 	return func(text string) string { return text }
 }
 
-// Stored describes what was written.
-type Stored struct {
-	Bytes  int64
-	SHA256 string
-}
-
 // Write replaces a file in one step, so that after a failure the old one is
 // whole. An existing file keeps its mode, owner and group; a new one gets mode.
-func Write(ctx context.Context, files targets.Files, name string, content io.Reader, mode fs.FileMode) (Stored, error) {
+func Write(ctx context.Context, files targets.Files, name string, content io.Reader, mode fs.FileMode) (Report, error) {
 	old, err := files.Lstat(name)
 	exists := err == nil
 	if exists {
@@ -101,12 +95,12 @@ func Write(ctx context.Context, files targets.Files, name string, content io.Rea
 		err = files.MkdirAll(path.Dir(name))
 	}
 	if err != nil {
-		return Stored{}, err
+		return Report{}, err
 	}
 	temp := path.Join(path.Dir(name), ".termgate-"+rand.Text())
 	f, err := files.Create(temp)
 	if err != nil {
-		return Stored{}, fmt.Errorf("a write makes a new file beside %s first: %w", name, err)
+		return Report{}, fmt.Errorf("a write makes a new file beside %s first: %w", name, err)
 	}
 
 	hash := sha256.New()
@@ -122,9 +116,10 @@ func Write(ctx context.Context, files targets.Files, name string, content io.Rea
 	}
 	if err != nil {
 		_ = files.Remove(temp) // the failure above is the one to report
-		return Stored{}, fmt.Errorf("%s was not changed: %w", name, err)
+		return Report{}, fmt.Errorf("%s was not changed: %w", name, err)
 	}
-	return Stored{size, hex.EncodeToString(hash.Sum(nil))}, nil
+	sum := hex.EncodeToString(hash.Sum(nil))
+	return Report{Text: fmt.Sprintf("wrote %d bytes to %s, sha256 %s\n", size, name, sum), SHA256: sum}, nil
 }
 
 func keepOwner(files targets.Files, f targets.File, temp string, old targets.Info) error {
@@ -139,10 +134,10 @@ func keepOwner(files targets.Files, f targets.File, temp string, old targets.Inf
 }
 
 // Copy streams a file to another place, as [Write] stores it.
-func Copy(ctx context.Context, source targets.Files, from string, destination targets.Files, to string) (Stored, error) {
+func Copy(ctx context.Context, source targets.Files, from string, destination targets.Files, to string) (Report, error) {
 	r, info, err := openRegular(source, from)
 	if err != nil {
-		return Stored{}, err
+		return Report{}, err
 	}
 	defer r.Close()
 	// Large reads let SFTP keep many requests in flight.

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"termgate/gateway"
+	"termgate/gateway/inventory"
 	"termgate/policy"
 	"termgate/receipt/ledger"
 	"termgate/targets/local"
@@ -26,6 +26,8 @@ type Fixture struct {
 	Workspace string
 	Home      string
 	State     string
+
+	options gateway.Options
 }
 
 // New returns a gateway in trusted mode, unless change, which may be nil, says otherwise.
@@ -42,26 +44,43 @@ func NewAt(t testing.TB, home string, change func(*gateway.Options)) *Fixture {
 	if f.Ledger, err = ledger.Open(f.State); err != nil {
 		t.Fatal(err)
 	}
-	env := []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8"}
-	options := gateway.Options{
-		Ledger: f.Ledger, Log: slog.New(slog.DiscardHandler),
-		Local:  local.New(local.Options{Env: env, Home: home, StateDir: f.State}),
-		Dialer: remote.NewDialer(remote.Options{Home: home}),
-		Mode:   policy.Trusted, Workspace: f.Workspace, Protected: []string{f.State},
-		SpoolDir: filepath.Join(f.State, "spool"), SessionIdle: 20 * time.Minute, Limits: gateway.DefaultLimits(),
+	dialer := remote.NewDialer(remote.Options{Home: home})
+	f.options = gateway.Options{
+		Inventory: inventory.Inventory{
+			Mode: policy.Trusted, Workspace: f.Workspace, Protected: []string{f.State}, Aliases: dialer.Aliases, Limits: inventory.DefaultLimits(),
+		},
+		Role: gateway.Server, Ledger: f.Ledger, Log: slog.New(slog.DiscardHandler), Dialer: dialer, SpoolDir: filepath.Join(f.State, "spool"),
+		Local: f.localTarget(),
 	}
 	if change != nil {
-		change(&options)
+		change(&f.options)
 	}
-	if f.Gateway, err = gateway.New(options); err != nil {
-		t.Fatal(err)
-	}
+	f.Gateway = gateway.New(f.options)
 	t.Cleanup(func() {
 		if err := errors.Join(f.Gateway.Close(), f.Ledger.Close()); err != nil {
 			t.Error(err)
 		}
 	})
 	return f
+}
+
+func (f *Fixture) localTarget() *local.Target {
+	env := []string{"HOME=" + f.Home, "PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8"}
+	return local.New(local.Options{Env: env, Home: f.Home, StateDir: f.State})
+}
+
+// Restart closes the gateway and its ledger, and opens new ones in their place.
+// It returns the errors of closing.
+func (f *Fixture) Restart(t testing.TB) error {
+	t.Helper()
+	closeErr := errors.Join(f.Gateway.Close(), f.Ledger.Close())
+	book, err := ledger.Open(f.State)
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.options.Ledger, f.options.Local = book, f.localTarget()
+	f.Ledger, f.Gateway = book, gateway.New(f.options)
+	return closeErr
 }
 
 // Dir returns the real path of a new scratch directory.

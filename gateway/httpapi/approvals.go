@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"termgate/gateway"
+	"termgate/gateway/approvals"
 	"termgate/receipt/ledger"
 )
 
@@ -44,7 +45,10 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request, caller gateway.C
 		return refuse(http.StatusBadRequest, `"approve" is missing; send {"approve": true} or {"approve": false}`)
 	}
 	id := r.PathValue("id")
-	switch err := s.opts.Ledger.Decide(id, *answer.Approve, caller.Name, "console"); {
+	err = s.opts.Gateway.Approvals().Decide(approvals.Principal{Caller: caller, Channel: approvals.Console}, id, *answer.Approve)
+	switch {
+	case errors.Is(err, approvals.ErrForbidden):
+		return refuse(http.StatusForbidden, "%v", err)
 	case errors.Is(err, ledger.ErrNotFound):
 		return refuse(http.StatusNotFound, "no plan %.100q waits for approval; GET /approvals lists those that do", id)
 	case errors.Is(err, ledger.ErrNotWaiting):

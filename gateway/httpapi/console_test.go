@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
 	"termgate/gateway/gatewaytest"
 	"termgate/policy"
 	"termgate/receipt"
@@ -112,7 +113,7 @@ func denyHostileText(t *testing.T, r *rig, p *tab) {
 	// Another process's plan reaches the console through the ledger alone.
 	other := gatewaytest.New(t, func(o *gateway.Options) { o.Mode, o.Ledger = policy.Confirm, r.Ledger })
 	stdio := gateway.Caller{Name: "local"}
-	id := other.Gateway.Run(t.Context(), stdio, gateway.Command{Line: "touch '<img src=x>\u202e\u200b\x1b[2K\r'"}, gateway.Wait{}).ID
+	id := other.Gateway.Run(t.Context(), stdio, gateway.Request{Action: action.Command{Line: "touch '<img src=x>\u202e\u200b\x1b[2K\r'"}}, gateway.Wait{}).ID
 	p.see(".approval.armed .command", "touch '<img src=x>U+202EU+200BESC[2KCR'")
 	if evaluate[bool](p, `!!document.querySelector("main :is(img, b)")`) {
 		t.Error("text became markup")
@@ -125,7 +126,7 @@ func denyHostileText(t *testing.T, r *rig, p *tab) {
 
 func planAndExecute(p *tab) {
 	p.visit("run")
-	p.fill("command", "curl http://127.0.0.1\r")
+	p.fill("command", "curl http://example.invalid\r")
 	p.see(".plan", "Denied")
 	p.see(".plan .notice", "network")
 	p.fill("command", "echo mine-$((6*7)) | tee made\r")

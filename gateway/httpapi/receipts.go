@@ -15,6 +15,7 @@ import (
 
 	"termgate/gateway"
 	"termgate/gateway/internal/quota"
+	"termgate/gateway/reason"
 	"termgate/receipt"
 	"termgate/receipt/archive"
 	"termgate/receipt/ledger"
@@ -113,7 +114,7 @@ func (s *Server) receiptOutput(w http.ResponseWriter, r *http.Request, caller ga
 
 func (s *Server) storedReceipt(caller gateway.Caller, id string) (receipt.Signed, error) {
 	signed, err := s.opts.Gateway.Receipt(caller, id)
-	if errors.Is(err, gateway.ErrNotFound) {
+	if reason.Of(err) == reason.NotFound {
 		return signed, refuse(http.StatusNotFound, "there is no receipt %.100q; a run gets one when it ends", id)
 	}
 	return signed, err

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"termgate/gateway"
 	"termgate/gateway/internal/quota"
+	"termgate/gateway/reason"
 )
 
 // A problem is a refusal: its status, and the body of every error response.
@@ -33,7 +33,7 @@ func statusOf(err error) int {
 	switch {
 	case errors.As(err, &chosen):
 		return chosen.HTTPStatus()
-	case errors.Is(err, gateway.ErrNotFound):
+	case reason.Of(err) == reason.NotFound:
 		return http.StatusNotFound
 	default:
 		return http.StatusInternalServerError

@@ -1,10 +1,10 @@
 package httpapi
 
 import (
-	"errors"
 	"net/http"
 
 	"termgate/gateway"
+	"termgate/gateway/reason"
 	"termgate/recipes"
 )
 
@@ -64,7 +64,7 @@ func noSession(id string) error {
 func (s *Server) closeSession(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
 	id := r.PathValue("id")
 	err := s.opts.Gateway.CloseSessionID(caller, id)
-	if errors.Is(err, gateway.ErrNotFound) {
+	if reason.Of(err) == reason.NotFound {
 		return noSession(id)
 	}
 	if err != nil {

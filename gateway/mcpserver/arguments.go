@@ -30,7 +30,7 @@ type arguments struct {
 	text, letter, name           string
 	path, pattern, glob, content string
 	oldText                      *string
-	from, to                     gateway.File
+	from, fromHost               string
 	offset                       *int64
 	depth, limit                 int
 }

@@ -7,10 +7,14 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
+	"termgate/gateway/reason"
+	"termgate/gateway/reciperun"
 	"termgate/receipt"
 	"termgate/recipes"
 )
@@ -77,15 +81,13 @@ var (
 	}
 )
 
-func (a arguments) asCommand() gateway.Command {
-	c := gateway.Command{Place: a.Place, Hosts: a.hosts, Line: a.command, Env: a.env, Dir: a.cwd, Stdin: a.stdin, TTY: a.tty}
-	if a.timeout != nil {
-		c.Timeout = *a.timeout
-	}
-	return c
+func (a arguments) request(what action.Action) gateway.Request {
+	return gateway.Request{Place: a.Place, Hosts: a.hosts, Action: what}
 }
 
-func (a arguments) file() gateway.File { return gateway.File{Host: a.Host, Path: a.path} }
+func (a arguments) asCommand() action.Action {
+	return action.Command{Line: a.command, Env: a.env, Dir: a.cwd, Stdin: a.stdin, TTY: a.tty, Timeout: *cmp.Or(a.timeout, new(time.Duration))}
+}
 
 func (s *Server) catalog() []tool {
 	return slices.Concat(s.runTools(), s.sessionTools(), s.fileTools())
@@ -96,6 +98,13 @@ func answering(run func(ctx context.Context, c call) gateway.Result) func(contex
 	return func(ctx context.Context, c call) *mcp.CallToolResult { return runResult(run(ctx, c)) }
 }
 
+// running adapts an action, which is planned and executed.
+func (s *Server) running(what func(arguments) action.Action) func(context.Context, call) *mcp.CallToolResult {
+	return answering(func(ctx context.Context, c call) gateway.Result {
+		return s.gateway.Run(ctx, c.caller, c.request(what(c.arguments)), c.wait)
+	})
+}
+
 func (s *Server) runTools() []tool {
 	g := s.gateway
 	return []tool{{
@@ -104,13 +113,13 @@ func (s *Server) runTools() []tool {
 			"Returns exit_code, stdout and stderr. A command that outlasts wait_seconds goes on, with status running: follow it with read_terminal_output. " +
 			"With status awaiting_approval, tell the user, then call terminal_execute.",
 		parameters: append(slices.Clip(commandParameters), wait), executes: true, ordered: true,
-		run: answering(func(ctx context.Context, c call) gateway.Result { return g.Run(ctx, c.caller, c.asCommand(), c.wait) }),
+		run: s.running(arguments.asCommand),
 	}, {
 		name:        "terminal_plan",
 		description: "Ask whether a command would be allowed, denied or need approval, and why. Runs nothing; terminal_execute runs the plan.",
 		parameters:  commandParameters, readOnly: true,
 		run: func(ctx context.Context, c call) *mcp.CallToolResult {
-			plan, err := g.Plan(ctx, c.caller, c.asCommand())
+			plan, err := g.Plan(ctx, c.caller, c.request(c.asCommand()))
 			if err != nil {
 				return failure(err)
 			}
@@ -119,8 +128,11 @@ func (s *Server) runTools() []tool {
 	}, {
 		name:        "terminal_execute",
 		description: "Run a plan once, waiting for its approval if it needs one. Called again, it returns the same run.",
-		parameters:  []parameter{id.needed(), wait}, executes: true,
-		run: answering(func(ctx context.Context, c call) gateway.Result { return g.Execute(ctx, c.caller, c.id, c.wait) }),
+		parameters:  []parameter{id.needed(), wait.described("How long to wait; default: as the first call asked")}, executes: true,
+		run: answering(func(ctx context.Context, c call) gateway.Result {
+			c.wait.For = *cmp.Or(c.waitFor, new(gateway.AsFirstAsked))
+			return g.Execute(ctx, c.caller, c.id, c.wait)
+		}),
 	}, {
 		name:        "terminal_control",
 		description: "Pause, resume or cancel a run and all of its processes.",
@@ -156,9 +168,9 @@ func (s *Server) runRecipe(ctx context.Context, c call) *mcp.CallToolResult {
 	}
 	recipe, notFound := recipes.Find(all, c.name)
 	if notFound != nil {
-		return failure(errors.Join(err, notFound))
+		return failure(reason.NotFound.Wrap(errors.Join(err, notFound)))
 	}
-	return recipeResult(s.gateway.RunRecipe(ctx, c.caller, gateway.RecipeRun{Recipe: recipe, Host: c.Host}, c.wait))
+	return recipeResult(s.recipes.Run(ctx, c.caller, reciperun.Request{Recipe: recipe, Host: c.Host}, c.wait))
 }
 
 func (s *Server) sessionTools() []tool {
@@ -209,21 +221,18 @@ func (s *Server) sessionTools() []tool {
 }
 
 func (s *Server) fileTools() []tool {
-	g := s.gateway
 	return []tool{{
 		name:        "list_directory",
 		description: "List a directory, with sizes in bytes.",
 		parameters:  []parameter{path, host, param("depth", "Default 1", func(a *arguments) any { return &a.depth })}, readOnly: true,
-		run: answering(func(ctx context.Context, c call) gateway.Result {
-			return g.List(ctx, c.caller, c.file(), c.depth, c.wait)
-		}),
+		run: s.running(func(a arguments) action.Action { return action.List{Path: a.path, Depth: a.depth} }),
 	}, {
 		name:        "read_file",
 		description: "Read a text file, a page at a time.",
 		parameters:  []parameter{path.needed(), host, offset.described("The first line, from 1"), param("limit", "How many lines", func(a *arguments) any { return &a.limit })},
 		readOnly:    true,
-		run: answering(func(ctx context.Context, c call) gateway.Result {
-			return g.ReadFile(ctx, c.caller, c.file(), int(*cmp.Or(c.offset, new(int64))), c.limit, c.wait)
+		run: s.running(func(a arguments) action.Action {
+			return action.Read{Path: a.path, Offset: int(*cmp.Or(a.offset, new(int64))), Limit: a.limit}
 		}),
 	}, {
 		name:        "search_files",
@@ -233,9 +242,7 @@ func (s *Server) fileTools() []tool {
 			param("glob", "Only these files, such as *.go or src/**/*.ts", func(a *arguments) any { return &a.glob }),
 		},
 		readOnly: true,
-		run: answering(func(ctx context.Context, c call) gateway.Result {
-			return g.Search(ctx, c.caller, c.file(), c.pattern, c.glob, c.wait)
-		}),
+		run:      s.running(func(a arguments) action.Action { return action.Search{Path: a.path, Pattern: a.pattern, Glob: a.glob} }),
 	}, {
 		name:        "write_file",
 		description: "Create or replace a file in one step, or with old_text edit it. Keeps its mode, owner and line ends.",
@@ -243,18 +250,16 @@ func (s *Server) fileTools() []tool {
 			path.needed(), param("content", "", func(a *arguments) any { return &a.content }).needed(), host,
 			param("old_text", "Put content in place of this text, which must occur once", func(a *arguments) any { return &a.oldText }),
 		},
-		run: answering(func(ctx context.Context, c call) gateway.Result {
-			return g.WriteFile(ctx, c.caller, c.file(), c.content, c.oldText, c.wait)
+		run: s.running(func(a arguments) action.Action {
+			return action.Write{Path: a.path, Content: a.content, OldText: a.oldText}
 		}),
 	}, {
 		name:        "copy_file",
 		description: "Copy a file of any size, on one host or between two. A host that is left out is this machine.",
 		parameters: []parameter{
-			param("from", "", func(a *arguments) any { return &a.from.Path }).needed(), param("from_host", "", func(a *arguments) any { return &a.from.Host }),
-			param("to", "", func(a *arguments) any { return &a.to.Path }).needed(), param("to_host", "", func(a *arguments) any { return &a.to.Host }),
+			param("from", "", func(a *arguments) any { return &a.from }).needed(), param("from_host", "", func(a *arguments) any { return &a.fromHost }),
+			param("to", "", func(a *arguments) any { return &a.path }).needed(), param("to_host", "", func(a *arguments) any { return &a.Host }),
 		},
-		run: answering(func(ctx context.Context, c call) gateway.Result {
-			return g.CopyFile(ctx, c.caller, c.from, c.to, c.wait)
-		}),
+		run: s.running(func(a arguments) action.Action { return action.Copy{FromHost: a.fromHost, From: a.from, To: a.path} }),
 	}}
 }

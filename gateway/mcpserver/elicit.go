@@ -13,6 +13,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"termgate/gateway"
+	"termgate/gateway/reason"
 	"termgate/receipt/ledger"
 )
 
@@ -93,7 +94,7 @@ func (s *Server) withPrompt(ctx context.Context, c call, t *tool) *mcp.CallToolR
 func (s *Server) resume(ctx context.Context, c call, trip mcp.MultiRoundTripParams) *mcp.CallToolResult {
 	plan, ok := s.questions.take(trip.RequestState, c.caller)
 	if !ok {
-		return failure(errors.New("requestState is unknown, used or lapsed: call the tool again without it"))
+		return failure(reason.Lapsed.Errorf("requestState is unknown, used or lapsed: call the tool again without it"))
 	}
 	approved, err := verdict(server.ElicitationResponse(trip.InputResponses, approveField))
 	if err != nil {

@@ -11,6 +11,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"termgate/gateway"
+	"termgate/gateway/action"
+	"termgate/gateway/inventory"
 	"termgate/receipt"
 )
 
@@ -52,17 +54,16 @@ func (s *Server) readWorkspace(ctx context.Context, request mcp.ReadResourceRequ
 		return nil, err
 	}
 	targets := s.gateway.Targets(caller)
-	i := slices.IndexFunc(targets, func(t gateway.TargetInfo) bool { return t.Name == gateway.LocalHost })
+	i := slices.IndexFunc(targets, func(t gateway.TargetInfo) bool { return t.Name == inventory.LocalHost })
 	if i < 0 {
 		return nil, errors.New("this client may not reach the machine that the workspace is on")
 	}
-	file, wait := gateway.File{Path: targets[i].Workspace + "/" + name}, gateway.Wait{For: s.gateway.Limits().Wait}
-	var r gateway.Result
-	if strings.HasSuffix(file.Path, "/") {
-		r = s.gateway.List(ctx, caller, file, 1, wait)
-	} else {
-		r = s.gateway.ReadFile(ctx, caller, file, 0, 0, wait)
+	path := targets[i].Workspace + "/" + name
+	var read action.Action = action.Read{Path: path}
+	if strings.HasSuffix(path, "/") {
+		read = action.List{Path: path}
 	}
+	r := withHints(s.gateway.Run(ctx, caller, gateway.Request{Action: read}, gateway.Wait{For: s.gateway.Inventory().Limits.Wait}))
 	if r.Status != receipt.Succeeded {
 		return nil, fmt.Errorf("%s: %s", r.Status, strings.TrimSpace(r.Reason+" "+r.Notice))
 	}

@@ -17,6 +17,8 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"termgate/gateway"
+	"termgate/gateway/reason"
+	"termgate/gateway/reciperun"
 	"termgate/recipes"
 )
 
@@ -42,6 +44,7 @@ type Server struct {
 	gateway   *gateway.Gateway
 	mcp       *server.MCPServer
 	tools     []tool
+	recipes   *reciperun.Runner
 	questions questions
 	inFlight  inFlight
 
@@ -52,7 +55,7 @@ type Server struct {
 
 // New returns a server.
 func New(options Options) *Server {
-	s := &Server{options: options, gateway: options.Gateway, sessions: newSessionTable()}
+	s := &Server{options: options, gateway: options.Gateway, recipes: reciperun.New(options.Gateway), sessions: newSessionTable()}
 	hooks := new(server.Hooks)
 	hooks.AddAfterInitialize(noteHandshake)
 	s.mcp = server.NewMCPServer(serverName, options.Version,
@@ -138,9 +141,9 @@ func (s *Server) callTool(ctx context.Context, t *tool, params mcp.CallToolParam
 	}
 	c := call{caller: o.caller}
 	if err := t.parse(o.message.takeArguments(), &c.arguments); err != nil {
-		return failure(err)
+		return failure(reason.InvalidRequest.Wrap(err))
 	}
-	c.wait = gateway.Wait{For: s.gateway.Limits().Wait, Progress: s.progress(ctx, params.Meta), Submitted: o.submitted}
+	c.wait = gateway.Wait{For: s.gateway.Inventory().Limits.Wait, Progress: s.progress(ctx, params.Meta), Submitted: o.submitted}
 	if c.waitFor != nil {
 		c.wait.For = *c.waitFor
 	}

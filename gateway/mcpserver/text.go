@@ -9,6 +9,8 @@ import (
 
 	"termgate/gateway"
 	"termgate/gateway/internal/quota"
+	"termgate/gateway/reason"
+	"termgate/gateway/reciperun"
 	"termgate/receipt"
 	"termgate/recipes"
 )
@@ -21,16 +23,18 @@ func result(data any, text string, isError bool) *mcp.CallToolResult {
 
 // An outcome is the result of a call that made no run.
 type outcome struct {
-	Status receipt.Status `json:"status"`
-	Reason string         `json:"reason,omitempty"`
+	Status     receipt.Status `json:"status"`
+	Reason     string         `json:"reason,omitempty"`
+	ReasonCode reason.Code    `json:"reason_code,omitempty"`
 }
 
 func failure(err error) *mcp.CallToolResult {
-	reason := quota.ShortError(err)
-	return result(outcome{receipt.Error, reason}, "error: "+reason, true)
+	o := outcome{receipt.Error, quota.ShortError(err), reason.Of(err)}
+	return result(o, fmt.Sprintf("error: %s, reason_code %s", o.Reason, o.ReasonCode), true)
 }
 
 func runResult(r gateway.Result) *mcp.CallToolResult {
+	r = withHints(r)
 	var t text
 	t.run(r)
 	return result(r, t.String(), r.IsError())
@@ -52,12 +56,12 @@ func (t *text) line(labelsAndValues ...string) {
 	}
 }
 
-func (t *text) stream(name, output string) {
-	if output == "" {
+func (t *text) stream(name, printed string) {
+	if printed == "" {
 		return
 	}
-	t.WriteString(name + ":\n" + output)
-	if !strings.HasSuffix(output, "\n") {
+	t.WriteString(name + ":\n" + printed)
+	if !strings.HasSuffix(printed, "\n") {
 		t.WriteByte('\n')
 	}
 }
@@ -84,7 +88,9 @@ func (t *text) run(r gateway.Result) {
 }
 
 func (t *text) body(r gateway.Result) {
-	t.line("reason: ", r.Reason)
+	if r.Reason != "" {
+		t.line("reason: ", r.Reason, "reason_code ", string(r.ReasonCode))
+	}
 	t.line("notice: ", r.Notice)
 	t.stream("stdout", r.Stdout)
 	t.stream("stderr", r.Stderr)
@@ -142,7 +148,7 @@ func recipeList(all []recipes.Recipe) *mcp.CallToolResult {
 	}{intents}, t.String(), false)
 }
 
-func recipeResult(r gateway.RecipeResult) *mcp.CallToolResult {
+func recipeResult(r reciperun.Result) *mcp.CallToolResult {
 	var t text
 	t.line("recipe ", r.Recipe, "", string(r.Status), "reason: ", r.Reason)
 	for _, step := range r.Steps {

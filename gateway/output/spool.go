@@ -1,47 +1,105 @@
-// Package output keeps what a run prints: counted and hashed in full, kept up
-// to a limit, and masked whenever it is read. Masking at reading, with the
-// bytes around the part that is read, keeps it off the path of bulk output and
-// lets offsets be those of the real bytes.
 package output
 
 import (
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 )
 
-// A Spool is the disk space that runs share.
+// blockSize is the unit in which the spool hands out room.
+const blockSize = 16 << 10
+
+// Limits bound what is kept.
+type Limits struct {
+	Total, PerCaller, PerRun int64
+	// Read is the most that will be read at once.
+	Read int
+}
+
+// A Spool is the disk space that all runs share. It is one file, so that kept
+// output costs no descriptors, and that file has no name, so that no other
+// process can open it and no crash can leave it behind.
 type Spool struct {
-	dir           string
-	total, perRun int64
-	replyBytes    int
-	used          atomic.Int64
+	dir    string
+	limits Limits
+
+	mu        sync.Mutex
+	file      *os.File // nil while no block is in use
+	inUse     []bool   // for each block of the file
+	firstFree int      // no block before it is free
+	used      map[string]int64
 }
 
-// NewSpool returns a spool in dir that holds total bytes, and perRun of one
-// run. replyBytes is the most that will be read at once.
-func NewSpool(dir string, total, perRun int64, replyBytes int) *Spool {
-	return &Spool{dir: dir, total: total, perRun: perRun, replyBytes: replyBytes}
+// NewSpool returns a spool in dir.
+func NewSpool(dir string, limits Limits) *Spool {
+	return &Spool{dir: dir, limits: limits, used: map[string]int64{}}
 }
 
-// Crowded reports whether finished runs should make room.
-func (s *Spool) Crowded() bool { return s.used.Load() > s.total/4*3 }
-
-// reserve takes up to n bytes of the spool, and returns how many it got.
-func (s *Spool) reserve(n int64) int64 {
-	over := min(n, max(0, s.used.Add(n)-s.total))
-	s.used.Add(-over)
-	return n - over
+// Crowded reports whether a caller's finished runs should make room.
+func (s *Spool) Crowded(caller string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.used[caller] > s.limits.PerCaller/4*3
 }
 
-// create returns a file that has no name, so that no other process can open it
-// and no crash can leave it behind.
-func (s *Spool) create() (*os.File, error) {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+// A block is a part of the spool's file, which stays open while it is in use.
+type block struct {
+	file   *os.File
+	offset int64
+}
+
+// allocate returns a free block, if the limits and the disk allow one.
+func (s *Spool) allocate(caller string) (block, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.firstFree < len(s.inUse) && s.inUse[s.firstFree] {
+		s.firstFree++
+	}
+	offset := int64(s.firstFree) * blockSize
+	if offset+blockSize > s.limits.Total || s.used[caller]+blockSize > s.limits.PerCaller {
+		return block{}, false
+	}
+	if s.file == nil {
+		file, err := createUnnamed(s.dir)
+		if err != nil {
+			return block{}, false
+		}
+		s.file = file
+	}
+	if s.firstFree == len(s.inUse) {
+		s.inUse = append(s.inUse, false)
+	}
+	s.inUse[s.firstFree] = true
+	s.used[caller] += blockSize
+	return block{s.file, offset}, true
+}
+
+// free gives blocks back, and shortens the file to the last one in use.
+func (s *Spool) free(caller string, blocks []block) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range blocks {
+		i := int(b.offset / blockSize)
+		s.inUse[i] = false
+		s.firstFree = min(s.firstFree, i)
+		s.used[caller] -= blockSize
+	}
+	for i, used := range slices.Backward(s.inUse) {
+		if used {
+			s.inUse = s.inUse[:i+1]
+			_ = s.file.Truncate(int64(i+1) * blockSize) // if it fails, the room is only used again later
+			return
+		}
+	}
+	s.file.Close()
+	s.file, s.inUse = nil, nil
+}
+
+func createUnnamed(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	f, err := os.CreateTemp(s.dir, "output-")
+	f, err := os.CreateTemp(dir, "output-")
 	if err != nil {
 		return nil, err
 	}
@@ -50,66 +108,4 @@ func (s *Spool) create() (*os.File, error) {
 		return nil, err
 	}
 	return f, nil
-}
-
-// Output is the two streams of one run. It is safe for concurrent use.
-type Output struct {
-	Stdout, Stderr Stream
-
-	spool  *Spool
-	mu     sync.Mutex
-	closed bool
-}
-
-// New returns an empty Output.
-func (s *Spool) New() *Output {
-	o := &Output{spool: s}
-	o.Stdout.output, o.Stderr.output = o, o
-	return o
-}
-
-// Streams returns stdout and stderr, in that order.
-func (o *Output) Streams() [2]*Stream { return [2]*Stream{&o.Stdout, &o.Stderr} }
-
-// Close ends the writing. What was held back as a possible start of a secret
-// can be read from now on.
-func (o *Output) Close() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.closed = true
-}
-
-// OnDisk reports whether the output takes room in the spool.
-func (o *Output) OnDisk() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.Stdout.file != nil || o.Stderr.file != nil
-}
-
-// Release gives back the output's room in the spool. Its size and hash stay.
-func (o *Output) Release() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.closed = true
-	for _, s := range o.Streams() {
-		if s.file != nil {
-			s.file.Close()
-			o.spool.used.Add(-s.reserved)
-			s.file, s.kept, s.reserved, s.tail = nil, 0, 0, nil
-		}
-	}
-}
-
-// Share returns the most that each of several streams may put into a reply of
-// limit bytes, given how much each has. Those that have less give up the rest.
-func Share(limit int, sizes ...int64) int {
-	slices.Sort(sizes)
-	left := int64(limit)
-	for i, size := range sizes {
-		if share := left / int64(len(sizes)-i); size > share {
-			return int(share)
-		}
-		left -= size
-	}
-	return limit
 }

@@ -3,16 +3,15 @@ package output
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"hash"
-	"os"
 	"unicode/utf8"
 
+	"termgate/gateway/reason"
 	"termgate/receipt/redact"
 )
 
-// inMemory is how much of a stream is kept without a file.
+// inMemory is how much of a stream is kept outside the spool.
 const inMemory = 16 << 10
 
 // A Stream is stdout or stderr. Its start is kept for as long as there is room,
@@ -22,11 +21,10 @@ type Stream struct {
 	size   int64
 	hash   hash.Hash
 
-	head     []byte // the first kept bytes, until there is a file
-	file     *os.File
-	kept     int64
-	reserved int64
-	tail     []byte // the last bytes, once kept < size
+	head   []byte  // the first kept bytes
+	blocks []block // the rest of them
+	kept   int64
+	tail   []byte // the last bytes, once kept < size
 }
 
 // Write never fails: what cannot be kept is still counted and hashed.
@@ -43,10 +41,11 @@ func (s *Stream) Write(p []byte) (int, error) {
 	s.hash.Write(p)
 	rest := p
 	// The tail must hold a reply's worth, with the context that masking needs.
-	tailSize := o.spool.replyBytes + 2*redact.Context
+	tailSize := o.spool.limits.Read + 2*redact.Context
 	if s.kept == s.size {
-		if rest = p[s.keep(p):]; len(rest) > 0 {
-			s.tail = s.readHead(max(0, s.kept-int64(tailSize)), s.kept)
+		rest = s.keep(p)
+		if len(rest) > 0 {
+			s.tail = s.readKept(max(0, s.kept-int64(tailSize)), s.kept)
 		}
 	}
 	if len(rest) > 0 {
@@ -58,47 +57,51 @@ func (s *Stream) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// keep stores as much of p as the limits and the disk allow.
-func (s *Stream) keep(p []byte) int {
+// keep stores as much of p as the limits and the disk allow, and returns the rest.
+func (s *Stream) keep(p []byte) (rest []byte) {
 	o := s.output
-	if s.file == nil && len(s.head)+len(p) > inMemory {
-		s.spill()
-	}
-	if s.file == nil {
-		n := min(len(p), inMemory-len(s.head))
-		s.head, s.kept = append(s.head, p[:n]...), s.kept+int64(n)
-		return n
-	}
-	// Each stream may keep its start, whatever the other has used.
-	room := max(inMemory-s.kept, o.spool.perRun-o.Stdout.kept-o.Stderr.kept, 0)
-	granted := o.spool.reserve(min(int64(len(p)), room))
-	s.reserved += granted
-	n, _ := s.file.Write(p[:granted]) // a full disk only ends the keeping
+	// Each stream keeps its head, whatever the other has used.
+	n := min(len(p), inMemory-len(s.head))
+	s.head = append(s.head, p[:n]...)
 	s.kept += int64(n)
-	return n
+	for p = p[n:]; len(p) > 0; p = p[n:] {
+		room := o.spool.limits.PerRun - o.Stdout.kept - o.Stderr.kept
+		at := (s.kept - inMemory) % blockSize
+		if room <= 0 || at == 0 && !s.addBlock() {
+			break
+		}
+		last := s.blocks[len(s.blocks)-1]
+		n = int(min(int64(len(p)), room, blockSize-at))
+		if _, err := last.file.WriteAt(p[:n], last.offset+at); err != nil {
+			break // a full disk only ends the keeping
+		}
+		s.kept += int64(n)
+	}
+	return p
 }
 
-// spill moves the head to a file, if it can.
-func (s *Stream) spill() {
-	f, err := s.output.spool.create()
-	if err != nil {
-		return
+func (s *Stream) addBlock() bool {
+	b, ok := s.output.spool.allocate(s.output.caller)
+	if ok {
+		s.blocks = append(s.blocks, b)
 	}
-	if _, err := f.Write(s.head); err != nil {
-		f.Close()
-		return
-	}
-	s.file, s.head = f, nil
+	return ok
 }
 
-func (s *Stream) readHead(from, to int64) []byte {
+// readKept returns kept bytes. A failed read shows as bytes that were not kept.
+func (s *Stream) readKept(from, to int64) []byte {
 	data := make([]byte, to-from)
-	if s.file == nil {
-		copy(data, s.head[from:])
-		return data
+	got := int64(copy(data, s.head[min(from, int64(len(s.head))):]))
+	for from+got < to {
+		onDisk := from + got - inMemory
+		b, at := s.blocks[onDisk/blockSize], onDisk%blockSize
+		n, err := b.file.ReadAt(data[got:min(got+blockSize-at, to-from)], b.offset+at)
+		got += int64(n)
+		if err != nil {
+			break
+		}
 	}
-	n, _ := s.file.ReadAt(data, from) // a short read shows as bytes that were not kept
-	return data[:n]
+	return data[:got]
 }
 
 // Size returns how many bytes have been written.
@@ -137,7 +140,7 @@ func (s *Stream) piece(m redact.Masker, from, to int64) Piece {
 	case start >= tailStart:
 		data = s.tail[start-tailStart : end-tailStart]
 	case from < s.kept:
-		data = s.readHead(start, min(end, s.kept))
+		data = s.readKept(start, min(end, s.kept))
 		final = final && int64(len(data)) == end-start
 	default:
 		return Piece{"", from, from}
@@ -193,7 +196,7 @@ func (s *Stream) Page(m redact.Masker, offset int64, limit int) (Piece, error) {
 }
 
 // ErrReleased means that an output was dropped to make room, or with its session.
-var ErrReleased = errors.New("this output is no longer kept, because its session ended or newer output needed the room: terminal_receipt has its start and end")
+var ErrReleased = reason.NotFound.Errorf("this output is no longer kept, because its session ended or newer output needed the room: terminal_receipt has its start and end")
 
 // Last returns at most limit bytes at the end of the stream, none before from.
 func (s *Stream) Last(m redact.Masker, from int64, limit int) Piece {

@@ -32,7 +32,7 @@ type Command struct {
 // Start sends a command to the shell. After an error, nothing has run.
 func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 	switch {
-	case closed(s.lost) || closed(s.currentLeader().link.gone):
+	case s.Lost():
 		return nil, ErrLost
 	case c.Terminal:
 		return s.startTerminal(ctx, c)
@@ -55,6 +55,7 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 	if err := l.link.send(x, s.commandScript(c, stdin, x)); err != nil {
 		return nil, err
 	}
+	c.Stdin = "" // which the run would otherwise keep in memory
 	return &Run{
 		Confinement: s.Confinement, host: s.host, link: l.link, x: x, leader: l.watch.leader, shell: s.shell,
 		finish: func(outcome *Outcome) {

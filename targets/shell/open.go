@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 
 	"termgate/targets"
 )
@@ -79,6 +78,27 @@ func (h *Host) openLike(ctx context.Context, state State) (*Session, error) {
 	return h.newSession(ctx, l, Options{}, login{}, sessionScripts()+state.restore())
 }
 
+// Reopen ends a session that is lost, and starts one in its place. That has its
+// directory and what it had exported, as the next shell has after exit.
+func (s *Session) Reopen(ctx context.Context) (*Session, error) {
+	s.Close()
+	l, err := s.host.startWatchedLeader(ctx, s.confine)
+	if err != nil {
+		return nil, err
+	}
+	old := s.State()
+	fresh, err := s.host.newSession(ctx, l, Options{Confine: s.confine}, login{}, sessionScripts()+old.restore())
+	if err != nil {
+		return nil, err
+	}
+	fresh.Workspace, fresh.notFoundHint = s.Workspace, s.notFoundHint
+	fresh.update(func(state *State) {
+		state.Dir, state.Version = old.Dir, old.Version
+		state.loseShell()
+	})
+	return fresh, nil
+}
+
 // startWatchedLeader does not wait for the reaper: the caller confirms the watch
 // before it sends a command.
 func (h *Host) startWatchedLeader(ctx context.Context, confine *targets.Confinement) (*leader, error) {
@@ -94,9 +114,8 @@ func (h *Host) startWatchedLeader(ctx context.Context, confine *targets.Confinem
 func (h *Host) newSession(ctx context.Context, l *leader, options Options, found login, setup string) (*Session, error) {
 	s := &Session{
 		host: h, confine: options.Confine, notFoundHint: found.notFoundHint(),
-		lookups: make(semaphore, maxLookupsPerSession), lost: make(chan struct{}),
+		lookups: make(semaphore, maxLookupsPerSession),
 	}
-	s.markLost = sync.OnceFunc(func() { close(s.lost) })
 	s.Confinement = l.link.process.Confinement
 	if found.notice != "" {
 		s.Notices = []string{found.notice}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"termgate/targets"
 )
@@ -28,8 +29,7 @@ type Session struct {
 	confine      *targets.Confinement
 	notFoundHint string
 	lookups      semaphore
-	lost         chan struct{}
-	markLost     func()
+	ended        atomic.Bool // by Close
 
 	// These belong to whoever starts the runs.
 	shell       int    // process id; changes when the shell is replaced
@@ -58,12 +58,6 @@ func (s *Session) setLeader(l *leader) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.leader = l
-	go func() {
-		<-l.link.gone
-		if s.currentLeader() == l {
-			s.markLost()
-		}
-	}()
 }
 
 func (s *Session) currentLeader() *leader {
@@ -137,7 +131,7 @@ func (s *Session) replaceLeader(ctx context.Context) error {
 	s.update((*State).loseShell)
 	s.setLeader(fresh)
 	old.close()
-	if closed(s.lost) { // Close came first, and saw only the old one
+	if s.ended.Load() { // Close came first, and saw only the old one
 		fresh.close()
 		return ErrLost
 	}
@@ -157,12 +151,12 @@ func (s *Session) update(change func(*State)) {
 	change(&s.state)
 }
 
-// Lost is closed when the session has ended, by Close or otherwise.
-func (s *Session) Lost() <-chan struct{} { return s.lost }
+// Lost reports whether the session has ended, by Close or otherwise.
+func (s *Session) Lost() bool { return s.ended.Load() || closed(s.currentLeader().link.gone) }
 
 // Close ends the session and its processes, except those under nohup or setsid.
 // It returns within seconds, whatever has hung.
 func (s *Session) Close() {
-	s.markLost()
+	s.ended.Store(true)
 	s.currentLeader().close()
 }

@@ -43,8 +43,10 @@ func (state State) export() string {
 
 // loseShell drops what a new shell will not be given.
 func (state *State) loseShell() {
-	state.Functions, state.Attributed = state.exportedFunctions, nil
-	state.Version++
+	state.Functions = state.exportedFunctions
+	if state.Version > 0 { // else nothing has been set that could be lost
+		state.Version++
+	}
 }
 
 func (state *State) apply(frames []frame) {

@@ -88,10 +88,8 @@ func TestAConfinedShellFollowsSettingsThatAreReplaced(t *testing.T) {
 	if got := r.run("echo $KEPT $PWD; touch ~/made"); got.stdout != "yes /usr\n" || got.Code == 0 || got.Notice != "" {
 		t.Errorf("got %+v", got)
 	}
-	select {
-	case <-r.session.Lost():
+	if r.session.Lost() {
 		t.Error("the session counts as lost")
-	default:
 	}
 }
 

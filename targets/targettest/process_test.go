@@ -99,8 +99,7 @@ func TestClosing(t *testing.T) {
 func TestAClosedSessionStartsNothing(t *testing.T) {
 	on(t, bothKinds, func(r *rig) {
 		r.session.Close()
-		<-r.session.Lost()
-		if _, err := r.session.Start(r.Context(), read("true")); !errors.Is(err, shell.ErrLost) {
+		if _, err := r.session.Start(r.Context(), read("true")); !errors.Is(err, shell.ErrLost) || !r.session.Lost() {
 			r.Errorf("got %v", err)
 		}
 	})

@@ -12,6 +12,8 @@ import (
 
 	"termgate/cmd/termgate/internal/ui"
 	"termgate/gateway"
+	"termgate/gateway/action"
+	"termgate/gateway/inventory"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 )
@@ -59,7 +61,7 @@ func (t *Tour) Run(ctx context.Context) error {
 // send shows a command as the agent sends it, and what comes back.
 func (t *Tour) send(ctx context.Context, host, line string, wait gateway.Wait, want receipt.Status) (gateway.Result, error) {
 	t.prompt(host, line)
-	result := t.Gateway.Run(ctx, tourAgent, gateway.Command{Place: gateway.Place{Host: host}, Line: line}, wait)
+	result := t.Gateway.Run(ctx, tourAgent, gateway.Request{Place: gateway.Place{Host: host}, Action: action.Command{Line: line}}, wait)
 	t.Out.Quote(result.Stdout + result.Stderr)
 	return result, t.expect(result, want)
 }
@@ -78,12 +80,12 @@ func (t *Tour) expect(result gateway.Result, want receipt.Status) error {
 }
 
 func (t *Tour) inspect(ctx context.Context) error {
-	_, err := t.send(ctx, gateway.LocalHost, "grep -n ERROR shop.log | tail -n 5", tourWait, receipt.Succeeded)
+	_, err := t.send(ctx, inventory.LocalHost, "grep -n ERROR shop.log | tail -n 5", tourWait, receipt.Succeeded)
 	return err
 }
 
 func (t *Tour) refusal(ctx context.Context) error {
-	_, err := t.send(ctx, gateway.LocalHost, "ls && rm shop.log", tourWait, receipt.Denied)
+	_, err := t.send(ctx, inventory.LocalHost, "ls && rm shop.log", tourWait, receipt.Denied)
 	return err
 }
 
@@ -124,9 +126,9 @@ func (t *Tour) longTask(ctx context.Context) error {
 }
 
 func (t *Tour) manyHosts(ctx context.Context) error {
-	command := gateway.Command{Hosts: []string{"@web"}, Line: "cat ~/VERSION"}
-	t.prompt(command.Hosts[0], command.Line)
-	result := t.Gateway.Run(ctx, tourAgent, command, tourWait)
+	const hosts, line = "@web", "cat ~/VERSION"
+	t.prompt(hosts, line)
+	result := t.Gateway.Run(ctx, tourAgent, gateway.Request{Hosts: []string{hosts}, Action: action.Command{Line: line}}, tourWait)
 	for _, group := range result.Groups() {
 		t.Out.Quote(strings.Join(group.Hosts, ", ") + ": " + group.Stdout + group.Reason)
 	}

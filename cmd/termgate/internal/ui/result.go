@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"termgate/gateway"
+	"termgate/gateway/reciperun"
 	"termgate/receipt/redact"
 )
 
@@ -64,7 +65,7 @@ func ShowGroups(out, errs *Stream, result gateway.Result) {
 }
 
 // ShowStep prints a step of a recipe and how it ended.
-func ShowStep(out *Stream, step gateway.StepResult) {
+func ShowStep(out *Stream, step reciperun.Step) {
 	if step.Passed {
 		out.Styledf(Green, "\nok    ")
 	} else {

@@ -1,0 +1,219 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"termgate/gateway/inventory"
+	"termgate/gateway/reason"
+	"termgate/receipt"
+	"termgate/receipt/ledger"
+)
+
+// A State is where a question stands.
+//
+//	Waiting ──► Approved ──► Used
+//	   ├──► Denied  │
+//	   └──► Lapsed ◄┘
+type State string
+
+// The states. An approval that is not used in time lapses too.
+const (
+	Waiting  State = "waiting"
+	Approved State = "approved"
+	Used     State = "used"
+	Denied   State = "denied"
+	Lapsed   State = "lapsed"
+)
+
+// idlePoll is how often the ledger is read for a question that no call waits for.
+const idlePoll = 500 * time.Millisecond
+
+// A Question is one request for approval, which may cover several runs. It is
+// safe for concurrent use.
+type Question struct {
+	approvals  *Approvals
+	caller     inventory.Caller
+	id, digest string
+	weight     int
+	lifetime   time.Duration
+	// The ledger has only the wall clock, which can step back. deadline also has
+	// the monotonic one, and whichever runs out first ends the approval.
+	deadline time.Time
+
+	answered chan struct{}   // closed when it stops waiting
+	ctx      context.Context // ends when it can start no more runs; the cause says why
+	end      context.CancelCauseFunc
+	watching sync.WaitGroup
+
+	mu        sync.Mutex
+	decision  *receipt.Approval
+	used      bool
+	prompting bool
+}
+
+// Answered is closed once the question no longer waits for a person.
+func (q *Question) Answered() <-chan struct{} { return q.answered }
+
+// Done is closed once it is denied, has lapsed or is closed.
+func (q *Question) Done() <-chan struct{} { return q.ctx.Done() }
+
+// Err says why Done is closed, and is nil before.
+func (q *Question) Err() error { return context.Cause(q.ctx) }
+
+// State returns where it stands, and who decided if anyone did.
+func (q *Question) State() (State, *receipt.Approval) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.state(), q.decision
+}
+
+func (q *Question) state() State {
+	switch {
+	case reason.Of(q.Err()) == reason.PersonDenied:
+		return Denied
+	case q.Err() != nil:
+		return Lapsed
+	case q.used:
+		return Used
+	case q.decision != nil:
+		return Approved
+	}
+	return Waiting
+}
+
+func (q *Question) watch() {
+	tick := time.NewTicker(idlePoll)
+	defer tick.Stop()
+	for {
+		select {
+		case <-q.ctx.Done():
+			return
+		case <-tick.C:
+			q.Refresh()
+		}
+	}
+}
+
+// Refresh reads the ledger, where any process may have put the answer.
+func (q *Question) Refresh() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	before := q.state()
+	if before != Waiting && before != Approved {
+		return
+	}
+	answer, by, err := q.approvals.ledger.Answer(q.id)
+	switch {
+	case answer == ledger.Refused:
+		q.decision = by
+		q.end(denial(by))
+	case answer == ledger.Lapsed, errors.Is(err, ledger.ErrNotFound), time.Now().After(q.deadline):
+		q.end(q.lapse())
+	case answer == ledger.Approved:
+		q.decision = by
+	case err != nil:
+		q.approvals.log.Warn("reading the answer to a request for approval", "id", q.id, "error", err)
+	}
+	if before == Waiting && q.state() != Waiting {
+		close(q.answered)
+	}
+}
+
+func denial(by *receipt.Approval) error {
+	if Channel(by.How) == Elicitation {
+		return reason.PersonDenied.Errorf("the client declined its approval prompt; if no one saw a prompt, " +
+			"the operator can set `elicitation: false` and approve in the console or with `termgate approve`")
+	}
+	return reason.PersonDenied.Errorf("%s denied it: ask them what to do instead", by.Who)
+}
+
+func (q *Question) lapse() error {
+	if time.Now().Round(0).Before(q.deadline) && time.Now().Before(q.deadline) { // by neither clock
+		return reason.Lapsed.Errorf("the ledger was replaced while it waited, which voids every request and approval: send it again")
+	}
+	return reason.Lapsed.Errorf("it was not approved and executed within %v: send it again", q.lifetime)
+}
+
+// Use records the start of one run, in the transaction that uses the approval
+// up. The question's other runs can follow the first at any time.
+func (q *Question) Use(draft *receipt.Receipt) error {
+	q.Refresh()
+	if err := q.Err(); err != nil {
+		return err
+	}
+	err := q.approvals.ledger.Claim(q.id, q.digest, draft)
+	switch {
+	case errors.Is(err, ledger.ErrLapsed), errors.Is(err, ledger.ErrNotFound):
+		return q.lapse()
+	case err != nil:
+		return reason.LedgerUnavailable.Errorf("nothing was run, because the approval could not be used: %w", err)
+	}
+	q.approvals.remove(q)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.used = true
+	return nil
+}
+
+// A Prompt puts a plan to a person. An error is no answer, and the plan waits on.
+type Prompt func(ctx context.Context, plan ledger.Request) (approved bool, err error)
+
+// Prompt puts the question to its caller's client, and sends how that ended. It
+// returns nil if the client may not answer, or has the question already. The
+// prompt outlives ctx, so that a slow yes still counts.
+func (q *Question) Prompt(ctx context.Context, prompt Prompt) <-chan error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if prompt == nil || !q.caller.Elicitation || q.prompting || q.state() != Waiting {
+		return nil
+	}
+	q.prompting = true
+	result := make(chan error, 1)
+	go func() {
+		err := q.relay(context.WithoutCancel(ctx), prompt)
+		q.mu.Lock()
+		q.prompting = false
+		q.mu.Unlock()
+		result <- err
+	}()
+	return result
+}
+
+func (q *Question) relay(ctx context.Context, prompt Prompt) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-q.answered:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	request, err := q.approvals.ledger.Request(q.id)
+	if err != nil {
+		return err
+	}
+	approved, err := prompt(ctx, request)
+	if err != nil {
+		return err
+	}
+	return q.approvals.Decide(Principal{q.caller, Elicitation}, q.id, approved)
+}
+
+// Close withdraws the question, once none of its runs waits for it.
+func (q *Question) Close() {
+	q.mu.Lock()
+	if q.state() == Waiting {
+		close(q.answered)
+	}
+	q.end(reason.Cancelled.Errorf("the request was withdrawn"))
+	q.mu.Unlock()
+	q.watching.Wait()
+	q.approvals.remove(q)
+	if err := q.approvals.ledger.Withdraw(q.id); err != nil {
+		q.approvals.log.Warn("withdrawing a request for approval", "id", q.id, "error", err)
+	}
+}

@@ -1,0 +1,198 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"termgate/gateway/output"
+	"termgate/gateway/reason"
+	"termgate/gateway/sessions"
+	"termgate/receipt"
+)
+
+// A purpose is what the call that made a batch asked for.
+type purpose int
+
+const (
+	executing  purpose = iota
+	planning           // its runs wait to be executed
+	previewing         // nothing is asked, kept or published
+)
+
+// A batch is one request: a run, or one for each of many hosts. It says when
+// each of them may go on; see permit.go.
+type batch struct {
+	g          *Gateway
+	id         string // the run's, unless there are many hosts
+	caller     Caller
+	purpose    purpose
+	runs       []*run
+	masks      *output.Masks
+	typedInto  *run
+	needsTurn  bool
+	weight     int // the memory that its action holds
+	replyBytes int
+	timeout    time.Duration
+	firstWait  time.Duration
+
+	permit
+
+	mu           sync.Mutex    // also guards the snapshots of the runs
+	changed      chan struct{} // if not nil, closed by the next update
+	sessions     map[sessions.Key]*run
+	executed     bool
+	waitingCalls int
+	unfinished   int
+}
+
+func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
+	limits, summary := g.inventory.Limits, request.Action.Summary()
+	b := &batch{
+		g: g, caller: caller, purpose: p, executed: p == executing, typedInto: request.typedInto,
+		masks:     g.secrets.Of(caller.Name).For(summary.Text, summary.Env, limits.CommandBytes),
+		needsTurn: summary.NeedsTurn, weight: summary.Weight, firstWait: limits.Wait,
+		replyBytes: min(limits.ReplyBytes, cmp.Or(request.ReplyBytes, limits.ReplyBytes)),
+		timeout:    cmp.Or(summary.Timeout, limits.Timeout),
+		sessions:   map[sessions.Key]*run{},
+	}
+	hosts, invalid := g.hostsOf(caller, request)
+	many := len(hosts) > 0
+	if !many {
+		hosts = []string{request.Host}
+	}
+	record := b.newRecord(summary, invalid == nil)
+	for _, host := range hosts {
+		r := &run{
+			batch: b, id: receipt.NewID(), output: g.spool.New(caller.Name),
+			proceed: make(chan struct{}, 1), controls: make(chan control),
+		}
+		r.cursor = r.output.Cursor()
+		r.ctx, r.cancel = context.WithCancelCause(g.ctx)
+		r.openRecord(record, Place{host, request.User, request.Session})
+		d, err := g.inventory.Find(caller, host, request.User)
+		r.destination, r.invalid = d, cmp.Or(invalid, err, sessions.CheckName(request.Session))
+		b.runs = append(b.runs, r)
+	}
+	b.id = b.runs[0].id
+	if many {
+		b.id = receipt.NewID()
+	}
+	b.unfinished = len(b.runs)
+	b.permit = newPermit(summary, len(b.runs), limits.Approval)
+	return b
+}
+
+// hostsOf checks a request, and returns its hosts if it is for many.
+func (g *Gateway) hostsOf(caller Caller, request Request) ([]string, error) {
+	if err := request.Action.Check(g.inventory.Limits); err != nil {
+		return nil, err
+	}
+	if len(request.Hosts) > 0 && request.Host != "" {
+		return nil, reason.InvalidRequest.Errorf("both host and hosts are given: use one of them")
+	}
+	return g.inventory.Expand(caller, request.Hosts)
+}
+
+func (b *batch) many() bool { return b.id != b.runs[0].id }
+
+// submit gives each run its position in its session, and its goroutine.
+func (b *batch) submit(request Request) error {
+	g := b.g
+	g.admit.RLock()
+	defer g.admit.RUnlock()
+	if err := context.Cause(g.ctx); err != nil {
+		return err
+	}
+	var valid []*run
+	var requests []sessions.Request
+	for _, r := range b.runs {
+		if r.invalid != nil {
+			continue
+		}
+		wanted := sessions.Request{Caller: b.caller, Destination: r.destination, Name: request.Session, Cancel: r.cancel}
+		if b.needsTurn && b.purpose == executing {
+			wanted.Turn = r.id
+		}
+		valid, requests = append(valid, r), append(requests, wanted)
+	}
+	for i, lease := range g.sessions.Enqueue(requests...) {
+		valid[i].lease = lease
+	}
+	if b.purpose != previewing {
+		g.batches.add(b)
+	}
+	for _, r := range b.runs {
+		g.runs.Go(func() { r.finish(r.perform(request.Action)) })
+	}
+	return nil
+}
+
+func (b *batch) cancel(cause error) {
+	for _, r := range b.runs {
+		r.cancel(cause)
+	}
+}
+
+// cancelIfCancelled cancels the runs if the client has cancelled the call.
+func (b *batch) cancelIfCancelled(ctx context.Context) bool {
+	cancelled := errors.Is(context.Cause(ctx), ErrCancelled)
+	if cancelled {
+		b.cancel(ErrCancelled)
+	}
+	return cancelled
+}
+
+// leave makes the last change to a run. The last run to leave clears up.
+func (b *batch) leave(change func()) {
+	b.mu.Lock()
+	b.unfinished--
+	last := b.unfinished == 0
+	b.mu.Unlock()
+	if last {
+		b.closeQuestion()
+		defer b.g.batches.shelveFinished(b)
+	}
+	b.update(change)
+}
+
+// update changes the batch or its runs, and wakes those who await a change.
+func (b *batch) update(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change()
+	if b.changed != nil {
+		close(b.changed)
+		b.changed = nil
+	}
+}
+
+// await waits until a condition on the snapshots holds, and reports whether it does.
+func (b *batch) await(ctx context.Context, holds func() bool) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for !holds() {
+		if ctx.Err() != nil {
+			return false
+		}
+		if b.changed == nil {
+			b.changed = make(chan struct{})
+		}
+		changed := b.changed
+		b.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		b.mu.Lock()
+	}
+	return true
+}
+
+func (b *batch) awaitFor(ctx context.Context, limit time.Duration, holds func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return b.await(ctx, holds)
+}

@@ -1,0 +1,104 @@
+// Package inventory holds what the operator has set: the hosts, the rules, the
+// limits, and what each caller may reach. Nothing in it changes once it is made.
+package inventory
+
+import (
+	"time"
+
+	"termgate/policy"
+)
+
+// LocalHost is the name of this machine among the targets.
+const LocalHost = "local"
+
+// An Inventory says where commands may run, and under which settings.
+type Inventory struct {
+	// Mode and AllowNetwork hold for this machine, and for hosts that set none.
+	Mode         policy.Mode
+	AllowNetwork bool
+	// Workspace is the local scope. If it is empty, local calls are refused.
+	Workspace string
+	// Protected are termgate's own files and directories on this machine.
+	Protected []string
+	// Hosts, if there are any, are the only ones that can be reached.
+	Hosts []Host
+	// Aliases lists the hosts that the user's ssh config names.
+	Aliases func() []string
+	Rules   []Rule
+	Limits  Limits
+}
+
+// A Host is an SSH host that the operator has listed.
+type Host struct {
+	Name         string // without an Address: an ssh config alias, or a glob of aliases
+	Address      string
+	Port         int
+	User         string
+	IdentityFile string
+	Mode         policy.Mode // empty for the inventory's
+	AllowNetwork *bool       // nil for the inventory's
+	Workspace    string
+	Groups       []string
+}
+
+// A Rule is an operator's rule and the hosts that it holds for: names, globs
+// and @groups, or none for every target.
+type Rule struct {
+	policy.Rule
+	Hosts []string
+}
+
+// A Caller is who is asking. Sessions, plans and receipts belong to its Name.
+type Caller struct {
+	Name string
+	// Operator may see, follow and stop what belongs to any caller.
+	Operator bool
+	// Hosts are the names, globs and @groups that it may reach; none means all.
+	Hosts []string
+	// Mode, if set, narrows the mode of every target.
+	Mode policy.Mode
+	// Offline turns the network off on every target.
+	Offline bool
+	// Elicitation means that a yes from its client's own prompt is an approval.
+	Elicitation bool
+}
+
+// Sees reports whether c may see what belongs to the caller named owner.
+func (c Caller) Sees(owner string) bool { return c.Operator || c.Name == owner }
+
+// Limits bound what a caller can make the gateway hold or wait for.
+type Limits struct {
+	ReplyBytes          int   // output in one reply
+	KeptBytes           int64 // output of one run that is kept for paging
+	SpoolBytes          int64 // kept output of all runs together
+	SpoolBytesPerCaller int64
+	CommandBytes        int
+	InputBytes          int // stdin, or the content of a write
+	Sessions            int
+	SessionsPerCaller   int
+	SessionIdle         time.Duration
+	Wait                time.Duration // how long a call waits, unless it says
+	Timeout             time.Duration // how long a run may take, unless it says
+	MaxTimeout          time.Duration
+	Approval            time.Duration // how long a plan, and its approval, stay good
+}
+
+// DefaultLimits returns the limits that hold for one caller, unless the operator
+// sets others.
+func DefaultLimits() Limits {
+	return Limits{
+		ReplyBytes:          16 << 10,
+		KeptBytes:           64 << 20,
+		SpoolBytes:          1 << 30,
+		SpoolBytesPerCaller: 1 << 30,
+		CommandBytes:        256 << 10,
+		InputBytes:          8 << 20,
+		Sessions:            1024,
+		SessionsPerCaller:   1024,
+		SessionIdle:         20 * time.Minute,
+		Wait:                25 * time.Second,
+		Timeout:             30 * time.Minute,
+		MaxTimeout:          24 * time.Hour,
+		Approval:            10 * time.Minute,
+	}
+}

@@ -1,0 +1,112 @@
+package sessions
+
+import (
+	"time"
+
+	"termgate/gateway/reason"
+	"termgate/receipt/ledger"
+)
+
+// A session that ends unasked takes its directory and variables with it, and
+// its caller may still count on them. So the next call there is told, once. In
+// one process that is a reset in memory. For the process that follows this one,
+// each session that has such state is noted in the ledger.
+
+// maxResets bounds the resets that are remembered for one caller.
+const maxResets = 4096
+
+type reset struct {
+	cause   string
+	lastRun string
+}
+
+// addReset remembers why a session is ending. m.mu is held.
+func (m *Manager) addReset(s *session, cause string) {
+	resets := m.resets[s.key.Caller]
+	if resets == nil {
+		resets = map[Key]reset{}
+		m.resets[s.key.Caller] = resets
+	}
+	for key := range resets {
+		if len(resets) < maxResets {
+			break
+		}
+		delete(resets, key)
+	}
+	resets[s.key] = reset{cause, s.lastRun}
+}
+
+// Reset says, once, how the session before this one ended, if its caller did not
+// end it. A change must be refused with that, and a read must pass it on. Any
+// other error than [reason.SessionReset] means that it is not known.
+func (l *Lease) Reset() error {
+	m, s := l.m, l.session
+	m.mu.Lock()
+	cause := m.resets[s.key.Caller][s.key].cause
+	delete(m.resets[s.key.Caller], s.key)
+	checked := s.checked
+	m.mu.Unlock()
+	if cause == "" && !checked {
+		abandoned, err := m.abandoned(s.key)
+		if err != nil {
+			return err
+		}
+		if abandoned {
+			cause = "termgate was restarted, which ended the earlier session"
+		}
+	}
+	m.mu.Lock()
+	s.checked = true
+	m.mu.Unlock()
+	if cause == "" {
+		return nil
+	}
+	m.forget(s.key)
+	return reason.SessionReset.Errorf("%s, and this is a new one in %s without its variables", cause, l.Shell.State().Dir)
+}
+
+func (m *Manager) ledgerKey(key Key) ledger.Session {
+	return ledger.Session{Scope: m.options.Scope, Caller: key.Caller, Host: key.Host, User: key.User, Name: key.Name}
+}
+
+// abandoned reports whether an earlier process left state in a session.
+func (m *Manager) abandoned(key Key) (bool, error) {
+	if m.options.Scope == "" {
+		return false, nil
+	}
+	abandoned, err := m.options.Ledger.AbandonedSession(m.ledgerKey(key))
+	if err != nil {
+		return false, reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be read: %w", err)
+	}
+	return abandoned, nil
+}
+
+// note keeps the ledger's note of a session fresh, if it has state to lose.
+func (m *Manager) note(s *session) {
+	idle := m.options.Limits.SessionIdle
+	slack := idle / 100 // spares most calls the write
+	m.mu.Lock()
+	s.hasState = s.hasState || s.shell != nil && s.shell.State().Dir != s.firstDir
+	due := m.options.Scope != "" && s.hasState && time.Since(s.notedAt) >= slack
+	m.mu.Unlock()
+	if !due {
+		return
+	}
+	now := time.Now()
+	if err := m.options.Ledger.NoteSession(m.ledgerKey(s.key), now.Add(idle+slack)); err != nil {
+		m.options.Log.Warn("noting a session", "error", err)
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s.notedAt = now
+}
+
+func (m *Manager) forget(key Key) {
+	if m.options.Scope == "" {
+		return
+	}
+	if err := m.options.Ledger.ForgetSession(m.ledgerKey(key)); err != nil {
+		m.options.Log.Warn("forgetting a session", "error", err) // which costs one needless refusal
+	}
+}
