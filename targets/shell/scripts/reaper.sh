@@ -56,11 +56,16 @@ send() {
 # ignores_only_hup MASK is how nohup looks in a mask of ignored signals.
 ignores_only_hup() { [ $(($1 & 0x4001)) = 1 ]; }
 
+# read_entry reads up to a NUL, where an old bash would cut a line short. Other
+# shells drop the NULs.
+read_entry() {
+	if [ -n "${BASH_VERSION-}" ]; then read -r -d '' entry; else read -r entry; fi
+}
+
 # has_nohup_mark looks in its input for the variable that a session's nohup sets.
-# Shells other than bash drop the NULs between the variables.
 has_nohup_mark() {
 	entry=''
-	while read -r ${BASH_VERSION:+-d ''} entry || [ -n "$entry" ]; do
+	while read_entry || [ -n "$entry" ]; do
 		case $entry in *TERMGATE_NOHUP=1*) return 0 ;; esac
 		entry=''
 	done
