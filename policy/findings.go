@@ -59,6 +59,9 @@ func (a *analysis) record(f finding) {
 	}
 	f.part, f.allowedByRule = a.part, a.allowedByRule && f.rule == nil && f.effect != Forbidden
 	a.counts.add(f)
+	if a.facts.Mode == Confirm && f.verdict(a.facts) == Ask {
+		a.notePattern()
+	}
 	alike := 0
 	for _, old := range a.findings {
 		if old == f {

@@ -50,7 +50,7 @@ func Judge(c Command, f Facts, look Lookup) (Decision, error) {
 	if err != nil {
 		return Decision{}, err
 	}
-	return a.retryAssumingSuccess(walk).decide(), nil
+	return a.decideWalk(walk), nil
 }
 
 // analyse runs a walk, and runs it again with the answers if it had questions.
@@ -106,17 +106,20 @@ func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entr
 		return Decision{}, entry, fmt.Errorf("%s cannot be resolved: it is too long, or its symbolic links form a loop", quote(path))
 	}
 	role := map[Access]table.Role{List: table.List, ReadFile: table.Read, Search: table.Search, WriteFile: table.Write}[access]
+	walk := func(a *analysis) {
+		if access == WriteFile {
+			a.note(Write, "writes", path)
+		}
+		// The tool opens the path in a process of its own, so /dev/fd/3 or
+		// /proc/self/fd/3 would be one of termgate's files or of the SFTP server's.
+		if dependsOnProcess(path) {
+			a.note(Forbidden, "names a file of termgate's own process:", path)
+		}
+		a.judgeEntry(role, entry, path, false)
+	}
 	a := newAnalysis(&f, answers)
-	if access == WriteFile {
-		a.note(Write, "writes", path)
-	}
-	// The tool opens the path in a process of its own, so /dev/fd/3 or
-	// /proc/self/fd/3 would be one of termgate's files or of the SFTP server's.
-	if dependsOnProcess(path) {
-		a.note(Forbidden, "names a file of termgate's own process:", path)
-	}
-	a.judgeEntry(role, entry, path, false)
-	return a.decide(), entry, nil
+	walk(a)
+	return a.decideWalk(walk), entry, nil
 }
 
 // JudgeInput decides on text typed into a running command, whose own decision

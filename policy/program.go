@@ -38,6 +38,7 @@ func (a *analysis) wrapped(args []word.Value) {
 
 func (a *analysis) judgeProgram(args []word.Value, in stream) stream {
 	first := args[0]
+	a.leading = nil
 	if first.Kind != word.Literal {
 		a.unproven("runs a program whose name is not known beforehand", "", "write the name out")
 		a.usePathLikeArguments(args[1:])
@@ -45,11 +46,15 @@ func (a *analysis) judgeProgram(args []word.Value, in stream) stream {
 	}
 	a.programWord = first
 	name, system := programName(first.Text)
+	if !system && a.isOwnProgram(first) {
+		name = "termgate"
+	}
+	call := table.Match(family(name), args[1:])
+	if !isInterpreter(name) {
+		a.leading = leadingWords(args, call)
+	}
 	if !system {
 		a.note(Execute, "runs the program", first.Text)
-		if a.isOwnProgram(first) {
-			name = "termgate"
-		}
 	}
 	switch name {
 	case "find":
@@ -66,7 +71,6 @@ func (a *analysis) judgeProgram(args []word.Value, in stream) stream {
 	if word.Like("python*|php", name) {
 		a.wrapped(scriptCommand(args[1:])) // the interpreter itself stays an execute
 	}
-	call := table.Match(family(name), args[1:])
 	if call == nil {
 		if system {
 			a.note(Execute, "runs a program that the policy does not know to be a read:", name)

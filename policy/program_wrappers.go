@@ -35,6 +35,7 @@ func (a *analysis) evaluate(code word.Value, bash bool) {
 	if err == nil {
 		outer := a.frame
 		a.origin, a.spelt = a.originOf(code)
+		a.inShellCode = true
 		a.nested(func() { a.script(s, stream{}) })
 		a.frame = outer
 	}

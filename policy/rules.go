@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -41,7 +42,34 @@ func ParseRule(action, command string) (Rule, error) {
 		}
 		r.words = append(r.words, text)
 	}
+	if err := checkCanMatch(r.words); err != nil {
+		return Rule{}, fmt.Errorf("command %q can never match: %w", command, err)
+	}
 	return r, nil
+}
+
+// toolNames matches termgate's tools, also as clients name them.
+const toolNames = "execute_command|terminal_plan|terminal_execute|terminal_control|terminal_receipt|run_recipe|read_terminal_output|write_to_terminal|" +
+	"send_control_character|list_targets|close_session|list_directory|read_file|search_files|write_file|copy_file|mcp__*"
+
+// checkCanMatch refuses a rule that its operator would rely on in vain.
+func checkCanMatch(words []string) error {
+	if len(words) == 0 {
+		return nil
+	}
+	program := words[0]
+	hidden := func(r rune) bool { return r > unicode.MaxASCII && !unicode.IsPrint(r) }
+	switch {
+	case word.Like(toolNames, strings.ToLower(program)):
+		return fmt.Errorf("%s is a tool, and rules match only shell commands; limit the tools with the mode and the workspace", program)
+	case strings.ContainsFunc(strings.Join(words, ""), hidden):
+		return errors.New("it holds an invisible character, such as a no-break space; type it again")
+	case program == "", strings.HasPrefix(program, "-"), strings.HasSuffix(program, "/"):
+		return errors.New("its first word must name a program")
+	case strings.Contains(strings.Split(program, "/")[0], " "):
+		return errors.New("the inner quotes make one word of it; leave them out")
+	}
+	return nil
 }
 
 func simpleCommand(text string) ([]*syntax.Word, error) {

@@ -57,6 +57,8 @@ func TestBadRules(t *testing.T) {
 	for _, c := range [][3]string{
 		{"permit", "ls", "allow, ask or deny"}, {"allow", " ", "empty"}, {"deny", "a | b", "one simple command"}, {"deny", "a > b", "one simple command"},
 		{"deny", "git * push", "word 2"}, {"deny", "rm -rf /*", "word 3"}, {"deny", "cat $HOME", "word 2"}, {"deny", "echo 'a", "syntax error"},
+		{"deny", "write_file *", "is a tool"}, {"ask", "Read_File .env", "is a tool"}, {"deny", "mcp__termgate__copy_file", "is a tool"},
+		{"deny", "git\u00a0push *", "invisible"}, {"deny", "--force *", "name a program"}, {"deny", "/etc/ *", "name a program"}, {"deny", "'git push' *", "quotes"},
 	} {
 		if _, err := policy.ParseRule(c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s %q: got %v, want %q", c[0], c[1], err, c[2])

@@ -27,12 +27,15 @@ type analysis struct {
 	// takesSQL reports a database client that may be given commands later.
 	takesSQL bool
 	counts   counts
+	// patterns matches the commands that ask, and beyondPatterns reports that more does.
+	patterns       []string
+	beyondPatterns bool
 	// line is what the caller sent, and exclusions are to be added to it.
 	line       string
 	exclusions []exclusion
 	// skipMildEffects leaves out writes and executes, for text that may not be shell.
 	skipMildEffects bool
-	// assumeSuccess assumes that the line's changes work; see reconsider.
+	// assumeSuccess assumes that the line's changes work; see asTrusted.
 	assumeSuccess bool
 
 	exceeded           limit
@@ -49,6 +52,10 @@ type frame struct {
 	spelt  bool
 	// programWord is the word that names the current program.
 	programWord word.Value
+	// leading holds the words that say what the current command is, if a rule can.
+	leading []word.Value
+	// inShellCode reports code that is given to a shell as a value.
+	inShellCode bool
 	// input is the text that the current simple command is fed, through any wrappers.
 	input word.Value
 	// inLoop reports that a word may be reached again, with another value.

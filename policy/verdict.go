@@ -109,6 +109,13 @@ type Decision struct {
 	// OnlyReadsAndRules reports that the line is made wholly of proven reads and of
 	// commands that a rule allows, so that nothing in it rests on the mode.
 	OnlyReadsAndRules bool
+	// Routine reports that trusted mode would allow the same line or file access.
+	// It is false for typed input.
+	Routine bool
+	// Programs holds a rule's pattern, such as "go test *", for each command that
+	// makes a Routine line ask. It is nil if a shell or an interpreter does, or what
+	// no rule covers, such as a redirection. See [Decision.Within].
+	Programs []string
 	// Interactive reports that the line may act on what is typed into it even
 	// if it only reads, as a pager does on "!". See [JudgeInput].
 	Interactive bool

@@ -30,6 +30,8 @@ type Call struct {
 	Excludes   Excludes
 	// Rest holds the words after the last sub-command.
 	Rest []word.Value
+	// HasSubcommands reports that the table has longer names that start with Name.
+	HasSubcommands bool
 	// Hint says how to use the program as a read.
 	Hint string
 }
@@ -132,6 +134,7 @@ func (c *Call) descend(p *program, names []name, args []word.Value) (*program, [
 			return v.Kind == word.Literal && len(below) > 0
 		})
 		if len(rest) == 0 {
+			c.HasSubcommands = true
 			break
 		}
 		for _, extra := range level.Operands { // it would be the sub-command
