@@ -13,6 +13,9 @@ allow_network: false
 # A session closes after this long without a command.
 session_idle: 20m
 
+# How long output beyond a receipt's excerpt is kept; 0 keeps none.
+keep_output: 7d
+
 # Whether a yes in a stdio client's own prompt counts as an approval.
 elicitation: true
 
@@ -71,6 +74,7 @@ limits:
   reply_bytes: 16KiB # output in one reply
   kept_bytes: 64MiB # output of one run that is kept for paging
   spool_bytes: 1GiB # kept output of all runs together
+  archive_bytes: 1GiB # output that is kept beside the receipts
   command_bytes: 256KiB
   input_bytes: 8MiB # stdin, or the content of a write
   request_bytes: 16MiB

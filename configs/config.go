@@ -16,6 +16,7 @@ type Config struct {
 	Workspace    Path          `key:"workspace" env:"WORKSPACE_ROOT"`
 	AllowNetwork bool          `key:"allow_network" env:"ALLOW_NETWORK"`
 	SessionIdle  time.Duration `key:"session_idle"`
+	KeepOutput   Retention     `key:"keep_output"`
 	PassEnv      []string      `key:"pass_env"`
 	Elicitation  bool          `key:"elicitation"`
 
@@ -92,6 +93,7 @@ type Limits struct {
 	ReplyBytes        Size          `key:"reply_bytes"`
 	KeptBytes         Size          `key:"kept_bytes"`
 	SpoolBytes        Size          `key:"spool_bytes"`
+	ArchiveBytes      Size          `key:"archive_bytes"`
 	CommandBytes      Size          `key:"command_bytes"`
 	InputBytes        Size          `key:"input_bytes"`
 	RequestBytes      Size          `key:"request_bytes"`

@@ -24,6 +24,7 @@ func Load(paths Paths, flags map[string]*pflag.Flag) (*Config, error) {
 	layers := viper.New()
 	layers.SetDefault("mode", "inspect")
 	layers.SetDefault("session_idle", 20*time.Minute)
+	layers.SetDefault("keep_output", "7d")
 	layers.SetDefault("elicitation", true)
 	if err := mergeFiles(layers, paths); err != nil {
 		return nil, err

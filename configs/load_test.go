@@ -79,7 +79,7 @@ func TestDefaultsIgnoreTheWorkspace(t *testing.T) {
 	write(t, ".env", "APPROVAL_MODE=trusted")
 	located, err := Locate("")
 	must(t, err)
-	want := &Config{Mode: "inspect", Workspace: Path(paths.Home + "/project"), SessionIdle: 20 * time.Minute, Elicitation: true, Paths: paths}
+	want := &Config{Mode: "inspect", Workspace: Path(paths.Home + "/project"), SessionIdle: 20 * time.Minute, KeepOutput: Retention(7 * 24 * time.Hour), Elicitation: true, Paths: paths}
 	if got := load(t, located); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)
 	}
@@ -141,6 +141,16 @@ func TestEachSourceBeatsTheLast(t *testing.T) {
 	}
 }
 
+func TestKeepOutput(t *testing.T) {
+	paths := scratch(t)
+	for text, want := range map[string]time.Duration{"0": 0, "0d": 0, "30 D": 720 * time.Hour, "90m": 90 * time.Minute} {
+		write(t, paths.File, "keep_output: "+text)
+		if got := load(t, paths).KeepOutput; got != Retention(want) {
+			t.Errorf("%s: got %v", text, time.Duration(got))
+		}
+	}
+}
+
 func TestVariables(t *testing.T) {
 	paths := scratch(t)
 	write(t, paths.DotEnv, "AUTH_TOKEN=one\nDEEPSEEK_API_KEY=three\nALLOW_NETWORK=yes\n")
@@ -173,6 +183,8 @@ func TestAFaultInTheFileIsNamed(t *testing.T) {
 		"mode: inspect\nmode: trusted":  "already defined",
 		"mode: inspect\nMode: trusted":  "line 2: mode: set twice",
 		"mode: inspect\n---\nrules: []": "second YAML document",
+		"keep_output: 7":                "such as 12h or 7d",
+		"keep_output: -1d":              "keep_output",
 		"session_idle: 20":              "session_idle",
 		"allow_network: maybe":          "true or false",
 		"limits: {sessions: 0}":         "limits.sessions",

@@ -30,6 +30,8 @@ type (
 	Size int64
 	// A Count is a positive number.
 	Count int
+	// A Retention is how long something is kept, or zero for not at all.
+	Retention time.Duration
 	// A Port is a TCP port, or zero.
 	Port int
 )
@@ -65,6 +67,8 @@ func (p parser) parse(kind reflect.Type, text string) (any, error) {
 		return parseInRange[Port](text, 0, math.MaxUint16)
 	case time.Duration:
 		return parseDuration(text)
+	case Retention:
+		return parseRetention(text)
 	case bool, *bool:
 		return parseBool(text)
 	case []string:
@@ -100,11 +104,30 @@ func parseBool(text string) (bool, error) {
 }
 
 func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	d, err := readDuration(text)
 	if err != nil || d <= 0 {
 		return 0, fmt.Errorf("%q is not a positive time with a unit, such as 30s, 20m or 2h", text)
 	}
 	return d, nil
+}
+
+func parseRetention(text string) (Retention, error) {
+	d, err := readDuration(text)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not 0 or a time with a unit, such as 12h or 7d", text)
+	}
+	return Retention(d), nil
+}
+
+// readDuration also takes a whole number of days.
+func readDuration(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	number, inDays := strings.CutSuffix(text, "d")
+	if !inDays {
+		return time.ParseDuration(text)
+	}
+	days, err := strconv.ParseUint(number, 10, 16)
+	return time.Duration(days) * 24 * time.Hour, err
 }
 
 // parseSize refuses a comma, which humanize would drop, making 15 of 1,5.

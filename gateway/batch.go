@@ -31,6 +31,7 @@ type batch struct {
 	purpose    purpose
 	runs       []*run
 	masks      *output.Masks
+	stdin      recordedInput
 	typedInto  *run
 	needsTurn  bool
 	weight     int // the memory that its action holds
@@ -64,6 +65,11 @@ func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
 		hosts = []string{request.Host}
 	}
 	record := b.newRecord(summary, invalid == nil)
+	record.ParentID = request.ParentID
+	if many {
+		b.id = receipt.NewID()
+		record.ParentID = b.id
+	}
 	for _, host := range hosts {
 		r := &run{
 			batch: b, id: receipt.NewID(), output: g.spool.New(caller.Name),
@@ -76,10 +82,7 @@ func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
 		r.destination, r.invalid = d, cmp.Or(invalid, err, sessions.CheckName(request.Session))
 		b.runs = append(b.runs, r)
 	}
-	b.id = b.runs[0].id
-	if many {
-		b.id = receipt.NewID()
-	}
+	b.id = cmp.Or(b.id, b.runs[0].id)
 	b.unfinished = len(b.runs)
 	b.permit = newPermit(summary, len(b.runs), limits.Approval)
 	return b

@@ -102,6 +102,7 @@ func New(o Options) *Gateway {
 		recorder:  &recorder{ledger: o.Ledger, log: o.Log},
 		spool: output.NewSpool(o.SpoolDir, output.Limits{
 			Total: limits.SpoolBytes, PerCaller: limits.SpoolBytesPerCaller, PerRun: limits.KeptBytes, Read: max(limits.ReplyBytes, eventBytes),
+			Ends: archivedEnds,
 		}),
 	}
 	g.batches = newRetention(g.spool)
@@ -111,6 +112,7 @@ func New(o Options) *Gateway {
 		OnClose: g.batches.releaseOutput,
 	})
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
+	g.runs.Go(g.trimArchive)
 	g.close = sync.OnceValue(g.shutDown)
 	return g
 }

@@ -48,7 +48,11 @@ func (g *Gateway) typeInto(ctx context.Context, caller Caller, place Place, inpu
 		}
 		return target.awaitKeyboard(ctx)
 	}
-	return g.Run(ctx, caller, Request{Place: place, Action: input, typedInto: target}, wait)
+	request := Request{Place: place, Action: input, typedInto: target}
+	if target != nil {
+		request.ParentID = target.id
+	}
+	return g.Run(ctx, caller, request, wait)
 }
 
 func (r *run) awaitStart(ctx context.Context) snapshot {

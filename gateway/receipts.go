@@ -29,10 +29,10 @@ func (g *Gateway) Receipt(caller Caller, id string) (receipt.Signed, error) {
 	return receipt.Signed{}, err
 }
 
-// Receipts lists the receipts that a caller may see, newest first.
-func (g *Gateway) Receipts(caller Caller, filter ledger.Filter) ([]receipt.Signed, error) {
+// Receipts searches the receipts that a caller may see.
+func (g *Gateway) Receipts(caller Caller, filter ledger.Filter) (ledger.Page, error) {
 	if filter.Caller != "" && !caller.Sees(filter.Caller) {
-		return []receipt.Signed{}, nil
+		return ledger.Page{Receipts: []receipt.Signed{}}, nil
 	}
 	if !caller.Operator {
 		filter.Caller = caller.Name
@@ -41,5 +41,5 @@ func (g *Gateway) Receipts(caller Caller, filter ledger.Filter) ([]receipt.Signe
 	if err := g.ledger.Recover(); err != nil {
 		g.log.Warn("recovering the runs of dead processes", "error", err)
 	}
-	return g.ledger.List(filter)
+	return g.ledger.Search(filter)
 }

@@ -32,6 +32,11 @@ func TestARecipeOnlyNarrows(t *testing.T) {
 		w.shows(r.Steps[1].Result, w.path("app")+"\n")
 		w.contains(r.Reason, "outside", "denied")
 		w.absent("app/made")
+		for _, step := range r.Steps {
+			if parent := w.receipt(step.Result.ID).ParentID; parent == "" || parent != r.ID {
+				w.Errorf("step %s of %s has the parent %q", step.Name, r.ID, parent)
+			}
+		}
 		if open := w.Gateway.Sessions(agent); len(open) > 0 {
 			w.Errorf("the recipe left %+v open", open)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"termgate/gateway/action"
@@ -18,9 +19,11 @@ import (
 	"termgate/receipt/redact"
 )
 
-// How much a receipt holds of each stream, of a reason, and of a directory.
+// How much a receipt holds of each stream, of what was written, of a reason, and
+// of a directory.
 const (
 	maxExcerpt = 4 << 10
+	maxWritten = 16 << 10 // stdin, or a diff
 	maxReason  = 2 << 10
 	maxDir     = 4 << 10
 )
@@ -31,8 +34,30 @@ func (b *batch) newRecord(summary action.Summary, valid bool) receipt.Receipt {
 	b.setCommand(&record, summary.Text)
 	if valid { // else a name may be anything, even a secret
 		record.EnvNames = slices.Sorted(maps.Keys(summary.Env))
+		b.stdin = recordInput(summary.Stdin, b.masks.Record())
 	}
 	return record
+}
+
+// recordedInput is what a receipt holds of a command's stdin.
+type recordedInput struct{ excerpt, hash string }
+
+func recordInput(stdin string, mask redact.Masker) recordedInput {
+	if stdin == "" {
+		return recordedInput{}
+	}
+	start := []byte(stdin[:min(len(stdin), maxWritten+redact.Context)])
+	excerpt := mask.Window(start, 0, min(len(start), maxWritten))
+	if len(stdin) > maxWritten {
+		excerpt = strings.TrimRight(excerpt, "\ufffd") + "…"
+	}
+	return recordedInput{output.Clip(excerpt, maxWritten), receipt.Hash([]byte(stdin))}
+}
+
+// isSecret reports whether a run touches secrets. Its caller reads its receipt,
+// and the ledger outlasts them, so it leaves no stdin, diff or further output.
+func isSecret(record *receipt.Receipt) bool {
+	return slices.Contains(record.Effects, string(policy.Secret))
 }
 
 func (b *batch) setCommand(record *receipt.Receipt, text string) {
@@ -59,6 +84,10 @@ func (r *run) noteRuling(ruling action.Ruling) {
 	record.Decision, record.Risk, record.Effects = ruling.Verdict.String(), ruling.Risk, nil
 	for _, effect := range ruling.Effects {
 		record.Effects = append(record.Effects, string(effect))
+	}
+	record.Stdin, record.StdinSHA256 = b.stdin.excerpt, b.stdin.hash
+	if isSecret(&record) {
+		record.Stdin, record.StdinSHA256 = "", ""
 	}
 	b.update(func() { r.record = record })
 }
@@ -105,6 +134,9 @@ func (r *run) seal(outcome action.Outcome) receipt.Receipt {
 	final.FinishedAt = time.Now()
 	final.DurationMS = final.FinishedAt.Sub(final.StartedAt).Milliseconds()
 	final.Confinement = cmp.Or(final.Confinement, "none")
+	if !isSecret(&final) {
+		final.Diff = output.Clip(outcome.Diff, maxWritten)
+	}
 
 	stdout, stderr := &r.output.Stdout, &r.output.Stderr
 	out, errOut := stdout.Excerpt(mask, 0, maxExcerpt), stderr.Excerpt(mask, 0, maxExcerpt)
@@ -118,10 +150,10 @@ func (r *run) seal(outcome action.Outcome) receipt.Receipt {
 }
 
 // abridged keeps the record of what did not start to a few KiB, however large
-// the request. The hash is still that of the whole command.
+// the request. The hashes are still those of the whole.
 func abridged(record receipt.Receipt) receipt.Receipt {
-	const maxCommand, maxNames, maxName = 2 << 10, 16, 64
-	record.Command = output.Clip(record.Command, maxCommand)
+	const maxCommand, maxStdin, maxNames, maxName = 2 << 10, 512, 16, 64
+	record.Command, record.Stdin = output.Clip(record.Command, maxCommand), output.Clip(record.Stdin, maxStdin)
 	record.EnvNames = slices.Clone(record.EnvNames[:min(len(record.EnvNames), maxNames)])
 	for i, name := range record.EnvNames {
 		record.EnvNames[i] = output.Clip(name, maxName)

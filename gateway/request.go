@@ -27,6 +27,8 @@ type Request struct {
 	Action action.Action
 	// ReplyBytes, if set, lowers the limit on the output in a reply.
 	ReplyBytes int
+	// ParentID names what the request is part of, such as the run of a recipe.
+	ParentID string
 
 	typedInto *run // whose reply stands for this one's, once this has succeeded
 }

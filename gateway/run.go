@@ -168,6 +168,7 @@ func (r *run) finish(outcome action.Outcome) {
 	final := r.seal(outcome)
 	recorded := r.needsReceipt(outcome.Err)
 	if recorded {
+		r.archiveOutput(&final)
 		if err := b.g.recorder.store(final, r.started); err != nil {
 			outcome.Notices = append(outcome.Notices, err.Error())
 		}

@@ -287,9 +287,9 @@ func (w *world) receipt(id string) receipt.Signed {
 
 func (w *world) receipts() []receipt.Signed {
 	w.Helper()
-	all, err := w.Ledger.List(ledger.Filter{Limit: 1000})
+	all, err := w.Ledger.Search(ledger.Filter{Limit: 1000})
 	must(w, err)
-	return all
+	return all.Receipts
 }
 
 // notStored checks every byte of the ledger's files.

@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/gateway/inventory"
 	"termgate/policy"
+	"termgate/receipt/archive"
 	"termgate/receipt/redact"
 	"termgate/targets/local"
 )
@@ -100,6 +102,7 @@ func gatewayLimits(config *configs.Config) (inventory.Limits, error) {
 		KeptBytes:           cmp.Or(int64(set.KeptBytes), usual.KeptBytes),
 		SpoolBytes:          spool,
 		SpoolBytesPerCaller: spool / int64(shares),
+		Archive:             archive.Limits{KeepFor: time.Duration(config.KeepOutput), MaxBytes: cmp.Or(int64(set.ArchiveBytes), usual.Archive.MaxBytes)},
 		CommandBytes:        cmp.Or(int(set.CommandBytes), usual.CommandBytes),
 		InputBytes:          cmp.Or(int(set.InputBytes), usual.InputBytes),
 		Sessions:            sessions,

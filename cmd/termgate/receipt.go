@@ -117,21 +117,20 @@ func newReceiptOutputCommand(term *ui.Terminal) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			paths, err := locate(cmd)
-			if err != nil {
-				return err
-			}
 			stream := archive.Stdout
 			if stderr {
 				stream = archive.Stderr
 			}
-			data, err := archive.Archive{StateDir: paths.State}.Read(signed, stream)
-			if err != nil {
-				return err
-			}
-			out := term.Out.Relay(redact.Visible)
-			_, err = out.Write(data)
-			return errors.Join(err, out.Close())
+			return withLedger(cmd, func(book *ledger.Ledger) error {
+				kept, err := book.Archive().Open(signed, stream)
+				if err != nil {
+					return err
+				}
+				defer kept.Close()
+				out := term.Out.Relay(redact.Visible)
+				_, err = io.Copy(out, kept)
+				return errors.Join(err, out.Close())
+			})
 		},
 	}
 	cmd.Flags().BoolVar(&stderr, "stderr", false, "print its standard error instead")

@@ -11,7 +11,6 @@ import (
 
 	"termgate/cmd/termgate/internal/ui"
 	"termgate/receipt"
-	"termgate/receipt/archive"
 	"termgate/receipt/ledger"
 )
 
@@ -185,5 +184,5 @@ func prune(ctx context.Context, term *ui.Terminal, book *ledger.Ledger, options 
 		return err
 	}
 	term.Out.Printf("Pruned %s.\n", what)
-	return archive.Archive{StateDir: book.Dir()}.RemoveBefore(options.before)
+	return book.Archive().RemoveBefore(options.before)
 }

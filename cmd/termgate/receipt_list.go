@@ -41,7 +41,7 @@ func newReceiptListCommand(term *ui.Terminal) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Host, "host", "", "only those of this `host`")
 	flags.StringVar(&filter.Caller, "caller", "", "only those of this `caller`")
-	flags.StringVar(&filter.Text, "text", "", "only those with this `text` in the command, directory, intent, input, diff, reason or output")
+	flags.StringVar(&filter.Text, "text", "", "only those with this `text` in the command, directory, intent, input, diff, reason, output or parent_id")
 	flags.Func("status", "only those with this `status`", func(text string) error {
 		filter.Status = receipt.Status(strings.ToLower(text))
 		if !filter.Status.Final() {

@@ -70,6 +70,8 @@ type Outcome struct {
 	// Dir is where a command has left its session.
 	Dir           string
 	ContentSHA256 string
+	// Diff is what a write has changed, masked.
+	Diff string
 	// Text, if set, replaces what the receipt says was asked.
 	Text    string
 	Notices []string

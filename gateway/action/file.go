@@ -64,7 +64,7 @@ func (at Site) doFileWork(ctx context.Context, ruling Ruling, work fileWork) Out
 	if err != nil {
 		return Outcome{Err: explainMissing(err, ruling)}
 	}
-	return Outcome{ContentSHA256: report.SHA256, Notices: []string{report.More}}
+	return Outcome{ContentSHA256: report.SHA256, Diff: report.Diff, Notices: []string{report.More}}
 }
 
 func (at Site) startFileWork(ruling Ruling, work fileWork) (Started, error) {

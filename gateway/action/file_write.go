@@ -87,10 +87,14 @@ func (w Write) Start(_ context.Context, at Site, ruling Ruling) (Started, error)
 			return files.Report{}, err
 		}
 		report, err := files.Write(ctx, fsys, resolved, strings.NewReader(change.New), 0o644)
+		if err != nil {
+			return report, err
+		}
+		report.Diff = change.Diff(resolved, at.Masks.Record())
 		if w.OldText == nil && change.New != w.Content {
 			report.More = "the file kept its line ends and byte order mark, which content did not have: to change those, use execute_command"
 		}
-		return report, err
+		return report, nil
 	})
 }
 

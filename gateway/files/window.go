@@ -19,6 +19,8 @@ type Report struct {
 	Text, More string
 	// SHA256 is the hash of what a write or a copy stored.
 	SHA256 string
+	// Diff is what a write changed, for its receipt.
+	Diff string
 }
 
 // openRegular refuses devices and pipes, which may block or never end.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -28,11 +29,11 @@ func (s *Server) listReceipts(w http.ResponseWriter, r *http.Request, caller gat
 	if err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
-	found, err := s.opts.Gateway.Receipts(caller, filter)
+	page, err := s.opts.Gateway.Receipts(caller, filter)
 	if err != nil {
 		return err
 	}
-	return replyList(w, "receipts", found)
+	return reply(w, page)
 }
 
 // parseFilter refuses what it does not understand, since a filter that is
@@ -100,15 +101,16 @@ func (s *Server) receiptOutput(w http.ResponseWriter, r *http.Request, caller ga
 	if err != nil {
 		return err
 	}
-	data, err := archive.Archive{StateDir: s.opts.Ledger.Dir()}.Read(signed, stream)
+	kept, err := s.opts.Ledger.Archive().Open(signed, stream)
 	if errors.Is(err, archive.ErrNotKept) {
 		return refuse(http.StatusNotFound, "%v", err)
 	}
 	if err != nil {
 		return err
 	}
+	defer kept.Close()
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, err = w.Write(data)
+	_, err = io.Copy(w, kept)
 	return err
 }
 

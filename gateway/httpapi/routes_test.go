@@ -150,6 +150,10 @@ func TestReceipts(t *testing.T) {
 	lacks(t, r.expect(200, agentToken, "GET /receipts/"+first+"/output?stream=stderr", ""), "needle")
 	r.expect(400, agentToken, "GET /receipts/"+first+"/output?stream=stdin", "")
 	r.expect(404, otherToken, "GET /receipts/"+first+"/output", "")
+	long := r.run(agentToken, "seq 9000 >&2").ID
+	contains(t, r.expect(200, agentToken, "GET /receipts/"+long+"/output?stream=stderr", ""), "\n4500\n")
+	contains(t, r.expect(200, agentToken, "GET /receipts?limit=1", ""), `"next":3`)
+	lacks(t, r.expect(200, agentToken, "GET /receipts?before=3", ""), `"next"`)
 }
 
 // advised gives the server an advisor whose model always proposes one command.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"termgate/policy"
+	"termgate/receipt/archive"
 )
 
 // LocalHost is the name of this machine among the targets.
@@ -72,6 +73,7 @@ type Limits struct {
 	KeptBytes           int64 // output of one run that is kept for paging
 	SpoolBytes          int64 // kept output of all runs together
 	SpoolBytesPerCaller int64
+	Archive             archive.Limits // output that outlasts its run
 	CommandBytes        int
 	InputBytes          int // stdin, or the content of a write
 	Sessions            int
@@ -91,6 +93,7 @@ func DefaultLimits() Limits {
 		KeptBytes:           64 << 20,
 		SpoolBytes:          1 << 30,
 		SpoolBytesPerCaller: 1 << 30,
+		Archive:             archive.Limits{KeepFor: 7 * 24 * time.Hour, MaxBytes: 1 << 30},
 		CommandBytes:        256 << 10,
 		InputBytes:          8 << 20,
 		Sessions:            1024,

@@ -98,8 +98,8 @@ func TestProgressAndCancellation(t *testing.T) {
 func (r *rig) awaitReceipt(status receipt.Status) {
 	r.Helper()
 	targettest.Await(r, "a receipt that says "+string(status), func() bool {
-		found, err := r.Ledger.List(ledger.Filter{Status: status})
-		return err == nil && len(found) == 1
+		found, err := r.Ledger.Search(ledger.Filter{Status: status})
+		return err == nil && len(found.Receipts) == 1
 	})
 }
 

@@ -58,6 +58,7 @@ func (o *Output) Release() {
 	defer o.mu.Unlock()
 	o.closed = true
 	for _, s := range o.Streams() {
+		s.dropEnds()
 		if len(s.blocks) > 0 {
 			o.spool.free(o.caller, s.blocks)
 			s.head, s.blocks, s.tail, s.kept = nil, nil, nil, 0

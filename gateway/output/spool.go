@@ -14,6 +14,8 @@ type Limits struct {
 	Total, PerCaller, PerRun int64
 	// Read is the most that will be read at once.
 	Read int
+	// Ends is how much of each end of a stream [Stream.WriteEnds] gives.
+	Ends int64
 }
 
 // A Spool is the disk space that all runs share. It is one file, so that kept
@@ -22,6 +24,9 @@ type Limits struct {
 type Spool struct {
 	dir    string
 	limits Limits
+	// masking has a place for each chunk that is being masked, which bounds the
+	// memory of runs that end together.
+	masking chan struct{}
 
 	mu        sync.Mutex
 	file      *os.File // nil while no block is in use
@@ -32,7 +37,7 @@ type Spool struct {
 
 // NewSpool returns a spool in dir.
 func NewSpool(dir string, limits Limits) *Spool {
-	return &Spool{dir: dir, limits: limits, used: map[string]int64{}}
+	return &Spool{dir: dir, limits: limits, masking: make(chan struct{}, 8), used: map[string]int64{}}
 }
 
 // Crowded reports whether a caller's finished runs should make room.

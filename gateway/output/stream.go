@@ -25,6 +25,9 @@ type Stream struct {
 	blocks []block // the rest of them
 	kept   int64
 	tail   []byte // the last bytes, once kept < size
+
+	ends        map[int64]block // by slot; see ends.go
+	endsDropped bool
 }
 
 // Write never fails: what cannot be kept is still counted and hashed.
@@ -49,6 +52,7 @@ func (s *Stream) Write(p []byte) (int, error) {
 		}
 	}
 	if len(rest) > 0 {
+		s.holdEnds(rest, s.size+int64(len(p)-len(rest)))
 		rest = rest[max(0, len(rest)-tailSize):]
 		stay := s.tail[max(0, len(s.tail)+len(rest)-tailSize):]
 		s.tail = append(s.tail[:copy(s.tail, stay)], rest...)
@@ -237,8 +241,10 @@ func (s *Stream) Excerpt(m redact.Masker, from int64, limit int) Excerpt {
 		return Excerpt{Text: head.Text + tail.Text, To: tail.To}
 	}
 	return Excerpt{
-		Text: fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", head.Text, tail.From-head.To, tail.Text),
+		Text: head.Text + gapLine(tail.From-head.To) + tail.Text,
 		To:   tail.To,
 		Gap:  [2]int64{head.To, tail.From},
 	}
 }
+
+func gapLine(bytes int64) string { return fmt.Sprintf("\n[… %d bytes left out …]\n", bytes) }

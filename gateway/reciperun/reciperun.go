@@ -46,6 +46,7 @@ type Step struct {
 // step that does not pass.
 type Result struct {
 	Recipe     string         `json:"recipe"`
+	ID         string         `json:"id"`     // the parent_id in the receipts of its steps
 	Status     receipt.Status `json:"status"` // succeeded, failed, running or awaiting_approval
 	Passed     bool           `json:"passed"`
 	Steps      []Step         `json:"steps"`
@@ -117,7 +118,7 @@ func (rr *Runner) start(ctx context.Context, k key, caller gateway.Caller, reque
 	}
 	// The steps outlive the call, but not its cancellation.
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	r := &run{cancel: cancel, done: make(chan struct{}), result: Result{Recipe: k.recipe, Steps: []Step{}}}
+	r := &run{cancel: cancel, done: make(chan struct{}), result: Result{Recipe: k.recipe, ID: receipt.NewID(), Steps: []Step{}}}
 	rr.runs[k] = r
 	go func() {
 		defer close(r.done)
@@ -129,8 +130,8 @@ func (rr *Runner) start(ctx context.Context, k key, caller gateway.Caller, reque
 }
 
 func (rr *Runner) takeSteps(ctx context.Context, r *run, caller gateway.Caller, request Request, prompt approvals.Prompt) {
-	recipe, limits := request.Recipe, rr.gateway.Inventory().Limits
-	place := gateway.Place{Host: request.Host, Session: "recipe-" + receipt.NewID()}
+	id, recipe, limits := r.result.ID, request.Recipe, rr.gateway.Inventory().Limits
+	place := gateway.Place{Host: request.Host, Session: "recipe-" + id}
 	defer rr.gateway.CloseSession(context.WithoutCancel(ctx), caller, place) //nolint:errcheck // there is none if no step got that far
 
 	caller.Mode = policy.Stricter(caller.Mode, policy.Mode(recipe.Permissions.Mode))
@@ -142,7 +143,7 @@ func (rr *Runner) takeSteps(ctx context.Context, r *run, caller gateway.Caller, 
 	}}
 	for i, step := range recipe.Steps {
 		command := action.Command{Line: step.Command, Dir: step.Cwd, Narrow: narrow, Timeout: timeout}
-		result := rr.gateway.Run(ctx, caller, gateway.Request{Place: place, Action: command, ReplyBytes: recipe.Limits.MaxOutputBytes}, gateway.Wait{})
+		result := rr.gateway.Run(ctx, caller, gateway.Request{Place: place, Action: command, ReplyBytes: recipe.Limits.MaxOutputBytes, ParentID: id}, gateway.Wait{})
 		for !result.Over() {
 			r.update(func() { r.current = result.ID })
 			notice := result.Notice

@@ -4,7 +4,6 @@
 package archive
 
 import (
-	"bufio"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -13,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"termgate/receipt"
@@ -28,79 +28,114 @@ const (
 	Stderr Stream = "stderr"
 )
 
-// Errors from [Archive.Read].
+// Errors from [Archive.Open].
 var (
 	ErrNotKept = errors.New("not kept")
 	ErrChanged = errors.New("changed since its receipt was signed")
 )
 
-// Archive is the kept output in one state directory. Only writing and trimming
-// need its limits. It is safe for concurrent use.
-type Archive struct {
-	StateDir string
-	KeepFor  time.Duration // 0 keeps nothing
+// Limits say how long output is kept, and how much of it. The zero value keeps none.
+type Limits struct {
+	KeepFor  time.Duration
 	MaxBytes int64
 }
 
-func (a Archive) dir() string { return filepath.Join(a.StateDir, "output") }
+// Archive is the kept output in one directory. It is safe for concurrent use.
+type Archive struct{ Dir string }
 
 func (a Archive) path(id string, stream Stream) string {
-	return filepath.Join(a.dir(), filepath.Base(id+"."+string(stream)))
+	return filepath.Join(a.Dir, filepath.Base(id+"."+string(stream)))
 }
 
-// Put stores what write writes, which must be masked already, and returns the
-// hash for the receipt. It removes the oldest output if it needs the room. The
-// hash is empty if nothing was kept.
-func (a Archive) Put(id string, stream Stream, write func(io.Writer) error) (hash string, err error) {
-	if a.KeepFor <= 0 || a.MaxBytes <= 0 {
-		return "", nil
+// excerpt returns what a receipt holds of a stream, and whether that is all of it.
+func (s Stream) excerpt(r *receipt.Receipt) (text string, whole bool) {
+	text, hash := r.Stdout, r.StdoutSHA256
+	if s == Stderr {
+		text, hash = r.Stderr, r.StderrSHA256
 	}
-	if err := durable.MkdirPrivate(a.dir()); err != nil {
-		return "", err
+	return text, !r.OutputTruncated || receipt.Hash([]byte(text)) == hash
+}
+
+// keptHash returns the field of a receipt that vouches for the copy of a stream.
+func (s Stream) keptHash(r *receipt.Receipt) *string {
+	if s == Stderr {
+		return &r.StderrKeptSHA256
 	}
-	path := a.path(id, stream)
+	return &r.StdoutKeptSHA256
+}
+
+// Keep stores a stream that r, which is not signed yet, does not hold whole, and
+// notes its hash in r. write gives the stream, masked. The oldest output makes room.
+func (a Archive) Keep(r *receipt.Receipt, stream Stream, limits Limits, write func(io.Writer) error) error {
+	if _, whole := stream.excerpt(r); whole || limits.KeepFor <= 0 {
+		return nil
+	}
+	if err := durable.MkdirPrivate(a.Dir); err != nil {
+		return err
+	}
+	path := a.path(r.ID, stream)
+	hash, size, err := writeFile(path, write)
+	if err == nil && size > limits.MaxBytes {
+		err = fmt.Errorf("its %d bytes are over limits.archive_bytes", size)
+	}
+	if err == nil {
+		err = a.account(size, limits.MaxBytes)
+	}
+	if err != nil {
+		os.Remove(path)
+		return err
+	}
+	*stream.keptHash(r) = hash
+	return nil
+}
+
+func writeFile(path string, write func(io.Writer) error) (hash string, size int64, err error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	sum := sha256.New()
-	out := bufio.NewWriterSize(io.MultiWriter(file, sum), 64<<10)
-	err = errors.Join(write(out), out.Flush())
-	size, _ := file.Seek(0, io.SeekCurrent) // It cannot fail on a regular file.
-	err = errors.Join(err, file.Close())
-	if err == nil && size <= a.MaxBytes {
-		err = a.account(size)
-	}
-	if err != nil || size > a.MaxBytes {
-		os.Remove(path)
-		return "", err
-	}
-	return hex.EncodeToString(sum.Sum(nil)), nil
+	err = write(io.MultiWriter(file, sum))
+	size, _ = file.Seek(0, io.SeekCurrent) // It cannot fail on a regular file.
+	return hex.EncodeToString(sum.Sum(nil)), size, errors.Join(err, file.Close())
 }
 
-// Read returns all that is kept of one stream of a run: the copy here, checked
-// against the receipt, or the receipt's own if that is whole.
-func (a Archive) Read(r receipt.Signed, stream Stream) ([]byte, error) {
-	excerpt, size, hash := r.Stdout, r.StdoutBytes, r.StdoutKeptSHA256
-	if stream == Stderr {
-		excerpt, size, hash = r.Stderr, r.StderrBytes, r.StderrKeptSHA256
-	}
+// Open returns all that is kept of one stream of a run: the copy here, once it
+// has been checked against the receipt, or the receipt's own if that is whole.
+func (a Archive) Open(r receipt.Signed, stream Stream) (io.ReadCloser, error) {
+	excerpt, whole := stream.excerpt(&r.Receipt)
+	hash := *stream.keptHash(&r.Receipt)
 	switch {
 	case r.SharingRedacted:
 		return nil, fmt.Errorf("output is %w for a redacted copy; use the id of the receipt", ErrNotKept)
-	case hash == "" && (!r.OutputTruncated || size == 0):
-		return []byte(excerpt), nil
+	case whole:
+		return io.NopCloser(strings.NewReader(excerpt)), nil
 	case hash == "":
-		return nil, fmt.Errorf("the %s of run %s was %w beyond the excerpt in its receipt", stream, r.ID, ErrNotKept)
+		return nil, fmt.Errorf("the %s of run %s was %w beyond the excerpt in its receipt, which `termgate receipt show` prints", stream, r.ID, ErrNotKept)
 	}
-	data, err := os.ReadFile(a.path(r.ID, stream))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	file, err := os.Open(a.path(r.ID, stream))
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the %s of run %s is %w any longer (see keep_output and limits.archive_bytes); its receipt has an excerpt", stream, r.ID, ErrNotKept)
-	case err != nil:
-		return nil, err
-	case receipt.Hash(data) != hash:
-		return nil, fmt.Errorf("the kept %s of run %s has %w; the receipt has an excerpt", stream, r.ID, ErrChanged)
 	}
-	return data, nil
+	if err != nil {
+		return nil, err
+	}
+	if err := check(file, hash); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("the kept %s of run %s: %w; its receipt has an excerpt", stream, r.ID, err)
+	}
+	return file, nil
+}
+
+// check compares a file with its hash, and rewinds it.
+func check(file *os.File, hash string) error {
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return err
+	}
+	if hex.EncodeToString(sum.Sum(nil)) != hash {
+		return ErrChanged
+	}
+	_, err := file.Seek(0, io.SeekStart)
+	return err
 }

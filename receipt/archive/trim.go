@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,13 +22,17 @@ type usage struct {
 }
 
 // Trim removes the output that is past the limits.
-func (a Archive) Trim() error { return a.RemoveBefore(time.Now().Add(-a.KeepFor)) }
+func (a Archive) Trim(limits Limits) error {
+	return a.trim(time.Now().Add(-limits.KeepFor), limits.MaxBytes)
+}
 
 // RemoveBefore removes the output that was stored before t.
-func (a Archive) RemoveBefore(t time.Time) error {
+func (a Archive) RemoveBefore(t time.Time) error { return a.trim(t, math.MaxInt64) }
+
+func (a Archive) trim(before time.Time, maxBytes int64) error {
 	err := a.update(func(u *usage) (err error) {
-		if u.Oldest < t.UnixNano() && u.Bytes > 0 || a.isOver(*u) {
-			*u, err = a.sweep(t)
+		if u.Oldest < before.UnixNano() && u.Bytes > 0 || u.Bytes > maxBytes {
+			*u, err = a.sweep(before, maxBytes)
 		}
 		return err
 	})
@@ -38,21 +43,19 @@ func (a Archive) RemoveBefore(t time.Time) error {
 }
 
 // account counts a new file.
-func (a Archive) account(size int64) error {
+func (a Archive) account(size, maxBytes int64) error {
 	return a.update(func(u *usage) (err error) {
 		u.Bytes += size
-		if a.isOver(*u) {
-			*u, err = a.sweep(time.Time{})
+		if u.Bytes > maxBytes {
+			*u, err = a.sweep(time.Time{}, maxBytes)
 		}
 		return err
 	})
 }
 
-func (a Archive) isOver(u usage) bool { return a.MaxBytes > 0 && u.Bytes > a.MaxBytes }
-
 // update lets change edit the usage under its lock.
 func (a Archive) update(change func(*usage) error) error {
-	file, err := os.OpenFile(filepath.Join(a.dir(), usageFile), os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(filepath.Join(a.Dir, usageFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
@@ -62,7 +65,7 @@ func (a Archive) update(change func(*usage) error) error {
 	}
 	var u usage
 	if binary.Read(file, binary.BigEndian, &u) != nil {
-		u, err = a.sweep(time.Time{})
+		u, err = a.sweep(time.Time{}, math.MaxInt64)
 		if err != nil {
 			return err
 		}
@@ -89,8 +92,8 @@ func lock(file *os.File) error {
 
 // sweep removes what was stored before t, and then the oldest until the rest
 // fits. It returns what is left.
-func (a Archive) sweep(t time.Time) (usage, error) {
-	entries, err := os.ReadDir(a.dir())
+func (a Archive) sweep(t time.Time, maxBytes int64) (usage, error) {
+	entries, err := os.ReadDir(a.Dir)
 	if err != nil {
 		return usage{}, err
 	}
@@ -105,16 +108,16 @@ func (a Archive) sweep(t time.Time) (usage, error) {
 	}
 	slices.SortStableFunc(files, func(x, y fs.FileInfo) int { return x.ModTime().Compare(y.ModTime()) })
 	room := left.Bytes
-	if a.isOver(left) {
+	if left.Bytes > maxBytes {
 		// A little extra goes, or a full archive would be listed for every run.
-		room = max(a.MaxBytes-a.MaxBytes/16, min(a.MaxBytes, files[len(files)-1].Size()))
+		room = max(maxBytes-maxBytes/16, min(maxBytes, files[len(files)-1].Size()))
 	}
 	for _, info := range files {
 		if !info.ModTime().Before(t) && left.Bytes <= room {
 			left.Oldest = info.ModTime().UnixNano()
 			break
 		}
-		if err := os.Remove(filepath.Join(a.dir(), info.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Remove(filepath.Join(a.Dir, info.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return left, err
 		}
 		left.Bytes -= info.Size()

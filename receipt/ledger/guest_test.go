@@ -24,7 +24,7 @@ func TestAGuestOwnsNothing(t *testing.T) {
 	check(asker.Claim("req", "digest", waiting))
 
 	check(os.RemoveAll(dir))
-	_, err := guest.List(Filter{})
+	_, err := guest.Search(Filter{})
 	wantError(t, err, nil, "was deleted while this command")
 }
 
@@ -32,7 +32,7 @@ func TestAGuestOwnsNothing(t *testing.T) {
 func verifyAsGuest(dir string) {
 	l := must(OpenAsGuest(dir))
 	count := must(l.Verify("", nil)).Count
-	must(l.List(Filter{Text: "echo"}))
+	must(l.Search(Filter{Text: "echo"}))
 	check(l.Close())
 	fmt.Println(count)
 }

@@ -20,6 +20,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"termgate/receipt"
+	"termgate/receipt/archive"
 )
 
 // File is the name of the database in the state directory.
@@ -122,8 +123,10 @@ func open(dir string, asOwner bool) (*Ledger, error) {
 	return l, nil
 }
 
-// Dir returns the state directory.
-func (l *Ledger) Dir() string { return l.dir }
+// Archive returns where the output of this ledger's runs is kept.
+func (l *Ledger) Archive() archive.Archive {
+	return archive.Archive{Dir: filepath.Join(l.dir, "output")}
+}
 
 // Keys returns the keys that sign this ledger.
 func (l *Ledger) Keys() *receipt.Keys { return l.keys.Load() }

@@ -166,7 +166,7 @@ func TestSearch(t *testing.T) {
 		var got []int64
 		// With no time at all, each page holds one step of the search.
 		for f := c.filter; ; {
-			page := must(l.search(f, time.Time{}))
+			page := must(l.search(f, time.Time{}, searchBytes))
 			for _, s := range page.Receipts {
 				got = append(got, s.Seq)
 			}
@@ -182,7 +182,7 @@ func TestSearch(t *testing.T) {
 	if page := must(l.Search(Filter{})); len(page.Receipts) != DefaultLimit || page.Next != total-DefaultLimit+1 {
 		t.Errorf("got %d by default, and the cursor %d", len(page.Receipts), page.Next)
 	}
-	if page := must(l.search(Filter{Text: "absent"}, time.Time{})); page.Next != 2*blockSize+1 {
+	if page := must(l.search(Filter{Text: "absent"}, time.Time{}, searchBytes)); page.Next != 2*blockSize+1 {
 		t.Errorf("a search that was out of time went on to %d", page.Next)
 	}
 
@@ -193,6 +193,14 @@ func TestSearch(t *testing.T) {
 	}
 	tamper(filepath.Dir(l.path), `DELETE FROM blocks WHERE caller = 'ci'`)
 	wantBroken(t, l.checkBlocks(total), blockSize+1, "hidden")
+}
+
+func TestAPageOfLargeReceiptsIsShort(t *testing.T) {
+	l := openIn(t, t.TempDir())
+	fill(l, 5, func(_ int, r *receipt.Receipt) { r.Command = strings.Repeat("x", 10_000) })
+	if page := must(l.search(Filter{}, time.Time{}, 40_000)); len(page.Receipts) != 4 || page.Next != 2 {
+		t.Errorf("got %d receipts, and the cursor %d", len(page.Receipts), page.Next)
+	}
 }
 
 func TestExport(t *testing.T) {
@@ -289,7 +297,7 @@ func TestTheReleasedLedgerGoesOn(t *testing.T) {
 		t.Error(err)
 	}
 	var got []string
-	for _, s := range must(l.List(Filter{})) {
+	for _, s := range must(l.Search(Filter{})).Receipts {
 		got = append(got, fmt.Sprint(s.SchemaVersion, " ", s.Status))
 		if shared := must(l.Keys().Redact(s)); shared.SchemaVersion != s.SchemaVersion {
 			t.Errorf("redacted as %s", shared.JSON)

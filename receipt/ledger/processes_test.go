@@ -164,7 +164,7 @@ func TestAFullDisk(t *testing.T) {
 	l := openIn(t, dir)
 	must(l.Verify("", nil))
 	var got []string
-	for _, s := range must(l.List(Filter{})) {
+	for _, s := range must(l.Search(Filter{})).Receipts {
 		got = append(got, s.Command+" "+string(s.Status))
 	}
 	if fmt.Sprint(got) != "[later succeeded open succeeded]" {

@@ -142,7 +142,7 @@ func statuses(t *testing.T, dir string) (byID map[string]receipt.Status, inciden
 		t.Fatal(err)
 	}
 	byID = map[string]receipt.Status{}
-	for _, s := range must(l.List(Filter{})) {
+	for _, s := range must(l.Search(Filter{})).Receipts {
 		byID[s.ID] = s.Status
 		if s.Action == receipt.LedgerAction {
 			incidents = append(incidents, s.Reason)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -21,13 +22,16 @@ const (
 	// A search looks at the clock after each step, and stops once searchTime is up.
 	searchStep = blockSize / 8
 	searchTime = time.Second
+
+	// searchBytes ends a page of large receipts, whose checking and sending take time too.
+	searchBytes = 16 << 20
 )
 
 // Filter selects receipts. A zero field selects all.
 type Filter struct {
 	Host, Caller string
-	// Text is looked for in the command, directory, intent, input, diff, reason
-	// and output, whatever the case of its ASCII letters.
+	// Text is looked for in the command, directory, intent, input, diff, reason,
+	// output and parent's id, whatever the case of its ASCII letters.
 	Text   string
 	Status receipt.Status
 	// Since and Until bound the start of the run; both ends count.
@@ -48,9 +52,11 @@ type Page struct {
 
 // Search returns the receipts that f selects, until the page is full or it has
 // looked for a second.
-func (l *Ledger) Search(f Filter) (Page, error) { return l.search(f, time.Now().Add(searchTime)) }
+func (l *Ledger) Search(f Filter) (Page, error) {
+	return l.search(f, time.Now().Add(searchTime), searchBytes)
+}
 
-func (l *Ledger) search(f Filter, deadline time.Time) (Page, error) {
+func (l *Ledger) search(f Filter, deadline time.Time, room int) (Page, error) {
 	if f.Limit <= 0 {
 		f.Limit = DefaultLimit
 	}
@@ -65,19 +71,20 @@ func (l *Ledger) search(f Filter, deadline time.Time) (Page, error) {
 	}
 	for span.Count() > 0 {
 		step := Span{(span.Last-1)/searchStep*searchStep + 1, span.Last}
-		found, err := l.matches(f, step, f.Limit-page.size())
+		found, err := l.matches(f, step, f.Limit-page.size(), room)
 		if err != nil {
 			return page, err
 		}
 		opened, faults := l.openAll(found)
 		for i, s := range opened {
+			room -= len(found[i].body)
 			if faults[i] != nil {
 				page.Flagged = append(page.Flagged, faults[i])
 			} else {
 				page.Receipts = append(page.Receipts, s)
 			}
 		}
-		if page.size() == f.Limit {
+		if page.size() == f.Limit || room <= 0 {
 			span.Last = found[len(found)-1].seq - 1
 			break
 		}
@@ -110,16 +117,6 @@ func (l *Ledger) skipBlocks(f Filter, seq int64) (int64, error) {
 	return seq, err
 }
 
-// List returns all the receipts that f selects, up to its limit, however long
-// that takes. It fails at a row that was edited.
-func (l *Ledger) List(f Filter) ([]receipt.Signed, error) {
-	page, err := l.search(f, time.Now().Add(math.MaxInt64))
-	if len(page.Flagged) > 0 {
-		return nil, page.Flagged[0]
-	}
-	return page.Receipts, err
-}
-
 const matchesNames = `(:host = '' OR host = :host) AND (:caller = '' OR caller = :caller) AND (:status = '' OR status = :status)`
 
 func (f Filter) args(more ...any) []any {
@@ -134,12 +131,12 @@ func (f Filter) args(more ...any) []any {
 		sql.Named("since", since), sql.Named("until", until))
 }
 
-// matches returns at most limit rows of span that f selects, from the last down.
-// A body that is no longer JSON counts as a match, so that it gets flagged.
-func (l *Ledger) matches(f Filter, span Span, limit int) ([]entry, error) {
+// matches returns at most limit rows of span that f selects, from the last down,
+// and stops once they fill room. A body that is no longer JSON counts as a match, so that it gets flagged.
+func (l *Ledger) matches(f Filter, span Span, limit, room int) ([]entry, error) {
 	const query = selectEntries + `seq BETWEEN :first AND :last AND CAST(started_at AS INTEGER) BETWEEN :since AND :until AND ` + matchesNames + `
 		AND (:text = '' OR body LIKE :sieve AND iif(json_valid(body), instr(lower(concat_ws(char(10),
-			body ->> 'command', body ->> 'cwd', body ->> 'intent', body ->> 'stdin', body ->> 'diff',
+			body ->> 'parent_id', body ->> 'command', body ->> 'cwd', body ->> 'intent', body ->> 'stdin', body ->> 'diff',
 			body ->> 'reason', body ->> 'stdout', body ->> 'stderr')), lower(:text)), TRUE))
 		ORDER BY seq DESC LIMIT :limit`
 	args := f.args(sql.Named("first", span.First), sql.Named("last", span.Last),
@@ -147,9 +144,15 @@ func (l *Ledger) matches(f Filter, span Span, limit int) ([]entry, error) {
 	var found []entry
 	err := l.each(query, args, func(row scanner) error {
 		e, err := scanEntry(row)
-		found = append(found, e)
+		found, room = append(found, e), room-len(e.body)
+		if err == nil && room <= 0 {
+			return errPageFull
+		}
 		return err
 	})
+	if errors.Is(err, errPageFull) {
+		return found, nil
+	}
 	return found, err
 }
 

@@ -135,17 +135,19 @@ func wordByWord(data []byte, spans []span) []span {
 // page boundary unmasks anything. Each byte that is not UTF-8 becomes U+FFFD.
 // It reads all of data: pass the window and [Context] on each side.
 func (m Masker) Window(data []byte, from, to int) string {
-	if from >= to {
-		return ""
-	}
-	text := data[from:to]
-	if spans := m.scan(data).spans; len(spans) > 0 {
-		text = appendMasked(nil, data, spans, from, to)
-	}
+	text := m.AppendWindow(nil, data, from, to)
 	if utf8.Valid(text) {
 		return string(text)
 	}
 	return string(bytes.Runes(text))
+}
+
+// AppendWindow appends [Masker.Window] to out, with all other bytes as they are.
+func (m Masker) AppendWindow(out, data []byte, from, to int) []byte {
+	if from >= to {
+		return out
+	}
+	return appendMasked(out, data, m.scan(data).spans, from, to)
 }
 
 // Unsettled returns how many bytes at the end of a stream that is still growing

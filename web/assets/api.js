@@ -55,6 +55,9 @@ export async function request(method, path, body) {
   return JSON.parse((await response.text()) || "null");
 }
 
+/** @param {string} path */
+export const fetchFile = async (path) => (await send("GET", path)).blob();
+
 /** @type {{tag: string, approvals: Approval[]}} */
 let waiting = { tag: '""', approvals: [] };
 

@@ -121,6 +121,12 @@
  * @property {string} id
  * @property {number} seq
  * @property {string} prev
+ * @property {string} [parent_id]
+ * @property {string} [gateway]
+ * @property {string} [stdin]
+ * @property {string} [diff]
+ * @property {string} [stdout_kept_sha256]
+ * @property {string} [stderr_kept_sha256]
  * @property {string} action
  * @property {string} caller
  * @property {string} host
@@ -148,6 +154,13 @@
  * @property {number} stderr_bytes
  * @property {boolean} output_truncated
  * @property {{ed25519: string, hmac_sha256: string, key_id: string}} signature
+ */
+
+/**
+ * @typedef {object} ReceiptPage
+ * @property {Receipt[]} receipts newest first
+ * @property {{seq: number, problem: string}[]} [flagged] rows that fail their check
+ * @property {number} [next] where the search goes on
  */
 
 /** @typedef {{valid: boolean, id?: string, reason?: string, checked: "body" | "ledger"}} Verdict */

@@ -37,7 +37,7 @@ function timeline(receipts) {
 }
 
 async function content() {
-  const receipts = await fetchReceipts({ limit: String(shown) });
+  const { receipts } = await fetchReceipts({ limit: String(shown) });
   if (receipts.length === 0) {
     return empty("activity", "No activity yet", "Each command becomes a mark on its host's lane.", linkButton("#/demo", "Try a demo"));
   }

@@ -1,6 +1,6 @@
 // One receipt, part by part; and the check of a receipt from elsewhere.
 
-import { request } from "../api.js";
+import { fetchFile, request } from "../api.js";
 import { el, fill, h } from "../dom.js";
 import { bytes, duration, formatTime } from "../format.js";
 import { action, fact, facts, failure, form, linkButton, loaded, longFact, notice, page, pill, tags } from "../parts/widgets.js";
@@ -10,10 +10,11 @@ import { action, fact, facts, failure, form, linkButton, loaded, longFact, notic
 
 /**
  * @param {string} name
- * @param {object} content
+ * @param {object} content a Blob, or what is saved as JSON
  */
 function download(name, content) {
-  const href = URL.createObjectURL(new Blob([`${JSON.stringify(content, null, 2)}\n`], { type: "application/json" }));
+  const file = content instanceof Blob ? content : new Blob([`${JSON.stringify(content, null, 2)}\n`], { type: "application/json" });
+  const href = URL.createObjectURL(file);
   el("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -40,6 +41,19 @@ const part = (title, ...content) => h("section.card", h("h2", title), ...content
 const stream = (name, text, size) =>
   h("div.stack.tight", h("h3", `${name}, ${size ? bytes(size) : "empty"}`), text && el("pre", { className: "terminal", tabIndex: 0 }, text));
 
+/**
+ * @param {string} id
+ * @param {"stdout" | "stderr"} name
+ */
+const keptOutput = (id, name) =>
+  h("div.row", action("", async () => download(`${id}.${name}.txt`, await fetchFile(`receipts/${id}/output?stream=${name}`)), `Download ${name}`));
+
+/**
+ * @param {string} title
+ * @param {string} [text]
+ */
+const written = (title, text) => text && part(title, el("pre", { className: "terminal", tabIndex: 0 }, text));
+
 /** @param {Receipt} receipt */
 function signaturePart(receipt) {
   const verdict = h("div.stack");
@@ -64,14 +78,19 @@ function parts(r) {
       part("Command",
         h("pre.command", r.command),
         facts(fact("Caller", r.caller), fact("Host", r.host), fact("User", r.user), fact("Session", r.session),
-          fact("Action", r.action !== "command" && r.action), longFact("Directory", r.cwd), longFact("Variables set", r.env_names?.join(" ")))),
+          fact("Action", r.action !== "command" && r.action), longFact("Directory", r.cwd), longFact("Variables set", r.env_names?.join(" ")),
+          fact("Part of", r.parent_id), fact("Gateway", r.gateway))),
+      written("Input", r.stdin),
+      written("Changes", r.diff),
       part("Exit status",
         facts(fact("Status", pill(r.status)), fact("Exit code", String(r.exit_code ?? "none")), fact("Signal", r.signal || "none"),
           fact("Started", formatTime(r.started_at)), fact("Took", duration(r.duration_ms))),
         r.reason && notice("plain", r.reason)),
       part("Output",
         stream("Standard output", r.stdout, r.stdout_bytes),
+        r.stdout_kept_sha256 && keptOutput(r.id, "stdout"),
         stream("Standard error", r.stderr, r.stderr_bytes),
+        r.stderr_kept_sha256 && keptOutput(r.id, "stderr"),
         r.output_truncated && h("p.meta", "The receipt holds excerpts. Its hashes cover the whole output."))),
     h("div.stack",
       part("Permission",

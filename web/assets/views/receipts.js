@@ -3,25 +3,23 @@
 import { request } from "../api.js";
 import { el, fill, h } from "../dom.js";
 import { formatTime, joinWithDots } from "../format.js";
-import { action, empty, linkButton, loaded, page, pill } from "../parts/widgets.js";
+import { action, empty, linkButton, loaded, notice, page, pill } from "../parts/widgets.js";
 
-/** @import {Receipt} from "../types.js" */
+/** @import {Receipt, ReceiptPage} from "../types.js" */
 
 const pageSize = 50;
-const statuses = ["succeeded", "failed", "denied", "cancelled", "timed_out", "error", "lost"];
+const statuses = ["succeeded", "failed", "denied", "cancelled", "timed_out", "error", "skipped", "lost"];
 
 /** Kept for the way back from a receipt. */
 const search = { q: "", host: "", status: "" };
 
 /**
  * @param {Record<string, string>} query
- * @returns {Promise<Receipt[]>} newest first
+ * @returns {Promise<ReceiptPage>}
  */
-export async function fetchReceipts(query) {
+export function fetchReceipts(query) {
   const given = Object.entries(query).filter(([, value]) => value);
-  /** @type {{receipts: Receipt[]}} */
-  const { receipts } = await request("GET", `receipts?${new URLSearchParams(given)}`);
-  return receipts;
+  return request("GET", `receipts?${new URLSearchParams(given)}`);
 }
 
 /** @param {Receipt} receipt */
@@ -36,15 +34,20 @@ export function receiptRow(receipt) {
 async function results() {
   const query = { ...search, limit: String(pageSize), before: "" };
   const list = h("div.card.list");
+  const found = h("div.stack", list);
   const more = action("", () => addPage(), "Show older");
   const addPage = async () => {
-    const receipts = await fetchReceipts(query);
+    const { receipts, flagged = [], next } = await fetchReceipts(query);
     list.append(...receipts.map(receiptRow));
-    query.before = String(receipts.at(-1)?.seq);
-    more.hidden = receipts.length < pageSize;
+    list.before(...flagged.map(({ seq, problem }) => notice("bad", `Left out: receipt ${seq} ${problem}`)));
+    list.hidden = !list.firstChild;
+    query.before = String(next);
+    more.hidden = !next;
+    return receipts.length + flagged.length > 0 || Boolean(next);
   };
-  await addPage();
-  if (list.firstChild) return h("div.stack", list, h("div.row", more));
+  const anything = await addPage();
+  found.append(h("div.row", more));
+  if (anything) return found;
   return Object.values(search).some(Boolean)
     ? empty("receipts", "No receipt matches", "Try a shorter piece of the command, or any host and status.")
     : empty("receipts", "No receipts yet", "Every action ends in one, refused actions too.", linkButton("#/run", "Run a command"));
