@@ -33,6 +33,9 @@ func (s *scanner) assignment(sep int) int {
 		return 0
 	}
 	var secret span
+	if oneOf(s.data[b.value], "fbu$@") && oneOf(at(s.data, b.value+1), `"'`) { // f"…" and its like
+		b.value++
+	}
 	if quote := openingQuote(s.data[b.value:]); quote != nil {
 		secret = s.quotedValue(b, quote)
 	} else if !b.codeOnly {
@@ -85,7 +88,7 @@ func (s *scanner) bindingAt(sep int) (b binding, ok bool) {
 	}
 	b.value = blank.skip(data, after)
 	b.tight = !b.colon && end == sep
-	b.needsRandomValue = kind == possibly && (!b.tight || string(b.name) == "auth" || string(b.name) == "pass")
+	b.needsRandomValue = kind == possibly && (!b.tight || isShortName(b.name))
 	b.codeOnly = b.codeOnly || s.isStatement(b)
 	if b.colon && end < sep && blank.has(data[sep-1]) && bytes.Contains(s.lineBefore(b.start), []byte(" ? ")) {
 		return b, false // proxy ? "Proxy-Authorization" : "Authorization"
@@ -148,10 +151,15 @@ func namesSecret(name []byte, kind secrecy) bool {
 	case likely:
 		return true
 	case possibly:
-		return isVariable(name) && bytes.IndexByte(name, '_') > 0 || slices.Contains([]string{"_auth", "auth", "pass"}, string(name))
+		return isVariable(name) && bytes.IndexByte(name, '_') > 0 || string(name) == "_auth" || isShortName(name)
 	default:
 		return false
 	}
+}
+
+// isShortName is true of the words that name a secret only if the value looks like one.
+func isShortName(name []byte) bool {
+	return slices.Contains([]string{"auth", "pass", "salt", "SALT", "Salt", "pepper", "PEPPER"}, string(name))
 }
 
 func looksRandom(value []byte) bool {
@@ -193,7 +201,7 @@ func (s *scanner) quotedValue(b binding, quote []byte) span {
 		s.hold(from)
 	}
 	from = skipScheme(b, data[:to], from)
-	if value := data[from:to]; isPlaceholder(value) || isKeyword(value) || !b.tight && isLabel(b.name, value) {
+	if value := data[from:to]; isPlaceholder(value) || isKeyword(value) || !b.tight && isLabel(b.name, value) || tellsAbout(b.name, value) {
 		return span{}
 	}
 	return span{from, to}
@@ -256,12 +264,20 @@ func (s *scanner) bareValue(b binding) span {
 	if isPlaceholder(word) || isPlaceholder(value) || isKeyword(value) || isExpression(word) {
 		return span{}
 	}
+	lineEnd := control.find(s.data[:limit], from)
+	line := bytes.TrimRight(s.data[from:lineEnd], " ,;")
+	if tellsAbout(b.name, value) || !s.shell && len(line) > len(value) && tellsAbout(b.name, line) {
+		return span{}
+	}
 	if isConstant(value) && (!b.tight && !b.colon || hasPrefix(word[len(value):], ",")) {
 		return span{}
 	}
 	isOption := hasPrefix(s.data[b.start:], "--") && len(value) >= 4 && classifyName(value) == harmless
 	if certain := from > b.value || b.tight && (isVariable(b.name) || isOption); !certain && s.isCodeOrProse(b, value, to) {
 		return span{}
+	}
+	if lineEnd == len(s.data) && !isVariable(b.name) {
+		s.hold(from) // The rest of the line tells whether it is a caption.
 	}
 	if to == limit {
 		to = s.valueEnd(b, to, len(s.data))
@@ -282,13 +298,22 @@ func (s *scanner) valueEnd(b binding, i, limit int) int {
 			return i
 		case space.has(c), isEscape(data, i) && data[i+1] != 't' && s.insideQuotes(b.start, []byte(`"`)):
 			return i
-		case c == '&' && oneOf(before, "?&"), c == ';' && before == ';', c == ',' && b.quotedName:
-			return i // the next part of a query, a connection string or an object
+		case oneOf(c, "&#)>") && oneOf(before, "?&#"), c == '&' && !isVariable(b.name) && startsParameter(data[i+1:]), hasPrefix(data[i:], `\u0026`):
+			return i // the next part of a query or a form
+		case c == ';' && before == ';', c == ',' && b.quotedName:
+			return i // the next part of a connection string or an object
 		case oneOf(c, `"'`) && !alnum.has(at(data, i+1)):
 			return i // the end of a string that holds the whole assignment
 		}
 	}
 	return i
+}
+
+// startsParameter reports whether text starts as "page=2" does.
+func startsParameter(text []byte) bool {
+	text = bytes.TrimPrefix(text[:min(len(text), maxName)], []byte("amp;"))
+	end := (letter | underscore).skip(text, 0)
+	return end >= 2 && lower.has(text[0]) && at(text, end) == '='
 }
 
 // isCodeOrProse judges a value without quotes whose name or spacing would suit

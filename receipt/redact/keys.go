@@ -3,6 +3,7 @@ package redact
 import (
 	"bytes"
 	"encoding/base64"
+	"unicode/utf8"
 )
 
 // A private key is found as a chain of base64 runs, not as lines, because it is
@@ -112,9 +113,9 @@ func (s *scanner) keyFrom(first span) int {
 	last := s.chain(first)
 	runs, end := s.spans[before:], last.to
 	// What comes before the first sign of a key may be anything else.
-	sign := len(runs)
+	sign, bare := len(runs), s.isBare(first, last)
 	for i, run := range runs {
-		if text := s.data[run.from:run.to]; startsKey(text) || isOpenSSHLine(text) {
+		if text := s.data[run.from:run.to]; startsKey(text) || isOpenSSHLine(text) || bare && isPEMLine(text) {
 			sign = i
 			break
 		}
@@ -136,6 +137,27 @@ func (s *scanner) keyFrom(first span) int {
 		s.hold(max(first.from, end-Context))
 	}
 	return end
+}
+
+// isBare reports whether a chain is lines from the middle of some PEM text, with
+// nothing to say that it is a certificate or the like.
+func (s *scanner) isBare(first, last span) bool {
+	before, after := s.data[max(0, first.from-maxGap):first.from], s.data[last.to:min(len(s.data), last.to+maxGap)]
+	if begin := bytes.LastIndex(before, []byte("-----BEGIN")); begin >= 0 && !bytes.Contains(before[begin:], []byte("-----END")) {
+		return false
+	}
+	if dashes := bytes.Index(after, []byte("-----")); dashes >= 0 && hasPrefix(after[dashes:], "-----END") {
+		return false
+	}
+	if hasPrefix(bytes.TrimPrefix(s.data[first.from:], []byte("+")), "MII") { // the start of DER, which startsKey judges
+		return false
+	}
+	if hasSuffix(before, ">") { // a signature or a certificate in XML
+		return false
+	}
+	// One alone may be a SHA-384 hash, which has a label or quotes.
+	labelled := hasSuffix(before, "384-") || hasSuffix(before, ": ") || oneOf(at(before, len(before)-1), `="'`)
+	return first != last || !labelled && space.has(at(after, 0))
 }
 
 // chain masks run and those that follow it closely, and returns the last.
@@ -356,6 +378,24 @@ func isOpenSSHLine(run []byte) bool {
 		run = run[1:]
 	}
 	return len(run) == openSSHWidth && upper.count(run) >= 16 && lower.count(run) >= 8 && digit.any(run)
+}
+
+// isPEMLine reports whether run is as wide as PEM's lines, and encodes random bytes.
+func isPEMLine(run []byte) bool {
+	const width = 64
+	if len(run) == width+1 && run[0] == '+' {
+		run = run[1:]
+	}
+	if len(run) != width || upper.count(run) < 12 || lower.count(run) < 12 || letter.all(run) || bytes.Contains(run, []byte("ABCDEFGH")) {
+		return false
+	}
+	var buf [width / 4 * 3]byte
+	n, _ := base64.StdEncoding.Decode(buf[:], run) // What did decode is enough.
+	high := 0
+	for _, c := range buf[:n] {
+		high += int(c >> 7)
+	}
+	return high >= 10 && !utf8.Valid(buf[:n])
 }
 
 // startsKey reports whether run decodes to the start of a private key: OpenSSH's

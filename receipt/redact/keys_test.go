@@ -94,7 +94,7 @@ func TestKeysWholeAndInPart(t *testing.T) {
 		all := strings.Split(strings.TrimSpace(key), "\n")
 		n := len(all)
 		parts := map[string][]string{"whole": all, "head": all[:n-1], "tail": all[min(3, n-2):], "body": all[1 : n-1]}
-		if strings.HasPrefix(name, "OpenSSH") {
+		if strings.HasPrefix(name, "OpenSSH") || n > 10 {
 			parts["middle"] = all[2:5]
 		}
 		for part, lines := range parts {
@@ -154,6 +154,19 @@ func TestPublicThingsBesideAKeyStay(t *testing.T) {
 	got := Masker{}.String(public + sampleKeys(t)["SEC1"] + public)
 	if want := public + strings.Repeat(Mark+"\n", 5) + public; got != want {
 		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestOneLineOfAKey(t *testing.T) {
+	lines := strings.Split(strings.TrimSpace(sampleKeys(t)["PKCS1"]), "\n")
+	for _, line := range lines[1 : len(lines)-2] {
+		wantNoLine(t, Masker{}.String("id.pem:7:"+line+"\n"), lines)
+	}
+	text := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("Plain text, as a mail has it. ", 9)))
+	for _, other := range []string{`integrity="sha384-` + lines[5] + `"`, "sha384-" + lines[5] + "\n", text[:64] + "\n" + text[64:128] + "\n"} {
+		if got := (Masker{}).String(other); got != other {
+			t.Errorf("%q became %q", other, got)
+		}
 	}
 }
 

@@ -31,8 +31,13 @@ func classifyName(name []byte) secrecy {
 		word := lowered(&bufs[n%2], name[i:end])
 		i = letter.find(name, end)
 		switch kind := classifyWord(word, previous); {
-		case n == 0 && isFlagOrLimitWord(word):
+		case n == 0 && isFlagOrLimitWord(word), string(word) == "existing": // as Helm's charts refer to a secret
 			return harmless
+		case i == len(name) && (string(word) == "salt" || string(word) == "pepper"): // SALT_MASTER is SaltStack's
+			result = possibly
+			if n > 0 && string(word) == "salt" {
+				result = likely
+			}
 		case kind != harmless:
 			result = kind
 		case i == len(name) && isMetadataWord(word):
@@ -61,7 +66,7 @@ func classifyWord(word, previous []byte) secrecy {
 	switch string(word) {
 	case "nopasswd":
 		return harmless
-	case "sshpass", "requirepass", "masterauth", "psk", "authorization":
+	case "sshpass", "requirepass", "masterauth", "psk", "authorization", "storepass", "keypass", "srcstorepass", "deststorepass", "phpsessid", "jsessionid":
 		return likely
 	case "pat": // a personal access token, or a pattern
 		if len(previous) > 0 {
@@ -82,6 +87,11 @@ func classifyWord(word, previous []byte) secrecy {
 		return possibly
 	case "key":
 		return classifyKey(previous)
+	case "secret":
+		switch string(previous) {
+		case "pull", "tls", "ca", "cert", "certificate", "credentials", "kubernetes":
+			return harmless // the name of one that a cluster stores
+		}
 	case "token":
 		switch string(previous) {
 		case "next", "page", "pagination", "continuation", "idempotency", "cancellation", "lock", "input", "output":
@@ -123,7 +133,8 @@ func isMetadataWord(word []byte) bool {
 		"id", "arn", "name", "user", "username", "type", "method", "mode", "provider", "backend", "helper", "command", "cmd",
 		"header", "prefix", "format", "algorithm", "version", "length", "len", "size", "count", "limit", "rounds", "days",
 		"ttl", "timeout", "lifetime", "expiry", "expires", "expiration", "seconds", "minutes", "enabled", "disabled",
-		"required", "policy", "prompt", "stdin", "sha", "fingerprint", "authentication":
+		"required", "policy", "prompt", "stdin", "sha", "fingerprint", "authentication",
+		"regex", "regexp", "pattern", "rule", "rules", "label", "placeholder", "hint", "message", "error", "template", "ref":
 		return true
 	}
 	return false

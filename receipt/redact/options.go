@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // The rules here find a secret that no = or : leads up to: the argument of an
@@ -12,69 +13,220 @@ import (
 // maxArgument bounds the search for the end of an argument.
 const maxArgument = 4096
 
+// beforeOption holds what stands before an option in a command line, a list of
+// arguments or /proc's cmdline.
+const beforeOption = " \t\n\x00\"'"
+
 // A passwordOption is an option that takes a password only in some programs.
 type passwordOption struct {
-	option   string // with its space, unless the password is attached
-	programs []string
-	withUser bool // the argument is user:password
+	// programs are named earlier in the command. A sub-command can stand for its program.
+	programs string
+	// attached and detached report where the value may be: as in -pVALUE, or -p VALUE.
+	attached, detached bool
+	// afterUser, if set, stands between a user and the password.
+	afterUser string
 }
 
-var passwordOptions = [...]passwordOption{
-	{"-u ", []string{"curl"}, true},
-	{"--user ", []string{"curl"}, true},
-	{"--proxy-user ", []string{"curl"}, true},
-	{"-p", []string{"mysql", "mysqldump", "mysqladmin", "mysqlcheck", "mysqlimport", "mariadb", "mariadb-dump", "mariadb-admin"}, false},
-	{"-a ", []string{"redis-cli", "valkey-cli"}, false},
+const (
+	mysqlClients = "mysql mysqldump mysqladmin mysqlcheck mysqlimport mysqlbinlog mysqlpump mysqlshow mysqlsh mariadb mariadb-dump mariadb-admin"
+	mongoClients = "mongo mongosh mongodump mongorestore mongoexport mongoimport mongostat mongotop"
+	ldapClients  = "ldapsearch ldapadd ldapmodify ldapdelete ldappasswd ldapwhoami"
+	snmpClients  = "snmpwalk snmpget snmpset snmpbulkwalk"
+)
+
+var passwordOptions = map[string][]passwordOption{
+	"-p": {
+		{programs: mysqlClients + " 7z 7za rar unrar", attached: true},
+		{programs: mongoClients + " login cqlsh cypher-shell rabbitmqadmin couchbase-cli xfreerdp rdesktop", attached: true, detached: true},
+	},
+	"-P":           {{programs: "sqlcmd bcp osql tsql ipmitool mosquitto_pub mosquitto_sub zip unzip", attached: true, detached: true}},
+	"-a":           {{programs: "redis-cli valkey-cli redis-benchmark keydb-cli", detached: true}},
+	"-w":           {{programs: ldapClients + " add-generic-password", detached: true}},
+	"-k":           {{programs: "openssl", detached: true}},
+	"-c":           {{programs: snmpClients, detached: true}},
+	"-A":           {{programs: snmpClients, detached: true}},
+	"-X":           {{programs: snmpClients, detached: true}},
+	"-u":           {{"curl", true, true, ":"}, {"lftp", false, true, ","}},
+	"-U":           {{"smbclient rpcclient smbget net", true, true, "%"}, {"curl", false, true, ":"}},
+	"--user":       {{"curl etcdctl", false, true, ":"}},
+	"--proxy-user": {{"curl", false, true, ":"}},
+	"--creds":      {{"podman skopeo buildah", false, true, ":"}},
+	"--pass":       {{programs: "redis-cli valkey-cli", detached: true}},
 }
 
 // option masks the argument, if it is a secret, of the option that starts at i.
 func (s *scanner) option(i int) {
-	for _, o := range &passwordOptions {
-		if hasPrefix(s.data[i:], o.option) && s.isArgumentOf(o.programs, i) {
-			s.passwordArgument(o, i+len(o.option))
+	end := urlSafe.skip(s.data[:min(len(s.data), i+maxName)], i)
+	name := s.data[i:end]
+	if len(name) < 2 {
+		return
+	}
+	next, listed := s.nextArgument(end)
+	key := name
+	if name[1] != '-' {
+		key = name[:2]
+	}
+	for _, o := range passwordOptions[string(key)] {
+		attached := len(name) > len(key) || next == 0
+		if (attached && o.attached || !attached && o.detached) && s.isArgumentOf(o.programs, i, listed) {
+			if attached {
+				next = i + len(key)
+			}
+			s.passwordArgument(o.afterUser, next)
 			return
 		}
 	}
-	end := urlSafe.skip(s.data[:min(len(s.data), i+maxName)], i)
-	if name := s.data[i:end]; hasSuffix(s.data[:i], "sshpass ") && string(name) == "-p" && at(s.data, end) == ' ' {
-		s.passwordArgument(passwordOption{}, end+1) // any later -p is the port of its ssh
-	} else if hasPrefix(name, "--") && at(s.data, end) == ' ' && classifyName(name) == likely {
-		// Help and prose have a plain word here: "pass --token to log in".
-		if arg := s.argument(end + 1); looksLikePassword(s.data[arg.from:arg.to]) {
+	switch {
+	case next == 0:
+	case string(name) == "-p" && hasSuffix(s.data[:i], "sshpass "): // any later -p is the port of its ssh
+		s.passwordArgument("", next)
+	case string(name) == "-b" || string(name) == "--cookie":
+		s.cookies(s.argument(next).from)
+	case slices.Contains([]string{"-pass", "-passin", "-passout", "-password"}, string(name)) && hasPrefix(s.data[s.argument(next).from:], "pass:"): // OpenSSL
+		s.passwordArgument(":", next)
+	case classifyName(name) == likely || string(name) == "--pass":
+		if arg := s.argument(next); s.isOptionValue(name, arg, listed) {
 			s.mask(arg.from, arg.to)
 		}
 	}
 }
 
-func (s *scanner) passwordArgument(o passwordOption, i int) {
+// nextArgument returns where the argument after the one that ends at i starts, or
+// 0. It is listed if the two are items of a list, as JSON and YAML have them, or
+// stand on lines of their own.
+func (s *scanner) nextArgument(i int) (next int, listed bool) {
+	data := s.data[:min(len(s.data), i+maxLookahead)]
+	if at(data, i) == 0 && i < len(data) {
+		return i + 1, true
+	}
+	quoted := oneOf(at(data, i), `"'`)
+	if quoted && !oneOf(at(data, i+1), ",\r\n") {
+		return 0, false
+	} else if quoted {
+		i++
+	}
+	if quoted && data[i] == ',' {
+		i++
+	}
+	next = blank.skip(data, i)
+	if hasPrefix(data[next:], "\\\n") { // a command that goes on
+		return blank.skip(data, next+2), false
+	}
+	if !oneOf(at(data, next), "\r\n") {
+		if next == i && !quoted || quoted && !oneOf(at(data, next), `"'`) {
+			return 0, false
+		}
+		return next, quoted
+	}
+	if s.shell && !quoted {
+		return 0, false // the next line is another command
+	}
+	next = blank.skip(data, next+bytes.IndexByte(data[next:], '\n')+1)
+	if hasPrefix(data[next:], "- ") {
+		next += len("- ")
+	}
+	return next, true
+}
+
+// isOptionValue tells the value of an option such as --password from the word
+// that follows it in help and prose: "pass --token to log in".
+func (s *scanner) isOptionValue(name []byte, arg span, listed bool) bool {
+	value, after := s.data[arg.from:arg.to], s.data[arg.to:]
+	if len(value) < 4 || value[0] == '-' || isPlaceholder(value) || isKeyword(value) || tellsAbout(name, value) {
+		return false
+	}
+	isLast := !blank.has(at(after, 0)) || hasPrefix(after, " -") || hasPrefix(after, ` \`)
+	if listed {
+		return isLast && !blank.any(value) && !isLabel(name, value) && !isVariable(value) && !hasSuffix(value, ":") || looksLikePassword(value) && isLast
+	}
+	if len(after) == 1 {
+		s.hold(arg.from)
+	}
+	isProse := isVariable(value) || oneOf(value[len(value)-1], ".,:]") || classifyName(value) != harmless && letter.all(value) && len(value) <= len("password") ||
+		slices.Contains([]string{"argument", "parameter", "required", "provided", "specified", "explicitly"}, string(value))
+	return looksLikePassword(value) || isLast && len(value) >= 8 && alnum.has(value[0]) && !isProse && !equals.any(value)
+}
+
+func (s *scanner) passwordArgument(afterUser string, i int) {
 	arg := s.argument(i)
 	value := s.data[arg.from:arg.to]
-	if o.withUser && !hasPrefix(value, Mark) {
-		_, value, _ = bytes.Cut(value, []byte(":"))
+	if afterUser != "" && !hasPrefix(value, Mark) {
+		_, value, _ = bytes.Cut(value, []byte(afterUser))
 	}
 	switch string(value) {
 	case "rint", "rint0", "rintf", "rune", "erm", "ath": // find -name mysql -print
 		return
 	}
 	publishesPort := bytes.Contains(value, []byte(":")) && len(bytes.Trim(value, "0123456789.:")) == 0
-	if !isPlaceholder(value) && !publishesPort {
+	if !isPlaceholder(value) && !publishesPort && !hasPrefix(value, "-") {
 		s.mask(arg.to-len(value), arg.to)
 	}
 }
 
+// commandWords is what has been read of the words before an option. Each is read once.
+type commandWords struct {
+	end, lineStart int
+	// programs holds the latest of passwordPrograms in the simple command.
+	programs [3]span
+}
+
+var passwordPrograms = sync.OnceValue(func() map[string]bool {
+	all := map[string]bool{}
+	for _, options := range passwordOptions {
+		for _, o := range options {
+			for program := range strings.FieldsSeq(o.programs) {
+				all[program] = true
+			}
+		}
+	}
+	return all
+})
+
+// maxCommand is how far before an option its program may be named.
+const maxCommand = 2 * maxLookahead
+
+func (s *scanner) readWordsUpTo(limit int) {
+	w, data := &s.words, s.data[:limit]
+	for i := max(w.end, limit-maxCommand); i < limit; i++ {
+		switch c := data[i]; {
+		case c == ';', c == '|', c == '&' && at(data, i+1) == '&':
+			clear(w.programs[:])
+		case c == '\n' && at(data, i-1) != '\\':
+			w.lineStart = i
+		case urlSafe.has(c):
+			end := urlSafe.skip(data, i)
+			// A directory may have a program's name, and login(1) has a -p of its own.
+			inPlace := (at(data, i-1) != '/' || hasSuffix(data[:i], "bin/")) && oneOf(at(data, end), beforeOption+"\r")
+			if name := data[i:end]; inPlace && passwordPrograms()[string(name)] && (string(name) != "login" || isSubcommandAt(data, i)) {
+				w.programs = [...]span{{i, end}, w.programs[0], w.programs[1]}
+			}
+			i = end - 1
+		}
+	}
+	w.end = limit
+}
+
 // isArgumentOf reports whether one of programs is named before i in the same
-// simple command.
-func (s *scanner) isArgumentOf(programs []string, i int) bool {
-	line := s.lineBefore(i)
-	line = line[max(bytes.LastIndexAny(line, ";|"), bytes.LastIndex(line, []byte("&&")))+1:]
-	for word := range bytes.FieldsSeq(line) {
-		start := urlSafe.skipBack(word, len(word), 0)
-		inPlace := at(word, start-1) != '/' || hasSuffix(word[:start], "bin/")
-		if inPlace && slices.Contains(programs, string(word[start:])) {
-			return true
+// simple command, or in the same list of arguments.
+func (s *scanner) isArgumentOf(programs string, i int, listed bool) bool {
+	s.readWordsUpTo(i)
+	for _, named := range s.words.programs {
+		if named.to == 0 || named.from < i-maxCommand || named.from < s.words.lineStart && !listed {
+			break
+		}
+		for program := range strings.SplitSeq(programs, " ") {
+			if program == string(s.data[named.from:named.to]) {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+// isSubcommandAt reports whether the word at i follows one that can be a program's name.
+func isSubcommandAt(line []byte, i int) bool {
+	before := bytes.TrimRight(line[max(0, i-maxName):i], beforeOption+",-\r")
+	return lower.has(at(before, len(before)-1))
 }
 
 // argument returns the word of a command line that starts at i, less its quotes.
@@ -113,6 +265,8 @@ func (s *scanner) findDirectives() {
 	}
 	s.each("ENV ", s.dockerVariable)
 	s.each("define(", s.phpConstant)
+	s.each("password", s.netrcPassword)
+	s.each("\t/", s.cookieJar)
 }
 
 // dockerVariable masks the value of a Dockerfile's ENV NAME value, at i.
@@ -167,7 +321,7 @@ func (s *scanner) element(i int) {
 		n = len(rest)
 	}
 	switch value, closing := rest[:n], "</"+string(name)+">"; {
-	case hasPrefix(rest[n:], closing) && !isPlaceholder(value) && !isKeyword(value):
+	case hasPrefix(rest[n:], closing) && !isPlaceholder(value) && !isKeyword(value) && !tellsAbout(name, value):
 		s.mask(from, from+n)
 	case from+len(rest) == len(s.data) && bytes.HasPrefix([]byte(closing), rest[n:]):
 		s.hold(from)

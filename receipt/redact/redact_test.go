@@ -14,6 +14,8 @@ import (
 var (
 	body        = strings.Repeat("aB3dE6gH9", 4)
 	githubToken = "ghp" + "_" + body
+	hex         = strings.Repeat("3f9a1c07be", 4)
+	uuid        = "550e8400-e29b-41d4-a716-446655440000"
 )
 
 // masked holds texts with each secret between « and ».
@@ -109,9 +111,82 @@ var masked = []string{
 	"- api_token: >-\r\n    «hunter»\r\n  shown\r\n",
 	"   secret: |\n-    «old-one»\n+    «new-one»\n",
 	"  auth_pass «hunter»\nbindpw «hunter»\n",
+
+	"origin\thttps://«" + hex + "»@git.example.com/a/b.git (fetch)",
+	"https://«" + hex + "»:«x-oauth-basic»@example.com/r.git",
+	"define('NONCE_SALT', '«a phrase, with } in it»');",
+	"HASH_SALT=«pepperoni»\nsalt: «a1b2c3d4e5»\n$settings['hash_salt'] = '«abcdefgh»';",
+	"https://discord.com/api/webhooks/123456789012345678/«" + body + "-_x» sent",
+	"url: https://corp.webhook.office.com/webhookb2/«" + uuid + "@" + uuid + "»/IncomingWebhook/«" + hex + "»/«" + uuid + "»\n",
+	"https://api.telegram.org/«bot123456:" + body + "»/sendMessage",
+	"https://chat.example.com/hooks/«xk3jd8sm2nq9wp4rt7yb5vc6hz».",
+	"\"Args\": [\n  \"--requirepass\",\n  \"«hunter»\",\n  \"--port\",\n  \"6379\"\n]",
+	`["server","--api-key","«hunter»","-v"] ['redis-cli', '-a', '«hunter»']`,
+	"    Args:\n      --db-password\n      «sunflower»\n      --verbose\n",
+	"args:\r\n- --token\r\n- \"«hunter22»\"\r\n",
+	"redis-server\x00--requirepass\x00«hunter»\x00",
+	"tool --password \\\n  «hunter22» \\\n  --port 80",
+	"redis-server --requirepass «correct-horse» --port 1\n",
+	"docker login -u ci -p «hunter» registry.example.com; az login -u a -p «hunter»",
+	"mongosh -u app -p «hunter» shop",
+	"/opt/mssql-tools/bin/sqlcmd -U sa -P «hunter» -Q x",
+	"ldapsearch -D cn=admin -w «hunter» uid=a",
+	"smbclient -U bob%«hunter» //nas/a",
+	"curl -ubob:«hunter» x",
+	"openssl pkcs12 -passin pass:«hunter» -in a",
+	"keytool -list -storepass «changeit1» -v",
+	"echo «hunter» | sudo -S true\n",
+	"cd /srv && echo -n '«a b|c»'|sudo -k -u app -S id\n",
+	`printf '%s\n' "«pw»" | /usr/bin/sudo -kS id; printf '«hunter»\n' | su -c id` + "\n",
+	"echo '«bob:hunter»' | sudo chpasswd\n",
+	"echo «hunter» | docker login -u ci --password-stdin\n",
+	"sudo -S id <<< '«hunter»'\n",
+	"sudo -S id <<EOF\n«hunter»\nEOF\n",
+	"> Cookie: theme=dark; sessionid=«abcdef»; _app=«" + hex + "»\r\n",
+	"set-cookie: connect.sid=«s%3Aabc.def»; Path=/; Domain=www1.example-shop.com; HttpOnly\n",
+	`{"Cookie": "PHPSESSID=«abcdef»"}`,
+	"curl -b 'session=«abc123»' x",
+	"example.com\tFALSE\t/\tTRUE\t0\tsid\t«abc123def456»\n",
+	"machine example.com login bob password «hunter»\n",
+	"machine nas\n  login bob\n  password «hunter»\ndefault login a password «b»\n",
+	"token=«abc123»&page=2",
+	"https://a.example/cb#access_token=«abc123»&state=x (https://a.example/?token=«abc123»)",
+	`"https://a.example/?a=1&token=«abc123»\u0026page=2"`,
+	"/a?token=«abc123»&amp;page=2",
+	"DB_PASSWORD=«a&bc=d»",
+	`SECRET_KEY = b"«hunter»"`,
+	`"password": "«Password1»", "secret": "«my secret phrase»", "db_password": "«Secret!»", "token": "«MySecretToken»"`,
+	`password: "«Correct horse battery staple»"`,
+	`password: "«k9{x}Qz7Lm2»", "api_key": "«/k9Xb/Qz7Lm2»", "secret": "«x7%sQz1Lm»"`,
+	"jwt_secret: «my-super-secret»\n",
 }
 
 var untouched = []string{
+	`jsonwebtoken = "9.3.0"` + "\n" + `"jsonwebtoken": "^9.0.2", "registry-auth-token": ">=3.0.1 <5", "next-auth-token": "workspace:*", "csrf-token": "1.0.0-beta.2"`,
+	"  jsonwebtoken: 9.0.2\n  gtoken: ^7.0.0\ntiktoken = \"~0.5\"\n- tiktoken=0.5.1\n",
+	`"forgotPassword": "Forgot your password?", "newPassword": "New password", "confirmPassword": "Confirm password", "showPassword": "Show"`,
+	`"password": "Mot de passe", "password": "Contraseña", "password": "パスワード", "resetPassword": "Zurücksetzen", "apiKey": "Your API key"`,
+	`password: "Password must have at least 8 characters", "token": "This link has expired."`,
+	"login.password=Password\nlabel.password=Enter your password\n",
+	`headers = {"Authorization": f"Bearer {token}"}`,
+	`token = "{prefix}-{id}"; secret: "app-${ENV}-db"; "Authorization": "Token token=%s"; password = f'{user}:{pw}'`,
+	`'password' => 'required|min:8|confirmed', password: "required,min=8", password: "^(?=.*[A-Z]).{8,}$"`,
+	"PASSWORD_REGEX=^[a-z]{8,}$\n  password: /^(?=.*\\d).{8,}$/,\n",
+	"existingSecret: db-auth\nimagePullSecret: regcred1\ntlsSecret: web-tls\nsecret: db-credentials\nexistingSecretPasswordKey: pg-pass\n",
+	"<privateKey>/path/to/private/key</privateKey>",
+	"private_key: ~/.ssh/id_rsa\nSSL_PRIVATE_KEY=certs/server.key\nGOOGLE_APPLICATION_CREDENTIALS=/etc/gcp/Shop-1.json\nDB_PASSWORD=/run/secrets/db\n",
+	`"secret": "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-AbC123", "token": "op://ops/ci/token"`,
+	"/a?token=&page=2 /a?token=${token}&page=2 /a?token={token}&page=2\n",
+	"SALT_MASTER=10.0.0.1\nsalt: 1 tsp\nsalt = os.urandom(16)\n",
+	"https://deploy-bot-production@example.com/r.git https://github.com/a/webhook/commit/" + hex + " https://example.com/docs/webhooks/getting-started-with-v2\n",
+	`add_argument("--password", "-p") option("--api-key", "api_key") flag("--token", "The token to use") ["--token", token]`,
+	"  --password\n      The password to use\n  --token\n  --verbose\nthe --password argument\n",
+	"root 1 /bin/login -p -- bob\nmkdir -p a; docker run -p 80:80 mongo; unzip -p a.zip\n",
+	"echo y | sudo apt-get install -S x; echo \"$PW\" | sudo -S id; echo a | grep passwd; echo hi | sudo tee a\ncat <<EOF\nshown\nEOF\n",
+	"Cookie: theme=dark; lang=en\ncookie: string;\nSet-Cookie: sid=; Max-Age=0\n",
+	"\tmachine string\n\tlogin string\n\tpassword string\n",
+	`std = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"` + "\nBackForwardCacheNotRestoredReasonDisableForRenderFrameHostCalled = 1\n",
+	"login with password only\nthe machine has password authentication\n",
 	`fmt.Sprintf("%s:%s@tcp(%s)/%s", a, b) + ":" + pw + "@tcp(" + max(1) app@tcp(db) app:${PW}@tcp(db) x(`,
 	"password: |\n  ${DB_PASSWORD}\nsecret: >\n  What the service signs with\ntoken: |\nnext\n",
 	"\x1b[1mPassword: \x1b[0m\n\x1b[32mPASSWORD\x1b[0m=$PW \x1b\x1b[ \x1b[2J",
@@ -304,6 +379,7 @@ func TestUnsettled(t *testing.T) {
 		"Enter passphrase for key '/a/b': ":      "",
 		"Password for 'https://a@example.com': ": "",
 		">>> ":                                   "",
+		"Turn echo on? ":                         "",
 		"building 45%":                           "",
 		"done\n":                                 "",
 		strings.Repeat("9c1e", 16):               "",
@@ -349,6 +425,8 @@ func TestCommandHidesNoSyntax(t *testing.T) {
 		"echo a://b:«c»;make;d@e",
 		"echo b:«c»;make;d@tcp(",
 		"echo password: |\n       make",
+		"tool --password\nreboot",
+		"echo '«hunter»' | sudo -S id",
 		`PASSWORD='«two words»' make «a»;«b»|«c»;«d»`,
 	} {
 		plain, want := versions(text)
@@ -449,6 +527,7 @@ func BenchmarkWriter(b *testing.B) {
 		`{"time":"2026-01-02T03:04:05Z","level":"info","url":"https://example.com/a?b=1"}` + "\n",
 		strings.Repeat("aB3D", 19) + "\n",
 		"token=$a,", "TOKEN=", `token="`, " --token '", " mysql -p", " -a ", "<token>", "requirepass ", "sk-", "a://b:", "a:b@tcp(", " token: |\n", "-----BEGIN PRIVATE KEY-----", "Private-Lines: ",
+		"echo a | ", "<<", "Cookie:", " password ", "a://hooks/", `"-p",`,
 	} {
 		for name, size := range map[string]int{"1MB": 1 << 20, "8MB": 8 << 20} {
 			b.Run(unit[:min(len(unit), 12)]+"/"+name, func(b *testing.B) {
@@ -470,6 +549,26 @@ func TestScriptShowsTheShapeOfWhatItMasks(t *testing.T) {
 	plain, want := versions("API_TOKEN=\"«a1$»(«touch» «x»)\"\n«make» «it»\n")
 	if got := (Masker{}).With("make it").Script(plain); got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestPasswordsOnStandardInput(t *testing.T) {
+	for _, c := range []struct{ line, stdin, passwords string }{
+		{"sudo -S tee a", "«pw»\r\nshown\n", "pw"},
+		{"cd /; ssh web 'sudo --stdin id'", "«two» «words»", "two words"},
+		{"passwd", "«old»\n«new»\n«new»\n", "old,new,new"},
+		{"gpg --batch --passphrase-fd 0 -d a", "«hunter»", "hunter"},
+		{"echo 'hunter' | sudo -S id", "", "hunter"},
+		{"sudo sort -S 1M", "shown", ""},
+		{"grep passwd", "shown", ""},
+	} {
+		stdin, want := versions(c.stdin)
+		if got := (Masker{}).Stdin(c.line, stdin); got != want {
+			t.Errorf("%q: shows %q, want %q", c.line, got, want)
+		}
+		if got := strings.Join(Passwords(c.line, stdin), ","); got != c.passwords || TakesPassword(c.line) != (got != "") {
+			t.Errorf("%q: got %q, want %q", c.line, got, c.passwords)
+		}
 	}
 }
 

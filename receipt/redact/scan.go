@@ -18,6 +18,7 @@ type scanner struct {
 	open int
 	// shell is set if data is a command line, where syntax ends a value.
 	shell bool
+	words commandWords
 }
 
 func (m Masker) scan(data []byte) scanner {
@@ -53,7 +54,10 @@ var triggers = sync.OnceValue(func() *[1 << 16]bool {
 	for c := byte('a'); c <= 'z'; c++ {
 		pairs[int(c)<<8|'>'], pairs[int(c-'a'+'A')<<8|'>'] = true, true
 	}
-	pairs[' '<<8|'-'], pairs['p'<<8|'('], pairs['x'<<8|'('] = true, true, true
+	for _, before := range []byte(beforeOption) {
+		pairs[int(before)<<8|'-'] = true
+	}
+	pairs['p'<<8|'('], pairs['x'<<8|'('] = true, true
 	for _, form := range tokenForms {
 		end := form.prefix[len(form.prefix)-2:]
 		pairs[int(end[0])<<8|int(end[1])] = true
@@ -64,19 +68,22 @@ var triggers = sync.OnceValue(func() *[1 << 16]bool {
 func (s *scanner) findForms() {
 	s.findKeys()
 	s.findDirectives()
+	s.findPipedPasswords()
 	s.holdDSN()
 	var resume tokenResume
 	for i := nextTrigger(s.data, 1); i < len(s.data); i = nextTrigger(s.data, i+1) {
 		switch c := s.data[i]; {
 		case c == ':' && hasPrefix(s.data[i:], "://"):
-			s.urlPassword(i + len("://"))
-		case c == ':' || c == '=':
+			s.url(i + len("://"))
+		case c == ':':
+			i = max(i, s.cookieHeader(i)-1, s.assignment(i)-1)
+		case c == '=':
 			i = max(i, s.assignment(i)-1)
 		case c == '(':
 			s.dsnPassword(i)
 		case c == '>':
 			s.element(i)
-		case c == '-' && s.data[i-1] == ' ':
+		case c == '-' && oneOf(s.data[i-1], beforeOption):
 			s.option(i)
 		default:
 			s.token(i+1, &resume)

@@ -104,35 +104,3 @@ func startsWord(data []byte, i int) bool {
 	}
 	return oneOf(data[i-1], "mK") && bytes.IndexByte(data[max(0, i-12):i], '\x1b') >= 0
 }
-
-// maxUserinfo bounds the search for the @ that ends a URL's password.
-const maxUserinfo = 4096
-
-// urlPassword masks the password of the URL whose authority starts at i.
-func (s *scanner) urlPassword(i int) {
-	text := s.data[i:min(len(s.data), i+maxUserinfo)]
-	colon, lastAt, n := -1, -1, 0
-scan:
-	for ; n < len(text); n++ {
-		switch c := text[n]; {
-		case space.has(c), c == '"', c == '[' && colon < 0, c == ':' && hasPrefix(text[n:], "://"):
-			break scan
-		case c == ':' && colon < 0:
-			colon = n
-		case c == '@' && colon >= 0:
-			lastAt = n
-		case oneOf(c, "/?#,'"):
-			// People leave these unescaped in passwords, so they end the
-			// authority only after a host or a port.
-			if colon < 0 || lastAt >= 0 || digit.all(text[colon+1:n]) {
-				break scan
-			}
-		}
-	}
-	if colon >= 0 && i+n == len(s.data) {
-		s.hold(i + colon + 1)
-	}
-	if lastAt >= 0 && !isPlaceholder(text[colon+1:lastAt]) && !hasPrefix(text[lastAt:], "@sha256:") {
-		s.mask(i+colon+1, i+lastAt)
-	}
-}
