@@ -19,6 +19,9 @@ keep_output: 7d
 # Whether a yes in a stdio client's own prompt counts as an approval.
 elicitation: true
 
+# Whether sessions read .bashrc or .zshrc in full, where version managers such as nvm add to PATH.
+shell_rc: false
+
 # Secret-looking variables that local commands may inherit. Their values stay masked in output.
 pass_env: [NPM_TOKEN]
 

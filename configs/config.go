@@ -19,6 +19,7 @@ type Config struct {
 	KeepOutput   Retention     `key:"keep_output"`
 	PassEnv      []string      `key:"pass_env"`
 	Elicitation  bool          `key:"elicitation"`
+	ShellRC      bool          `key:"shell_rc"`
 
 	SSH      SSH      `key:"ssh"`
 	Hosts    []Host   `key:"hosts"`
@@ -48,6 +49,7 @@ type Host struct {
 	IdentityFile Path     `key:"identity_file"`
 	Mode         Mode     `key:"mode"`
 	AllowNetwork *bool    `key:"allow_network"`
+	ShellRC      *bool    `key:"shell_rc"`
 	Workspace    string   `key:"workspace"` // a path on the host
 	Groups       []string `key:"groups"`
 }

@@ -60,6 +60,14 @@ func TestLoginPathWithoutLoginNoise(t *testing.T) {
 	}
 }
 
+func TestAHostsOwnShellRC(t *testing.T) {
+	w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSHWithShell(t, "box", "bash") }, func(_ *world, o *gateway.Options) {
+		o.Hosts = []inventory.Host{{Name: "box", ShellRC: new(true)}}
+	})
+	w.write(".bashrc", "case $- in *i*) export FROM=rc ;; esac\n")
+	w.prints("echo $FROM", "rc\n")
+}
+
 func TestARestartedServer(t *testing.T) {
 	w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSH(t, "box") }, nil)
 	r := w.start(action.Command{Line: "echo once >> count; echo ready; sleep 300"}, "ready")

@@ -36,6 +36,7 @@ func gatewayOptions(config *configs.Config, environ []string) (gateway.Options, 
 		Inventory: inventory.Inventory{
 			Mode:         policy.Mode(config.Mode),
 			AllowNetwork: config.AllowNetwork,
+			ShellRC:      config.ShellRC,
 			Workspace:    string(config.Workspace),
 			Protected:    config.Paths.Own(),
 			Hosts:        gatewayHosts(config.Hosts),
@@ -61,6 +62,7 @@ func gatewayHosts(listed []configs.Host) []inventory.Host {
 			IdentityFile: string(h.IdentityFile),
 			Mode:         policy.Mode(h.Mode),
 			AllowNetwork: h.AllowNetwork,
+			ShellRC:      h.ShellRC,
 			Workspace:    h.Workspace,
 			Groups:       h.Groups,
 		})

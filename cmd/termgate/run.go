@@ -205,6 +205,9 @@ func runStreamed(ctx context.Context, term *ui.Terminal, a *app, flags *commandF
 	if result.ExitCode == nil || result.IsError() {
 		term.Err.Styledf(ui.Red, "termgate: %s\n", ui.Outcome(result))
 	}
+	if hint := ui.NotFoundHint(result); hint != "" {
+		term.Err.Styledf(ui.Yellow, "termgate: %s\n", hint)
+	}
 	return exitWith(result)
 }
 

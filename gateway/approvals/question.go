@@ -52,6 +52,7 @@ type Question struct {
 	decision  *receipt.Approval
 	used      bool
 	prompting bool
+	dismissed bool
 }
 
 // Answered is closed once the question no longer waits for a person.
@@ -158,16 +159,20 @@ func (q *Question) Use(draft *receipt.Receipt) error {
 	return nil
 }
 
+// ErrDismissed is what a [Prompt] returns if the client closed it without an
+// answer, as one that no person attends does. It is not prompted for that plan again.
+var ErrDismissed = errors.New("the prompt was dismissed")
+
 // A Prompt puts a plan to a person. An error is no answer, and the plan waits on.
 type Prompt func(ctx context.Context, plan ledger.Request) (approved bool, err error)
 
 // Prompt puts the question to its caller's client, and sends how that ended. It
-// returns nil if the client may not answer, or has the question already. The
-// prompt outlives ctx, so that a slow yes still counts.
+// returns nil if the client may not answer, or has or has dismissed the question.
+// The prompt outlives ctx, so that a slow yes still counts.
 func (q *Question) Prompt(ctx context.Context, prompt Prompt) <-chan error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if prompt == nil || !q.caller.Elicitation || q.prompting || q.state() != Waiting {
+	if prompt == nil || !q.caller.Elicitation || q.prompting || q.dismissed || q.state() != Waiting {
 		return nil
 	}
 	q.prompting = true
@@ -175,7 +180,7 @@ func (q *Question) Prompt(ctx context.Context, prompt Prompt) <-chan error {
 	go func() {
 		err := q.relay(context.WithoutCancel(ctx), prompt)
 		q.mu.Lock()
-		q.prompting = false
+		q.prompting, q.dismissed = false, errors.Is(err, ErrDismissed)
 		q.mu.Unlock()
 		result <- err
 	}()

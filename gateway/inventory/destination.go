@@ -18,6 +18,7 @@ type Destination struct {
 	Groups       []string
 	Mode         policy.Mode
 	AllowNetwork bool
+	ShellRC      bool
 	Workspace    string
 	Rules        []policy.Rule
 }
@@ -56,7 +57,7 @@ func (inv *Inventory) Find(caller Caller, host, user string) (Destination, error
 	if len(host) > maxName || len(user) > maxName {
 		return Destination{}, reason.InvalidRequest.Errorf("host and username have at most %d bytes: list_targets shows the hosts", maxName)
 	}
-	d := Destination{Name: LocalHost, Address: targets.Address{User: user}, Mode: inv.Mode, AllowNetwork: inv.AllowNetwork, Workspace: inv.Workspace}
+	d := Destination{Name: LocalHost, Address: targets.Address{User: user}, Mode: inv.Mode, AllowNetwork: inv.AllowNetwork, ShellRC: inv.ShellRC, Workspace: inv.Workspace}
 	if !isLocal(host) {
 		var err error
 		if d, err = inv.findRemote(host, user); err != nil {
@@ -89,7 +90,7 @@ func (inv *Inventory) findRemote(host, user string) (Destination, error) {
 	}
 	if len(inv.Hosts) == 0 {
 		name := host[strings.LastIndexByte(host, '@')+1:]
-		return Destination{Name: name, Address: asked, Mode: inv.Mode, AllowNetwork: inv.AllowNetwork}, nil
+		return Destination{Name: name, Address: asked, Mode: inv.Mode, AllowNetwork: inv.AllowNetwork, ShellRC: inv.ShellRC}, nil
 	}
 
 	listed, ok := inv.listing(asked.Host)
@@ -110,6 +111,7 @@ func (inv *Inventory) findRemote(host, user string) (Destination, error) {
 		Groups:       listed.Groups,
 		Mode:         cmp.Or(listed.Mode, inv.Mode),
 		AllowNetwork: *cmp.Or(listed.AllowNetwork, &inv.AllowNetwork),
+		ShellRC:      *cmp.Or(listed.ShellRC, &inv.ShellRC),
 		Workspace:    listed.Workspace,
 	}, nil
 }

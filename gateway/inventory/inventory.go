@@ -14,9 +14,10 @@ const LocalHost = "local"
 
 // An Inventory says where commands may run, and under which settings.
 type Inventory struct {
-	// Mode and AllowNetwork hold for this machine, and for hosts that set none.
+	// Mode, AllowNetwork and ShellRC hold for this machine, and for hosts that set none.
 	Mode         policy.Mode
 	AllowNetwork bool
+	ShellRC      bool // sessions take the variables of an interactive shell
 	// Workspace is the local scope. If it is empty, local calls are refused.
 	Workspace string
 	// Protected are termgate's own files and directories on this machine.
@@ -38,6 +39,7 @@ type Host struct {
 	IdentityFile string
 	Mode         policy.Mode // empty for the inventory's
 	AllowNetwork *bool       // nil for the inventory's
+	ShellRC      *bool       // nil for the inventory's
 	Workspace    string
 	Groups       []string
 }

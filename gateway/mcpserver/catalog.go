@@ -35,6 +35,7 @@ type tool struct {
 	executes          bool // cancelling the call cancels the run that it answers for
 	ordered           bool // calls that are sent together run in that order
 	outlivesCall      bool // its prompts cannot be answered in a later call
+	awaitsApproval    bool // it waits for an approval from elsewhere
 	run               func(ctx context.Context, c call) *mcp.CallToolResult
 }
 
@@ -128,11 +129,8 @@ func (s *Server) runTools() []tool {
 	}, {
 		name:        "terminal_execute",
 		description: "Run a plan once, waiting for its approval if it needs one. Called again, it returns the same run.",
-		parameters:  []parameter{id.needed(), wait.described("How long to wait; default: as the first call asked")}, executes: true,
-		run: answering(func(ctx context.Context, c call) gateway.Result {
-			c.wait.For = *cmp.Or(c.waitFor, new(gateway.AsFirstAsked))
-			return g.Execute(ctx, c.caller, c.id, c.wait)
-		}),
+		parameters:  []parameter{id.needed(), wait.described("How long to wait; default: as the first call asked")}, executes: true, awaitsApproval: true,
+		run: s.execute,
 	}, {
 		name:        "terminal_control",
 		description: "Pause, resume or cancel a run and all of its processes.",
@@ -159,6 +157,11 @@ func (s *Server) runTools() []tool {
 		parameters:  []parameter{param("name", "", func(a *arguments) any { return &a.name }), host}, outlivesCall: true,
 		run: s.runRecipe,
 	}}
+}
+
+func (s *Server) execute(ctx context.Context, c call) *mcp.CallToolResult {
+	c.wait.For = *cmp.Or(c.waitFor, new(gateway.AsFirstAsked))
+	return runResult(s.gateway.Execute(ctx, c.caller, c.id, c.wait))
 }
 
 func (s *Server) runRecipe(ctx context.Context, c call) *mcp.CallToolResult {

@@ -41,50 +41,86 @@ func (c *connection) originOf(m *message) origin {
 	return origin{caller: c.caller, message: m, cancelled: context.Background(), handshake: &c.client.handshake}
 }
 
+// parse returns the message or the batch in data, or else the reply that refuses it.
+func (c *connection) parse(data []byte) (*message, *mcp.JSONRPCError) {
+	if c.client.handshake.batches.Load() && isBatch(data) {
+		return parseBatch(data)
+	}
+	return parseMessage(data)
+}
+
 // handleNow deals with a message that is no call. Those are quick, and what
 // follows may depend on them.
 func (c *connection) handleNow(m *message) {
-	switch {
-	case m.Method == cancelledMethod:
-		c.server.inFlight.cancel(c.key(), m.Params.RequestID)
-	case m.isAnswer():
-		c.client.deliverAnswer(m.ID, m.Result)
-	default:
-		if reply := c.server.mcp.HandleMessage(withOrigin(c.ctx, c.originOf(m)), m.envelope); reply != nil {
-			c.client.send(reply)
-		}
+	if reply := c.accept(m)(); reply != nil {
+		c.client.send(reply)
 	}
 }
 
 // startCall answers a call in the background, so that cancellations and answers
 // always get through. It takes over the ticket.
 func (c *connection) startCall(m *message, ticket *quota.Ticket) {
+	answer := c.accept(m)
+	go func() {
+		defer ticket.Release()
+		reply := answer()
+		// The room is freed first: a client may read no reply until it has sent
+		// all of its requests, and the next of those may be waiting for room.
+		ticket.Shrink(0)
+		if reply != nil {
+			c.client.send(reply)
+		}
+	}()
+}
+
+// An answerFunc finishes a message, and returns its reply or nil.
+type answerFunc func() mcp.JSONRPCMessage
+
+func answered(reply mcp.JSONRPCMessage) answerFunc { return func() mcp.JSONRPCMessage { return reply } }
+
+// accept does what must be done in the order in which messages came. For any
+// message but a call, that is all.
+func (c *connection) accept(m *message) answerFunc {
+	switch {
+	case m.batch != nil:
+		return c.acceptBatch(m.batch)
+	case m.refused != nil:
+		return answered(m.refused)
+	case m.isCall():
+		return c.acceptCall(m)
+	case m.Method == cancelledMethod:
+		c.server.inFlight.cancel(c.key(), m.Params.RequestID)
+	case m.isAnswer():
+		c.client.deliverAnswer(m.ID, m.Result)
+	default:
+		return answered(c.server.mcp.HandleMessage(withOrigin(c.ctx, c.originOf(m)), m.envelope))
+	}
+	return answered(nil)
+}
+
+func (c *connection) acceptCall(m *message) answerFunc {
 	if c.server.inFlight.has(c.key(), m.ID) {
-		ticket.Release()
+		m.takeArguments()
 		// A reply with this id would pass for the first request's.
-		c.client.send(refusal(nil, mcp.INVALID_REQUEST, fmt.Sprintf("a request with the id %.100s is in flight: give each its own", m.ID)))
-		return
+		return answered(refusal(nil, mcp.INVALID_REQUEST, fmt.Sprintf("a request with the id %.100s is in flight: give each its own", m.ID)))
 	}
 	cancelled, remove := c.server.inFlight.add(c.key(), m.ID)
 	previous, submitted := c.takeTurn(m)
 	o := c.originOf(m)
 	o.cancelled, o.submitted = cancelled, submitted
-	go func() {
-		defer ticket.Release()
+	return func() mcp.JSONRPCMessage {
 		if previous != nil {
 			<-previous
 		}
 		reply := c.server.mcp.HandleMessage(withOrigin(c.ctx, o), m.envelope)
 		submitted()
 		remove()
-		// The room is freed first: a client may read no reply until it has sent
-		// all of its requests, and the next of those may be waiting for room.
 		m.takeArguments()
-		ticket.Shrink(0)
-		if reply != nil && cancelled.Err() == nil {
-			c.client.send(reply)
+		if cancelled.Err() != nil {
+			return nil
 		}
-	}()
+		return reply
+	}
 }
 
 // takeTurn keeps calls of tools in the order in which they came. A call waits for

@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -13,13 +12,12 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"termgate/gateway"
+	"termgate/gateway/approvals"
 	"termgate/gateway/reason"
 	"termgate/receipt/ledger"
 )
 
 const approveField = "approve"
-
-var errUnanswered = errors.New("the prompt was dismissed")
 
 func question(plan ledger.Request) mcp.ElicitationParams {
 	return mcp.ElicitationParams{
@@ -36,14 +34,14 @@ func question(plan ledger.Request) mcp.ElicitationParams {
 func verdict(answer *mcp.ElicitationResult) (approved bool, err error) {
 	switch {
 	case answer == nil || answer.Action == mcp.ElicitationResponseActionCancel:
-		return false, errUnanswered
+		return false, approvals.ErrDismissed
 	case answer.Action != mcp.ElicitationResponseActionAccept:
 		return false, nil
 	}
 	content, _ := answer.Content.(map[string]any)
 	approved, given := content[approveField].(bool)
 	if !given {
-		return false, errUnanswered
+		return false, approvals.ErrDismissed
 	}
 	return approved, nil
 }
@@ -91,18 +89,18 @@ func (s *Server) withPrompt(ctx context.Context, c call, t *tool) *mcp.CallToolR
 
 // resume goes on with the plan whose question a call answers. The call's own
 // arguments play no part: the answer is to what was shown.
-func (s *Server) resume(ctx context.Context, c call, trip mcp.MultiRoundTripParams) *mcp.CallToolResult {
+func (s *Server) resume(ctx context.Context, c call, t *tool, trip mcp.MultiRoundTripParams) *mcp.CallToolResult {
 	plan, ok := s.questions.take(trip.RequestState, c.caller)
 	if !ok {
 		return failure(reason.Lapsed.Errorf("requestState is unknown, used or lapsed: call the tool again without it"))
 	}
 	approved, err := verdict(server.ElicitationResponse(trip.InputResponses, approveField))
-	if err != nil {
-		c.wait.For = 0
-	} else {
-		c.wait.Prompt = func(context.Context, ledger.Request) (bool, error) { return approved, nil }
+	if err != nil && !t.awaitsApproval {
+		c.waitFor = new(time.Duration) // so that the agent can tell its user where to approve
 	}
-	return runResult(s.gateway.Execute(ctx, c.caller, plan, c.wait))
+	c.id = plan
+	c.wait.Prompt = func(context.Context, ledger.Request) (bool, error) { return approved, err }
+	return s.execute(ctx, c)
 }
 
 // questions are those that went out with a result, by a nonce that is good for

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,6 +23,8 @@ const (
 	maxEnvelopeValue = 2 << 10
 )
 
+var lenient = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
+
 // A message is one JSON-RPC message from a client, split in two. mcp-go copies
 // what it is given several times and quotes it in errors, so it gets only the
 // envelope, and a tool's arguments go straight to [Server.callTool].
@@ -36,6 +39,9 @@ type message struct {
 
 	envelope  []byte
 	arguments jsontext.Value // a part of the bytes that were received
+
+	batch   []*message        // if it is one, and then nothing else is set
+	refused *mcp.JSONRPCError // the reply to a member of a batch that is no message
 }
 
 // isAnswer reports whether the message answers a request of the server's.
@@ -43,6 +49,9 @@ func (m *message) isAnswer() bool { return m.Method == "" && (m.Result != nil ||
 
 // isCall reports whether the message is a request that may take time.
 func (m *message) isCall() bool {
+	if m.batch != nil {
+		return slices.ContainsFunc(m.batch, (*message).isCall)
+	}
 	switch mcp.MCPMethod(m.Method) {
 	case "", cancelledMethod, mcp.MethodInitialize, mcp.MethodPing:
 		return false
@@ -70,7 +79,7 @@ func parseMessage(data []byte) (*message, *mcp.JSONRPCError) {
 		return nil, refusal(leadingID(data), mcp.INVALID_REQUEST, err.Error())
 	}
 	if m.envelope[0] != '{' {
-		return nil, refusal(nil, mcp.INVALID_REQUEST, "a message is a JSON object: send one in each line or request, and no batches")
+		return nil, refusal(nil, mcp.INVALID_REQUEST, "a message is a JSON object: send one in each line or request; only protocol "+batchVersion+" has batches")
 	}
 	_ = json.Unmarshal(m.envelope, m) // mcp-go answers a member of the wrong type
 	return m, nil
@@ -78,7 +87,6 @@ func parseMessage(data []byte) (*message, *mcp.JSONRPCError) {
 
 // split copies data to the envelope, all but the arguments.
 func (m *message) split(data []byte) error {
-	lenient := []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 	var envelope bytes.Buffer
 	in := jsontext.NewDecoder(bytes.NewBuffer(data), lenient...)
 	out := jsontext.NewEncoder(&envelope, lenient...)

@@ -3,16 +3,17 @@ package mcpserver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
 
 	"termgate/gateway"
 	"termgate/gateway/action"
 	"termgate/gateway/inventory"
+	"termgate/gateway/reason"
 	"termgate/receipt"
 )
 
@@ -51,7 +52,7 @@ func (s *Server) readWorkspace(ctx context.Context, request mcp.ReadResourceRequ
 	caller, uri := originOf(ctx).caller, request.Params.URI
 	name, err := url.PathUnescape(strings.TrimPrefix(uri, workspaceURI))
 	if err != nil {
-		return nil, err
+		return nil, resourceError(ctx, uri, reason.InvalidRequest.Wrap(err))
 	}
 	targets := s.gateway.Targets(caller)
 	i := slices.IndexFunc(targets, func(t gateway.TargetInfo) bool { return t.Name == inventory.LocalHost })
@@ -65,7 +66,7 @@ func (s *Server) readWorkspace(ctx context.Context, request mcp.ReadResourceRequ
 	}
 	r := withHints(s.gateway.Run(ctx, caller, gateway.Request{Action: read}, gateway.Wait{For: s.gateway.Inventory().Limits.Wait}))
 	if r.Status != receipt.Succeeded {
-		return nil, fmt.Errorf("%s: %s", r.Status, strings.TrimSpace(r.Reason+" "+r.Notice))
+		return nil, resourceError(ctx, uri, r.ReasonCode.Errorf("%s: %s", r.Status, strings.TrimSpace(r.Reason+" "+r.Notice)))
 	}
 	contents := []mcp.ResourceContents{mcp.TextResourceContents{URI: uri, MIMEType: "text/plain", Text: r.Stdout}}
 	if r.Notice != "" {
@@ -77,7 +78,33 @@ func (s *Server) readWorkspace(ctx context.Context, request mcp.ReadResourceRequ
 func (s *Server) readReceipt(ctx context.Context, request mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
 	signed, err := s.gateway.Receipt(originOf(ctx).caller, strings.TrimPrefix(request.Params.URI, receiptURI))
 	if err != nil {
-		return nil, err
+		return nil, resourceError(ctx, request.Params.URI, err)
 	}
 	return []mcp.ResourceContents{mcp.TextResourceContents{URI: request.Params.URI, MIMEType: "application/json", Text: string(signed.JSON)}}, nil
+}
+
+// resourceError gives err the code that the client's version of the protocol has
+// for it. mcp-go would call every error an internal one.
+func resourceError(ctx context.Context, uri string, err error) error {
+	var code int
+	switch cause := reason.Of(err); {
+	case cause == reason.NotFound && !server.IsModernRequest(ctx):
+		code = mcp.RESOURCE_NOT_FOUND
+	case cause == reason.NotFound, cause == reason.InvalidRequest:
+		code = mcp.INVALID_PARAMS
+	default:
+		return err
+	}
+	return server.NewHandlerError(uriError{err, code, uri})
+}
+
+// A uriError is an error about one resource.
+type uriError struct {
+	error
+	code int
+	uri  string
+}
+
+func (e uriError) JSONRPCError() mcp.JSONRPCError {
+	return mcp.NewJSONRPCError(mcp.RequestId{}, e.code, e.Error(), map[string]string{"uri": e.uri})
 }

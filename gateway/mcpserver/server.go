@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -51,6 +52,7 @@ type Server struct {
 	streamable     *server.StreamableHTTPServer
 	sessions       *sessionTable
 	sseConnections sync.Map // *connection by sessionKey
+	closing        atomic.Bool
 }
 
 // New returns a server.
@@ -148,7 +150,7 @@ func (s *Server) callTool(ctx context.Context, t *tool, params mcp.CallToolParam
 		c.wait.For = *c.waitFor
 	}
 	if params.RequestState != "" {
-		result = s.resume(ctx, c, params.MultiRoundTripParams)
+		result = s.resume(ctx, c, t, params.MultiRoundTripParams)
 	} else {
 		result = s.withPrompt(ctx, c, t)
 	}

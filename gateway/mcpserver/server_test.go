@@ -6,15 +6,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"termgate/gateway"
+	"termgate/gateway/approvals"
 	"termgate/policy"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
@@ -76,9 +79,63 @@ func TestTheClientsOwnPrompt(t *testing.T) {
 	})
 }
 
+// A client that no person attends, such as `claude -p`, dismisses every prompt.
+func TestAfterADismissedPromptExecuteWaits(t *testing.T) {
+	overEachLink(t, promptingLinks, policy.Confirm, func(r *rig, l link) {
+		var prompts atomic.Int32
+		waiting := make(chan string, 100)
+		client := r.connect(l, &sdk.ClientOptions{
+			ElicitationHandler: func(context.Context, *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+				prompts.Add(1)
+				return &sdk.ElicitResult{Action: "cancel"}, nil
+			},
+			ProgressNotificationHandler: func(_ context.Context, n *sdk.ProgressNotificationClientRequest) {
+				waiting <- n.Params.ProgressToken.(string)
+			},
+		})
+		for _, id := range []string{r.execute(client, `{"command": "touch a"}`).ID, r.callTool("terminal_plan", `{"command": "touch b"}`).ID} {
+			var approving sync.WaitGroup
+			approving.Go(func() {
+				for token := ""; token != id; { // progress comes once the call has waited for a second
+					select {
+					case token = <-waiting:
+					case <-r.Context().Done():
+						return
+					}
+				}
+				person := approvals.Principal{Caller: gateway.Caller{Name: "ann", Operator: true}, Channel: approvals.Console}
+				if err := r.Gateway.Approvals().Decide(person, id, true); err != nil {
+					r.Error(err)
+				}
+			})
+			params := &sdk.CallToolParams{Name: "terminal_execute", Arguments: map[string]any{"id": id}}
+			params.SetProgressToken(id)
+			result, err := client.CallTool(r.Context(), params)
+			must(r, err)
+			if got := r.decode(encode(result)); got.Status != receipt.Succeeded {
+				r.Fatalf("got %+v", got)
+			}
+			approving.Wait()
+		}
+		if prompts.Load() != 2 {
+			r.Errorf("two plans made %d prompts", prompts.Load())
+		}
+	})
+}
+
+func TestAMissingResource(t *testing.T) {
+	t.Parallel()
+	w := newRig(t, policy.Trusted).wire()
+	for _, uri := range []string{"workspace:///none", "workspace:///none/", "receipt:///none", "other:///"} {
+		for meta, code := range map[string]string{"": "-32002", ", " + modernMeta: "-32602"} {
+			w.send(`{"jsonrpc": "2.0", "id": 1, "method": "resources/read", "params": {"uri": "` + uri + `"` + meta + `}}`)
+			w.expect(`"code":` + code)
+		}
+	}
+}
+
 func TestProgressAndCancellation(t *testing.T) {
-	// On 2026-07-28 over HTTP this client only hangs up, which cancels nothing.
-	overEachLink(t, []link{{"stdio", "2025-11-25"}, {"stdio", "2026-07-28"}, {"mcp", "2025-11-25"}, {"sse", "2024-11-05"}}, policy.Trusted, func(r *rig, l link) {
+	overEachLink(t, []link{{"stdio", "2025-11-25"}, {"stdio", "2026-07-28"}, {"mcp", "2025-11-25"}, {"mcp", "2026-07-28"}, {"sse", "2024-11-05"}}, policy.Trusted, func(r *rig, l link) {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		client := r.connect(l, &sdk.ClientOptions{ProgressNotificationHandler: func(_ context.Context, n *sdk.ProgressNotificationClientRequest) {
@@ -255,51 +312,6 @@ func openSSE(t *testing.T, url string) (endpoint string, hangUp func()) {
 		t.Fatalf("%v, %v", err, events.Header)
 	}
 	return endpoint, hangUp
-}
-
-func TestStatelessCalls(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, policy.Trusted)
-	url := r.listen() + "/mcp"
-	// begin returns once the command runs, with a channel that says when its call is over.
-	begin := func(ctx context.Context, id int) chan struct{} {
-		over := make(chan struct{})
-		go func() {
-			defer close(over)
-			line := fmt.Sprintf("touch began%d; until [ -e go%[1]d ]; do sleep 0.02; done", id)
-			_, _ = post(ctx, url, toolCall(id, line, ", "+modernMeta), "MCP-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", "execute_command")
-		}()
-		targettest.Await(t, "the command to begin", func() bool { return r.exists(fmt.Sprint("began", id)) })
-		return over
-	}
-
-	ctx, hangUp := context.WithCancel(t.Context())
-	over := begin(ctx, 1)
-	_, err := post(ctx, url, cancellation(1), "Caller", "another")
-	must(t, err)
-	hangUp()
-	<-over
-	if listed := r.callTool("list_targets", "").Text; !strings.Contains(listed, "running") {
-		t.Fatalf("neither another's cancellation nor a hang-up may end the run: %s", listed)
-	}
-	must(t, os.WriteFile(filepath.Join(r.Workspace, "go1"), nil, 0o600))
-	r.awaitReceipt(receipt.Succeeded)
-
-	over = begin(t.Context(), 2)
-	_, err = post(t.Context(), url, cancellation(2))
-	must(t, err)
-	<-over
-	r.awaitReceipt(receipt.Cancelled)
-}
-
-func TestABatchOverHTTPIsRefusedByName(t *testing.T) {
-	t.Parallel()
-	w := httptest.NewRecorder()
-	batch := []byte(" [" + toolCall(1, "true", "") + "]")
-	newRig(t, policy.Trusted).server.ServeStreamable(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/mcp", nil), agent, batch)
-	if w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), "batches") {
-		t.Errorf("got %d %s", w.Code, w.Body)
-	}
 }
 
 func TestATransportSessionIsItsCallers(t *testing.T) {

@@ -17,11 +17,14 @@ const maxSessions = 4096
 // A handshake is what termgate remembers of a client's initialize request.
 type handshake struct {
 	elicitation atomic.Pointer[mcp.ElicitationCapability]
+	batches     atomic.Bool // its version of the protocol has them
 }
 
 // noteHandshake is mcp-go's hook for an initialize request that succeeded.
-func noteHandshake(ctx context.Context, _ any, request *mcp.InitializeRequest, _ *mcp.InitializeResult) {
-	originOf(ctx).handshake.elicitation.Store(request.Params.Capabilities.Elicitation)
+func noteHandshake(ctx context.Context, _ any, request *mcp.InitializeRequest, result *mcp.InitializeResult) {
+	h := originOf(ctx).handshake
+	h.elicitation.Store(request.Params.Capabilities.Elicitation)
+	h.batches.Store(result.ProtocolVersion == batchVersion)
 }
 
 // An httpSession is a session of the streamable transport. The caller's shell

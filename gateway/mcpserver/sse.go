@@ -44,12 +44,12 @@ func (s *Server) ServeMessage(w http.ResponseWriter, r *http.Request, caller gat
 		refuse(w, http.StatusBadRequest, refusal(nil, mcp.INVALID_PARAMS, "sessionId names no open stream: connect again; shell sessions are not affected"))
 		return
 	}
-	m, refused := parseMessage(body)
+	c := open.(*connection)
+	m, refused := c.parse(body)
 	if refused != nil {
 		refuse(w, http.StatusBadRequest, refused)
 		return
 	}
-	c := open.(*connection)
 	if m.isCall() {
 		c.startCall(m, ticket.Move())
 	} else {

@@ -72,7 +72,7 @@ func readLines(c *connection, calls *quota.Quota, in io.Reader) error {
 
 // routeLine returns at once, unless a large call must wait for room.
 func routeLine(c *connection, calls *quota.Quota, line []byte) {
-	m, refused := parseMessage(line)
+	m, refused := c.parse(line)
 	if refused != nil {
 		c.client.send(refused)
 		return

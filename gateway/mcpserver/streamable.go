@@ -54,6 +54,10 @@ func (s *Server) ServeStreamable(w http.ResponseWriter, r *http.Request, caller 
 	id := r.Header.Get(server.HeaderKeySessionID)
 	session := s.sessions.find(sessionKey{caller.Name, id})
 	switch {
+	case r.Method == http.MethodPost && isBatch(body) && session == nil && id != "":
+		refuseSession(w)
+	case r.Method == http.MethodPost && isBatch(body) && session != nil && session.handshake.batches.Load():
+		s.postBatch(w, r, caller, session, body)
 	case r.Method == http.MethodPost:
 		s.post(w, r, caller, session, body)
 	case mcp.IsModernProtocol(r.Header.Get(mcp.HeaderProtocolVersion)):
@@ -102,12 +106,30 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, caller gateway.Cal
 	cancelled, remove := s.inFlight.add(owner, m.ID)
 	o.cancelled = cancelled
 	request.Context = withOrigin(r.Context(), o)
+	if mcp.IsModernProtocol(r.Header.Get(mcp.HeaderProtocolVersion)) {
+		request.Context = s.cancelledByHangUp(request.Context)
+	}
 	s.streamable.Handle(&postResponse{ResponseWriter: w}, request)
 	if r.Context().Err() != nil && m.ID != nil {
 		time.AfterFunc(lateCancellation, remove)
 	} else {
 		remove()
 	}
+}
+
+// cancelledByHangUp returns a context that ends with a request's, and cancels the
+// call's run if the client hung up: from 2026-07-28 on, that is how it cancels.
+// Whoever else ends the request gives a cause, or has called [Server.Close].
+func (s *Server) cancelledByHangUp(request context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(request))
+	context.AfterFunc(request, func() {
+		cause := context.Cause(request)
+		if errors.Is(cause, context.Canceled) && !s.closing.Load() {
+			cause = gateway.ErrCancelled
+		}
+		cancel(cause)
+	})
+	return ctx
 }
 
 // openSession names a new session in the response, and returns its handshake.
@@ -141,9 +163,10 @@ func holdOpen(w http.ResponseWriter, r *http.Request, session *httpSession) {
 	}
 }
 
-// Close ends the streams of subscriptions/listen. The other streams end with
-// their requests' contexts.
+// Close begins the shutdown, and ends the streams of subscriptions/listen. The
+// other streams end with their requests' contexts.
 func (s *Server) Close() {
+	s.closing.Store(true)
 	_ = s.streamable.Shutdown(context.Background()) // it owns no listener, so it cannot fail
 }
 

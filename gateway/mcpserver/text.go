@@ -30,7 +30,7 @@ type outcome struct {
 
 func failure(err error) *mcp.CallToolResult {
 	o := outcome{receipt.Error, quota.ShortError(err), reason.Of(err)}
-	return result(o, fmt.Sprintf("error: %s, reason_code %s", o.Reason, o.ReasonCode), true)
+	return result(o, fmt.Sprintf("error: %s\nreason_code %s", o.Reason, o.ReasonCode), true)
 }
 
 func runResult(r gateway.Result) *mcp.CallToolResult {
@@ -89,7 +89,7 @@ func (t *text) run(r gateway.Result) {
 
 func (t *text) body(r gateway.Result) {
 	if r.Reason != "" {
-		t.line("reason: ", r.Reason, "reason_code ", string(r.ReasonCode))
+		t.line("reason_code ", string(r.ReasonCode), "reason: ", r.Reason)
 	}
 	t.line("notice: ", r.Notice)
 	t.stream("stdout", r.Stdout)

@@ -121,7 +121,7 @@ func (m *Manager) openShell(c *connection, d inventory.Destination, lost *shell.
 	if lost != nil {
 		return lost.Reopen(m.ctx)
 	}
-	options := shell.Options{Workspace: d.Workspace}
+	options := shell.Options{Workspace: d.Workspace, ReadRC: d.ShellRC}
 	if d.Mode == policy.Inspect {
 		options.Confine = &targets.Confinement{Workspace: d.Workspace, Network: d.AllowNetwork}
 	}

@@ -38,6 +38,19 @@ Match originalhost box exec true
 	}
 }
 
+func TestAnAliasInTheWrongLetterCase(t *testing.T) {
+	c := newClient(t)
+	s := c.OpenSSH(t, "Box")
+	c.reaches("Box", s)
+	for _, name := range []string{"box", "BOX"} {
+		_, err := c.target(name).Start(t.Context(), targets.Launch{})
+		if err == nil || !strings.Contains(err.Error(), "write Box") || strings.Contains(err.Error(), "key") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	c.fails("boxes", "hosts trust boxes")
+}
+
 func TestEditsApplyAtOnce(t *testing.T) {
 	c := newClient(t)
 	targettest.Need(t, "ssh")

@@ -94,7 +94,7 @@ func (d *Dialer) Target(ctx context.Context, a targets.Address) (targets.Target,
 			r = fresh
 		}
 		l, err := d.connect(ctx, r)
-		return l, d.adviseTrust(err, a)
+		return l, d.advise(err, a)
 	}
 	return newTarget(first, newPool(first.name, d.stepTimeout(first), dial)), nil
 }

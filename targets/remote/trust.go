@@ -43,6 +43,23 @@ type Key struct {
 	public ssh.PublicKey
 }
 
+// advise adds the way out to an error in reaching destination.
+func (d *Dialer) advise(err error, destination targets.Address) error {
+	if err == nil || destination.Direct || errors.As(err, new(changedKeyError)) {
+		return d.adviseTrust(err, destination)
+	}
+	aliases := d.Aliases()
+	i := slices.IndexFunc(aliases, func(alias string) bool { return strings.EqualFold(alias, destination.Host) })
+	if i < 0 || slices.Contains(aliases, destination.Host) {
+		return d.adviseTrust(err, destination)
+	}
+	advice := fmt.Sprintf("the ssh config lists %s, not %s, and letter case counts there: write %[1]s", aliases[i], destination.Host)
+	if errors.As(err, new(unknownHostError)) {
+		return errors.New(advice)
+	}
+	return fmt.Errorf("%w; %s", err, advice)
+}
+
 // adviseTrust adds the way out to an error about a host key. It names the
 // destination even if the key is a jump host's, whose name may mean another
 // host, or another way to it, when it stands alone.
@@ -79,7 +96,7 @@ func (d *Dialer) Scan(ctx context.Context, a targets.Address) (*HostKey, error) 
 			continue
 		}
 		if err != nil {
-			return nil, d.adviseTrust(err, a)
+			return nil, d.advise(err, a)
 		}
 		h.asked, h.Jump = a, hop != r
 		return h, nil

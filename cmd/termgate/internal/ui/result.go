@@ -61,6 +61,9 @@ func ShowGroups(out, errs *Stream, result gateway.Result) {
 		if ExitCode(group.Result) != 0 {
 			errs.Styledf(Red, "termgate: %s: %s\n", hosts, Outcome(group.Result))
 		}
+		if hint := NotFoundHint(group.Result); hint != "" {
+			errs.Styledf(Yellow, "termgate: %s: %s\n", hosts, hint)
+		}
 	}
 }
 
@@ -98,6 +101,16 @@ func Outcome(result gateway.Result) string {
 	default:
 		return string(result.Status)
 	}
+}
+
+// NotFoundHint returns the notice of a run whose program was not found, which may
+// say why. Other notices are for agents, and stay out of a command's own stderr.
+func NotFoundHint(result gateway.Result) string {
+	const notFound = 127
+	if ExitCode(result) != notFound {
+		return ""
+	}
+	return OneLine(result.Notice)
 }
 
 // ExitCode returns the command's exit code, or on many hosts the highest. A run
