@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"termgate/gateway/inventory"
 	"termgate/gateway/output"
 	"termgate/gateway/reason"
 	"termgate/gateway/sessions"
@@ -38,9 +39,12 @@ type RunInfo struct {
 }
 
 // Targets describes the targets that a caller may name.
-func (g *Gateway) Targets(caller Caller) []TargetInfo {
+func (g *Gateway) Targets(caller Caller) []TargetInfo { return TargetsOf(g.inventory, caller) }
+
+// TargetsOf is [Gateway.Targets] for an inventory alone.
+func TargetsOf(inv *inventory.Inventory, caller Caller) []TargetInfo {
 	infos := []TargetInfo{}
-	for _, d := range g.inventory.Reachable(caller) {
+	for _, d := range inv.Reachable(caller) {
 		info := TargetInfo{Name: d.Name, User: d.Address.User, Mode: d.Mode, AllowNetwork: d.AllowNetwork, Workspace: d.Workspace, Groups: d.Groups}
 		if d.Address.Direct {
 			info.Address = d.Address.Host

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"termgate/cmd/termgate/internal/ui"
 	"termgate/configs"
+	"termgate/gateway"
 	"termgate/gateway/inventory"
 	"termgate/targets"
 	"termgate/targets/remote"
@@ -21,10 +23,18 @@ func newHostsCommand(term *ui.Terminal) *cobra.Command {
 		Short: "List the targets and their modes",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withConfiguredApp(cmd, func(_ context.Context, a *app) error {
-				list := a.gateway.Targets(commandLine)
-				return term.Report(list, func() { ui.ShowTargets(term.Out, list) })
-			})
+			// The ledger stays closed, so that checking a new termgate's settings migrates nothing.
+			config, err := loadConfig(cmd)
+			if err != nil {
+				return err
+			}
+			options, err := gatewayOptions(config, os.Environ())
+			if err != nil {
+				return err
+			}
+			options.Aliases = newDialer(config).Aliases
+			list := gateway.TargetsOf(&options.Inventory, commandLine)
+			return term.Report(list, func() { ui.ShowTargets(term.Out, list) })
 		},
 	}
 	addPolicyFlags(cmd)
