@@ -22,7 +22,7 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 	mask, now := b.masks.Plan().Command, time.Now()
 	request := ledger.Request{
 		ID: b.id, Caller: b.caller.Name, Action: summary.Kind, CreatedAt: now, ExpiresAt: now.Add(b.g.inventory.Limits.Approval),
-		Stdin: mask(summary.Stdin), Env: redact.Env(summary.Env),
+		Stdin: b.masks.Plan().Stdin(summary.Text, summary.Stdin), Env: redact.Env(summary.Env),
 	}
 	for name, value := range request.Env {
 		request.Env[name] = mask(value)

@@ -34,24 +34,37 @@ func (b *batch) newRecord(summary action.Summary, valid bool) receipt.Receipt {
 	b.setCommand(&record, summary.Text)
 	if valid { // else a name may be anything, even a secret
 		record.EnvNames = slices.Sorted(maps.Keys(summary.Env))
-		b.stdin = recordInput(summary.Stdin, b.masks.Record())
+		b.stdin = recordInput(summary.Text, summary.Stdin, b.masks)
 	}
 	return record
 }
 
 // recordedInput is what a receipt holds of a command's stdin.
-type recordedInput struct{ excerpt, hash string }
+type recordedInput struct {
+	excerpt, hash string
+	hasPassword   bool // the line gives one to sudo -S or its like, there or by a pipe
+}
 
-func recordInput(stdin string, mask redact.Masker) recordedInput {
+// recordInput also keeps those passwords out of the rest of the record.
+func recordInput(line, stdin string, masks *output.Masks) recordedInput {
+	start := strings.Clone(stdin[:min(len(stdin), maxWritten)]) // the masks must not hold on to all of stdin
+	// stdin may be a script, and so hold such lines itself.
+	for _, password := range slices.Concat(redact.Passwords(line, start), redact.Passwords(start, "")) {
+		masks.Hide(password)
+	}
+	in := recordedInput{hasPassword: redact.TakesPassword(line) || redact.TakesPassword(stdin)}
 	if stdin == "" {
-		return recordedInput{}
+		return in
 	}
-	start := []byte(stdin[:min(len(stdin), maxWritten+redact.Context)])
-	excerpt := mask.Window(start, 0, min(len(start), maxWritten))
-	if len(stdin) > maxWritten {
-		excerpt = strings.TrimRight(excerpt, "\ufffd") + "…"
+	mask := masks.Record()
+	if len(start) < len(stdin) {
+		start = start[:len(start)-mask.Unsettled([]byte(start))] + "\n…"
 	}
-	return recordedInput{output.Clip(excerpt, maxWritten), receipt.Hash([]byte(stdin))}
+	in.excerpt = output.Clip(mask.Stdin(line, start), maxWritten)
+	if !in.hasPassword {
+		in.hash = receipt.Hash([]byte(stdin))
+	}
+	return in
 }
 
 // isSecret reports whether a run touches secrets. Its caller reads its receipt,
@@ -64,6 +77,9 @@ func (b *batch) setCommand(record *receipt.Receipt, text string) {
 	limit := b.g.inventory.Limits.CommandBytes
 	record.Command = output.Clip(b.masks.Plan().Command(output.Clip(text, limit+redact.Context)), limit)
 	record.CommandSHA256 = receipt.Hash([]byte(text))
+	if record.Command != text && redact.TakesPassword(text) {
+		record.CommandSHA256 = "" // It could confirm a guess.
+	}
 }
 
 // openRecord gives a run its record. Its place has not been checked yet.
@@ -143,6 +159,10 @@ func (r *run) seal(outcome action.Outcome) receipt.Receipt {
 	final.Stdout, final.StdoutBytes, final.StdoutSHA256 = out.Text, stdout.Size(), stdout.SHA256()
 	final.Stderr, final.StderrBytes, final.StderrSHA256 = errOut.Text, stderr.Size(), stderr.SHA256()
 	final.OutputTruncated = out.Cut() || errOut.Cut()
+	// Where sudo wants no password, its command reads that, and may print it.
+	if r.batch.stdin.hasPassword && redact.HasMark(out.Text+errOut.Text) {
+		final.StdoutSHA256, final.StderrSHA256 = "", ""
+	}
 	if !r.started {
 		return abridged(final)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -58,6 +59,31 @@ func TestTheReceiptShowsWhatWasWritten(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAPasswordForSudoIsNeitherStoredNorHashed(t *testing.T) {
+	w := newWorld(t, "local", inMode(policy.Confirm))
+	// Like a sudo that wants no password, it leaves that to its command.
+	must(t, os.Chmod(w.write("sudo", "#!/bin/sh\nshift\nexec \"$@\"\n"), 0o755))
+	const password = "Scratch-pw-7781"
+	for _, c := range []action.Command{
+		{Line: "echo '" + password + "' | ./sudo -S cat"},
+		{Line: "printf '%s\\n' " + password + " | ./sudo -S cat >&2"},
+		{Line: "./sudo -S cat <<EOF\n" + password + "\nEOF"},
+		{Line: "sh -c 'echo " + password + " | ./sudo -S cat'"},
+		{Line: "sh", Stdin: "echo " + password + " | ./sudo -S cat\n"},
+		{Line: "./sudo -S cat", Stdin: password + "\r\nworkers 2\n"},
+	} {
+		for _, approved := range []bool{false, true} {
+			got := w.receipt(w.send(c, answering(approved, nil)).ID)
+			if (got.Status == receipt.Succeeded) != approved || got.StdinSHA256 != "" || (got.CommandSHA256 == "") != (c.Stdin == "") ||
+				approved && got.StdoutSHA256+got.StderrSHA256 != "" {
+				t.Errorf("got %s", got.JSON)
+			}
+		}
+	}
+	w.contains(w.receipts()[0].Stdin, redact.Mark+"\r\nworkers 2\n")
+	w.notStored(password)
 }
 
 func TestARefusedWriteTellsNothingOfTheFile(t *testing.T) {

@@ -139,7 +139,7 @@ func (m *Masks) Record() redact.Masker {
 	return m.Reply().With(m.hidden...)
 }
 
-// Hide keeps text that was typed unseen out of the record.
+// Hide keeps a password, or text that was typed unseen, out of the record.
 func (m *Masks) Hide(text string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
