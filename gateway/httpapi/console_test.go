@@ -72,7 +72,7 @@ func approveWatchAndCancel(t *testing.T, r *rig, p *tab) {
 func readTheReceipt(t *testing.T, r *rig, p *tab) {
 	p.press("Receipt")
 	for heading, text := range map[string]string{
-		"Command": "mkfifo gate", "Output": "first-42", "Exit status": "cancelled",
+		"Command": "mkfifo gate", "Input": "the input", "Output": "first-42", "Exit status": "cancelled",
 		"Permission": "operator, through console", "Signature": "Ed25519",
 	} {
 		p.see("section.card", heading)
@@ -103,6 +103,14 @@ func readTheReceipt(t *testing.T, r *rig, p *tab) {
 	p.fill("receipt", "{}")
 	p.press("Validate")
 	p.see(".notice.bad", "Not valid")
+
+	long := r.run(agentToken, "seq 9000").ID
+	p.do(chromedp.Navigate(r.url + "/#/receipts/" + long))
+	p.press("Download stdout")
+	eventually(t, "the kept output", func() bool {
+		saved, _ := os.ReadFile(filepath.Join(downloads, long+".stdout.txt"))
+		return strings.Contains(string(saved), "\n4500\n")
+	})
 }
 
 func denyHostileText(t *testing.T, r *rig, p *tab) {

@@ -43,8 +43,14 @@ type Limits struct {
 // Archive is the kept output in one directory. It is safe for concurrent use.
 type Archive struct{ Dir string }
 
-func (a Archive) path(id string, stream Stream) string {
-	return filepath.Join(a.Dir, filepath.Base(id+"."+string(stream)))
+// path is CALLER.ID.STREAM, with a hash for the caller, whose name may be anything.
+func (a Archive) path(r *receipt.Receipt, stream Stream) string {
+	return filepath.Join(a.Dir, filepath.Base(fmt.Sprintf("%.16s.%s.%s", receipt.Hash([]byte(r.Caller)), r.ID, stream)))
+}
+
+func callerOf(file fs.FileInfo) string {
+	caller, _, _ := strings.Cut(file.Name(), ".")
+	return caller
 }
 
 // excerpt returns what a receipt holds of a stream, and whether that is all of it.
@@ -65,7 +71,7 @@ func (s Stream) keptHash(r *receipt.Receipt) *string {
 }
 
 // Keep stores a stream that r, which is not signed yet, does not hold whole, and
-// notes its hash in r. write gives the stream, masked. The oldest output makes room.
+// notes its hash in r. write gives the stream, masked. Older output makes room.
 func (a Archive) Keep(r *receipt.Receipt, stream Stream, limits Limits, write func(io.Writer) error) error {
 	if _, whole := stream.excerpt(r); whole || limits.KeepFor <= 0 {
 		return nil
@@ -73,7 +79,7 @@ func (a Archive) Keep(r *receipt.Receipt, stream Stream, limits Limits, write fu
 	if err := durable.MkdirPrivate(a.Dir); err != nil {
 		return err
 	}
-	path := a.path(r.ID, stream)
+	path := a.path(r, stream)
 	hash, size, err := writeFile(path, write)
 	if err == nil && size > limits.MaxBytes {
 		err = fmt.Errorf("its %d bytes are over limits.archive_bytes", size)
@@ -113,7 +119,7 @@ func (a Archive) Open(r receipt.Signed, stream Stream) (io.ReadCloser, error) {
 	case hash == "":
 		return nil, fmt.Errorf("the %s of run %s was %w beyond the excerpt in its receipt, which `termgate receipt show` prints", stream, r.ID, ErrNotKept)
 	}
-	file, err := os.Open(a.path(r.ID, stream))
+	file, err := os.Open(a.path(&r.Receipt, stream))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the %s of run %s is %w any longer (see keep_output and limits.archive_bytes); its receipt has an excerpt", stream, r.ID, ErrNotKept)
 	}

@@ -14,9 +14,14 @@ import (
 	"termgate/receipt"
 )
 
-// keep stores text as the stdout of a run, and returns that run's receipt.
+// keep stores text as the stdout of a run, and returns that run's receipt. An id
+// starts with the caller, if it has a dash.
 func keep(a Archive, limits Limits, id, text string) (receipt.Signed, error) {
-	r := receipt.Receipt{ID: id, OutputTruncated: true, Stderr: "short", StderrSHA256: receipt.Hash([]byte("short"))}
+	caller, _, named := strings.Cut(id, "-")
+	if !named {
+		caller = "local"
+	}
+	r := receipt.Receipt{ID: id, Caller: caller, OutputTruncated: true, Stderr: "short", StderrSHA256: receipt.Hash([]byte("short"))}
 	err := a.Keep(&r, Stdout, limits, func(w io.Writer) error {
 		_, err := io.WriteString(w, text)
 		return err
@@ -58,7 +63,7 @@ func TestOutputIsCheckedAgainstItsReceipt(t *testing.T) {
 		t.Errorf("output over the limit: %v", err)
 	}
 	wantRead(t, a, huge, Stdout, "", ErrNotKept)
-	if err := os.WriteFile(a.path("run", Stdout), []byte("a\xff\x00c"), 0o600); err != nil {
+	if err := os.WriteFile(a.path(&r.Receipt, Stdout), []byte("a\xff\x00c"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	wantRead(t, a, r, Stdout, "", ErrChanged)
@@ -79,6 +84,19 @@ func TestTheOldestGoesFirst(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantRead(t, a, third, Stdout, "", ErrNotKept)
+}
+
+func TestOneCallerDoesNotPushOutAnother(t *testing.T) {
+	a, limits := Archive{t.TempDir()}, Limits{time.Hour, 100}
+	text := strings.Repeat("x", 20)
+	polite := put(t, a, limits, "polite-0", text)
+	var greedy []receipt.Signed
+	for i := range 9 {
+		greedy = append(greedy, put(t, a, limits, fmt.Sprint("greedy-", i), text))
+	}
+	wantRead(t, a, polite, Stdout, text, nil)
+	wantRead(t, a, greedy[0], Stdout, "", ErrNotKept)
+	wantRead(t, a, greedy[8], Stdout, text, nil)
 }
 
 func TestWritersShareTheLimit(t *testing.T) {

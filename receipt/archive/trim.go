@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io/fs"
@@ -90,37 +91,70 @@ func lock(file *os.File) error {
 	}
 }
 
-// sweep removes what was stored before t, and then the oldest until the rest
-// fits. It returns what is left.
+// sweep removes what was stored before t, and then more until the rest fits. It
+// returns what is left.
 func (a Archive) sweep(t time.Time, maxBytes int64) (usage, error) {
-	entries, err := os.ReadDir(a.Dir)
-	if err != nil {
-		return usage{}, err
-	}
 	left := usage{Oldest: time.Now().UnixNano()}
-	var files []fs.FileInfo
+	files, err := a.list()
+	if err != nil {
+		return left, err
+	}
+	expired, _ := slices.BinarySearchFunc(files, t, func(file fs.FileInfo, t time.Time) int { return file.ModTime().Compare(t) })
+	gone := surplus(files[expired:], maxBytes)
+	for i, file := range files {
+		if i >= expired && !gone[file.Name()] {
+			left = usage{left.Bytes + file.Size(), min(left.Oldest, file.ModTime().UnixNano())}
+			continue
+		}
+		if err := os.Remove(filepath.Join(a.Dir, file.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return left, err
+		}
+	}
+	return left, nil
+}
+
+// list returns the kept files, oldest first.
+func (a Archive) list() (files []fs.FileInfo, err error) {
+	entries, err := os.ReadDir(a.Dir)
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err == nil && entry.Name() != usageFile {
 			files = append(files, info)
-			left.Bytes += info.Size()
 		}
 	}
 	slices.SortStableFunc(files, func(x, y fs.FileInfo) int { return x.ModTime().Compare(y.ModTime()) })
-	room := left.Bytes
-	if left.Bytes > maxBytes {
-		// A little extra goes, or a full archive would be listed for every run.
-		room = max(maxBytes-maxBytes/16, min(maxBytes, files[len(files)-1].Size()))
-	}
-	for _, info := range files {
-		if !info.ModTime().Before(t) && left.Bytes <= room {
-			left.Oldest = info.ModTime().UnixNano()
-			break
+	return files, err
+}
+
+// surplus names the files that must go for the rest to fit. Each time it takes
+// the oldest of the caller that has the most, so that no caller can push out what
+// another has within an equal share.
+func surplus(files []fs.FileInfo, maxBytes int64) map[string]bool {
+	var total int64
+	bytesOf, filesOf := map[string]int64{}, map[string][]fs.FileInfo{}
+	var callers []string // by their oldest file, which settles a tie
+	for _, file := range files {
+		caller := callerOf(file)
+		if filesOf[caller] == nil {
+			callers = append(callers, caller)
 		}
-		if err := os.Remove(filepath.Join(a.Dir, info.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return left, err
-		}
-		left.Bytes -= info.Size()
+		total += file.Size()
+		bytesOf[caller] += file.Size()
+		filesOf[caller] = append(filesOf[caller], file)
 	}
-	return left, nil
+	if total <= maxBytes {
+		return nil
+	}
+	// A little extra goes, or a full archive would be listed for every run.
+	room := max(maxBytes-maxBytes/16, min(maxBytes, files[len(files)-1].Size()))
+	gone := map[string]bool{}
+	for total > room {
+		caller := slices.MaxFunc(callers, func(x, y string) int { return cmp.Compare(bytesOf[x], bytesOf[y]) })
+		oldest := filesOf[caller][0]
+		filesOf[caller] = filesOf[caller][1:]
+		bytesOf[caller] -= oldest.Size()
+		total -= oldest.Size()
+		gone[oldest.Name()] = true
+	}
+	return gone
 }
