@@ -38,6 +38,7 @@ hosts:
     identity_file: ~/.ssh/deploy
     mode: confirm
     allow_network: true
+    sudo_reads: true # sudo before a proven read is a read
     workspace: /srv/shop
     groups: [web]
   - name: "staging-*" # without an address: an ssh config alias, or a glob of aliases

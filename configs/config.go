@@ -48,6 +48,7 @@ type Host struct {
 	User         string   `key:"user"`
 	IdentityFile Path     `key:"identity_file"`
 	Mode         Mode     `key:"mode"`
+	SudoReads    bool     `key:"sudo_reads"`
 	AllowNetwork *bool    `key:"allow_network"`
 	ShellRC      *bool    `key:"shell_rc"`
 	Workspace    string   `key:"workspace"` // a path on the host

@@ -38,6 +38,18 @@ func TestPathsAreJudgedOnTheTarget(t *testing.T) {
 	})
 }
 
+func TestASearchLeavesSecretFilesOut(t *testing.T) {
+	on(t, bothKinds, inMode(policy.Inspect), func(w *world) {
+		w.write("app/.env", "MAILER=plum\n")
+		w.write("app/main.py", "x=1\n")
+		r := w.prints("grep -rh = app | cut -d= -f2", "1\n")
+		w.contains(r.Notice, "left out")
+		if got := w.receipt(r.ID).Command; got != "grep -rh = app | cut -d= -f2" {
+			w.Errorf("the receipt has %q", got)
+		}
+	})
+}
+
 func TestAFunctionIsNoRead(t *testing.T) {
 	on(t, everyKind, inMode(policy.Confirm), func(w *world) {
 		w.want(w.approve(w.run("ls() { touch made; }"), patient), receipt.Succeeded)
@@ -162,6 +174,8 @@ func TestSecretsAreMaskedEverywhere(t *testing.T) {
 		}
 		w.refused(w.run("echo '"+r.Stdout+"' > notes"), reason.PolicyDenied, redact.Mark)
 		w.refused(w.do(action.Command{Line: "cat > notes", Stdin: r.Stdout}), reason.PolicyDenied, redact.Mark)
+		w.refused(w.run("kept='"+redact.Mark+"'"), reason.PolicyDenied, redact.Mark)
+		w.prints("grep -cF '"+redact.Mark+"' notes || true", "0\n")
 	})
 }
 

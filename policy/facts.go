@@ -57,6 +57,9 @@ type Query struct {
 	Globs []string
 	// Repos are absolute directories in which git would run.
 	Repos []string
+	// AsRoot asks for Paths and Globs as root sees them, for a sudo read. If they are
+	// answered as the account sees them, what it cannot see is not proved a read.
+	AsRoot bool
 }
 
 // MaxMatches is the most files that the globs of one command may match.

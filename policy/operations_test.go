@@ -130,6 +130,14 @@ func TestASudoReadNeedsItsPathResolved(t *testing.T) {
 		}
 		return found, err
 	}
+	for line, want := range map[string]bool{"sudo cat README.md": true, "sudo id; cat README.md": false} {
+		judge(t, line, f, func(q policy.Query) (policy.Found, error) {
+			if q.AsRoot != want {
+				t.Errorf("%q: AsRoot is %v", line, q.AsRoot)
+			}
+			return w.lookup()(q)
+		})
+	}
 	for line, want := range map[string]bool{"sudo cat keys/notes": false, "sudo ls keys/notes": true, "sudo cat logs/missing/file": true} {
 		if d := judge(t, line, f, withoutRoot); d.ReadOnly != want {
 			t.Errorf("%q: %s", line, d.Reason)

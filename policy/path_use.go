@@ -166,6 +166,7 @@ func (a *analysis) usePlace(role table.Role, place word.Value, shown string) {
 	if len(a.lookups.query.Paths) > MaxMatches || len(a.lookups.query.Globs) > MaxMatches {
 		a.exceed(tooManyPaths)
 	}
+	a.lookups.query.AsRoot = a.lookups.query.AsRoot || a.sudoRead && shows(role)
 	// The spelling counts even for a glob: it says where a new file would be.
 	entry, known := a.lookups.path(place.Text)
 	if role == table.Search || role == table.Follow || removes(role) {

@@ -62,6 +62,7 @@ func gatewayHosts(listed []configs.Host) []inventory.Host {
 			IdentityFile: string(h.IdentityFile),
 			Mode:         policy.Mode(h.Mode),
 			AllowNetwork: h.AllowNetwork,
+			SudoReads:    h.SudoReads,
 			ShellRC:      h.ShellRC,
 			Workspace:    h.Workspace,
 			Groups:       h.Groups,

@@ -77,7 +77,7 @@ func (c Command) Check(limits inventory.Limits) error {
 	if err := shell.CheckEnv(c.Env); err != nil {
 		return reason.InvalidRequest.Wrap(err)
 	}
-	return checkUnmasked(append(slices.Collect(maps.Values(c.Env)), c.Line, c.Stdin)...)
+	return nil
 }
 
 func (c Command) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, error) {
@@ -101,6 +101,11 @@ func (c Command) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, e
 	decision, err := policy.Judge(policy.Command{Line: c.Line, Env: c.Env, Stdin: c.Stdin != "", Moves: facts.Dir != state.Dir}, facts, look)
 	if err != nil {
 		return Ruling{}, reason.InvalidRequest.Wrap(err)
+	}
+	if !decision.ReadOnly || !decision.Inert { // a search for the mask stores it nowhere
+		if err := checkUnmasked(append(slices.Collect(maps.Values(c.Env)), c.Line, c.Stdin)...); err != nil {
+			return Ruling{}, err
+		}
 	}
 	switch {
 	case decision.Verdict == policy.Deny:
@@ -176,10 +181,10 @@ func (c Command) Start(ctx context.Context, at Site, ruling Ruling) (Started, er
 		}
 	}
 	at.Starting(!ruling.Inert, !ruling.Inert && !ruling.ReadOnly)
-	p := &commandProcess{at: at, dir: ruling.Dir, inert: ruling.Inert}
+	p := &commandProcess{at: at, dir: ruling.Dir, inert: ruling.Inert, notice: ruling.Notice}
 	var err error
 	p.run, err = at.Shell.Start(ctx, shell.Command{
-		Line: c.Line, Dir: ruling.Dir, Env: env, Stdin: c.Stdin,
+		Line: cmp.Or(ruling.Line, c.Line), Dir: ruling.Dir, Env: env, Stdin: c.Stdin,
 		Stdout: p.tee(&at.Output.Stdout, c.Stdout), Stderr: p.tee(&at.Output.Stderr, c.Stderr),
 		Inert: ruling.Inert, Foreground: ruling.Foreground, Defines: ruling.Defines,
 		Terminal: c.TTY, Unconfined: leavesConfinement(ruling.Decision, at),

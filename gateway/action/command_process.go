@@ -19,6 +19,7 @@ type commandProcess struct {
 	at     Site
 	dir    string
 	inert  bool
+	notice string      // the policy's
 	copies []io.Closer // masked copies of the output, which hold some back until closed
 	killed *Outcome
 }
@@ -82,7 +83,7 @@ func (p *commandProcess) Finish() Outcome {
 		outcome.Notices = append(outcome.Notices, "the shell ended with this run; the next command has the earlier directory and exported variables, but no functions or other variables")
 	}
 	if outcome.ExitCode != nil {
-		outcome.Notices = append(outcome.Notices, end.Notice, p.explain())
+		outcome.Notices = append(outcome.Notices, p.notice, end.Notice, p.explain())
 	}
 	return outcome
 }

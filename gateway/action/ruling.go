@@ -52,6 +52,7 @@ func stricter(a, b policy.Decision) policy.Decision {
 	}
 	a.Effects, a.Reasons = Union(a.Effects, b.Effects), Union(a.Reasons, b.Reasons)
 	a.Risk, a.ReadOnly = HigherRisk(a.Risk, b.Risk), a.ReadOnly && b.ReadOnly
+	a.Routine = a.Routine && b.Routine
 	return a
 }
 

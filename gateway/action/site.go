@@ -39,7 +39,7 @@ func (at Site) visit(ctx context.Context, host string) (Site, error) {
 func (at Site) facts(state shell.State) policy.Facts {
 	d, sh := at.Destination, at.Shell
 	return policy.Facts{
-		Mode: d.Mode, AllowNetwork: d.AllowNetwork, Rules: d.Rules, Local: d.Local(), Protected: at.Inventory.Protected,
+		Mode: d.Mode, AllowNetwork: d.AllowNetwork, SudoReads: d.SudoReads, Rules: d.Rules, Local: d.Local(), Protected: at.Inventory.Protected,
 		Workspace: sh.Workspace, Home: sh.Home, TempDirs: sh.TempDirs, Bash: sh.Bash,
 		Dir: state.Dir, Vars: state.Vars, Functions: state.Functions, Attributed: state.Attributed,
 	}
@@ -48,7 +48,7 @@ func (at Site) facts(state shell.State) policy.Facts {
 // lookup answers the policy's questions about paths at the site.
 func (at Site) lookup(ctx context.Context) policy.Lookup {
 	return func(q policy.Query) (policy.Found, error) {
-		found, err := at.Shell.Look(ctx, shell.Query(q), policy.MaxMatches)
+		found, err := at.Shell.Look(ctx, shell.Query{Paths: q.Paths, Globs: q.Globs, Repos: q.Repos}, policy.MaxMatches)
 		if errors.Is(err, shell.ErrLost) {
 			return policy.Found{}, reason.Unreachable.Wrap(err)
 		} else if err != nil {

@@ -18,6 +18,7 @@ type Destination struct {
 	Groups       []string
 	Mode         policy.Mode
 	AllowNetwork bool
+	SudoReads    bool
 	ShellRC      bool
 	Workspace    string
 	Rules        []policy.Rule
@@ -112,6 +113,7 @@ func (inv *Inventory) findRemote(host, user string) (Destination, error) {
 		Mode:         cmp.Or(listed.Mode, inv.Mode),
 		AllowNetwork: *cmp.Or(listed.AllowNetwork, &inv.AllowNetwork),
 		ShellRC:      *cmp.Or(listed.ShellRC, &inv.ShellRC),
+		SudoReads:    listed.SudoReads,
 		Workspace:    listed.Workspace,
 	}, nil
 }

@@ -40,6 +40,7 @@ type Host struct {
 	Mode         policy.Mode // empty for the inventory's
 	AllowNetwork *bool       // nil for the inventory's
 	ShellRC      *bool       // nil for the inventory's
+	SudoReads    bool
 	Workspace    string
 	Groups       []string
 }
