@@ -13,7 +13,7 @@ import (
 // secretFiles has one of each shape of pattern, and names just beside the public ones.
 var secretFiles = strings.Fields(`.env .env.local .env.e .env.exampl .env.example.bak .env.samples .env.js src/.ENV src/prod.env src/.npmrc deploy/server.key
 	deploy/id_rsa deploy/privkey1.pem deploy/.ssh/ci deploy/.aws/credentials deploy/.docker/config.json deploy/.kube/prod.yaml deploy/.config/gh/hosts.yml
-	a/b/c/d/e/f/terraform.tfstate`)
+	a/b/c/d/e/f/terraform.tfstate deploy/.termgate-run.a1/out`)
 
 // newProject returns a machine whose workspace is a repository with a merge, a
 // stash, and staged and unstaged changes. Each step changes the given files too.

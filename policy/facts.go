@@ -6,6 +6,8 @@ type Facts struct {
 	AllowNetwork bool
 	// SudoReads makes sudo before a proven read a read.
 	SudoReads bool
+	// Sudo reports that a file tool acts as root. Only [JudgeFile] heeds it.
+	Sudo bool
 	// Rules holds the operator's rules that apply to this target.
 	Rules []Rule
 	// Local is true for this machine and false for an SSH host.
@@ -57,8 +59,8 @@ type Query struct {
 	Globs []string
 	// Repos are absolute directories in which git would run.
 	Repos []string
-	// AsRoot asks for Paths and Globs as root sees them, for a sudo read. If they are
-	// answered as the account sees them, what it cannot see is not proved a read.
+	// AsRoot asks for Paths and Globs as root sees them, for a sudo read or with
+	// Facts.Sudo. If a line gets the account's view, what that lacks is not proved a read.
 	AsRoot bool
 }
 

@@ -145,6 +145,38 @@ func TestASudoReadNeedsItsPathResolved(t *testing.T) {
 	}
 }
 
+func TestFileToolsWithSudo(t *testing.T) {
+	w := newMachine(t)
+	for _, c := range []struct {
+		access    policy.Access
+		name      string
+		sudoReads bool
+		want      policy.Verdict
+	}{
+		{policy.ReadFile, "README.md", true, policy.Allow}, {policy.Search, "src", true, policy.Allow}, {policy.ReadFile, "keys/notes", true, policy.Ask},
+		{policy.ReadFile, "README.md", false, policy.Ask}, {policy.WriteFile, "README.md", true, policy.Ask},
+	} {
+		f := w.hostFacts(policy.Trusted)
+		f.Sudo, f.SudoReads = true, c.sudoReads
+		if d, _, err := policy.JudgeFile(c.access, w.work+"/"+c.name, f, w.lookup()); err != nil || d.Verdict != c.want || !d.UsesSudo {
+			t.Errorf("%+v: got %+v, %v", c, d, err)
+		}
+	}
+}
+
+func TestARunsKeptOutputIsForbidden(t *testing.T) {
+	w := newMachine(t)
+	w.write(t, "../tmp/.termgate-run.a1/out", "text\n")
+	for line, want := range map[string]string{
+		"cat ../tmp/.termgate-run.a1/out": "deny deny deny", "cat ../tmp/.t*/*": "deny deny deny", "rm -r ../tmp/.termgate-run.a1": "deny deny deny",
+		"ls -la ../tmp; du -sh ../tmp/.[!.]*": "allow allow allow", "grep -r x ../tmp": "allow allow allow", "rm -rf ../tmp/*": "deny ask allow",
+	} {
+		if got := verdicts(t, w, line, func(*policy.Facts) {}); got != want {
+			t.Errorf("%q: got %s, want %s", line, got, want)
+		}
+	}
+}
+
 func TestWhatAPasswordMayServe(t *testing.T) {
 	w := newMachine(t)
 	f := w.hostFacts(policy.Trusted)

@@ -38,13 +38,17 @@ func (f *Facts) ownDirs() [2]string {
 	return [2]string{home + "/.config/termgate", home + "/.local/state/termgate"}
 }
 
+// runDirPrefix starts the name of a directory in which a change keeps its output
+// on the target, unmasked.
+const runDirPrefix = "/.termgate-run."
+
 // protects ignores letter case, as the file system of a Mac does.
 func (f *Facts) protects(at string) bool {
 	inside := func(own string) bool {
 		return len(at) >= len(own) && strings.EqualFold(at[:len(own)], own) && within(at, at[:len(own)])
 	}
 	own := f.ownDirs()
-	return slices.ContainsFunc(f.Protected, inside) || inside(own[0]) || inside(own[1])
+	return slices.ContainsFunc(f.Protected, inside) || inside(own[0]) || inside(own[1]) || strings.Contains(strings.ToLower(at), runDirPrefix)
 }
 
 // holdsOwnFiles reports whether a directory of termgate's lies below a path.

@@ -23,7 +23,7 @@ const (
 		"/etc/shadow*|/etc/gshadow*|/etc/master.passwd|/private/etc/master.passwd|/etc/security/opasswd|/etc/kubernetes/*.conf|/etc/rancher/k3s/k3s.yaml|/var/backups/*shadow*|" +
 		"/proc/*/environ|/proc/*/mem|/proc/kcore|/dev/mem|/dev/kmem|" + disks
 	// All that lies in one of these is a secret.
-	secretDirs = "*/.ssh/*|*/.gnupg/*|*/.password-store/*|*/.aws/sso/*|*/.aws/cli/*|*/.config/gcloud/*|*/.azure/*|/library/keychains/*|/users/*/library/keychains/*|*/.local/share/keyrings/*|" +
+	secretDirs = "*" + runDirPrefix + "*/*|*/.ssh/*|*/.gnupg/*|*/.password-store/*|*/.aws/sso/*|*/.aws/cli/*|*/.config/gcloud/*|*/.azure/*|/library/keychains/*|/users/*/library/keychains/*|*/.local/share/keyrings/*|" +
 		"/etc/ssl/private/*|/etc/wireguard/*|/run/secrets/*|/var/run/secrets/*|/run/credentials/*|/etc/networkmanager/system-connections/*"
 	// These hold some secret further down, as do the directories in the two lists above.
 	secretParents = "/users/*/library|/users/*/library/application support|/users/*/sops|/users/*/sops/age|/run/user/*|/run/containers/*|/etc/letsencrypt/accounts/*|" +

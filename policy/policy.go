@@ -91,7 +91,7 @@ const (
 // JudgeFile decides on a file tool's access to an absolute path, and says
 // where the path leads.
 func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entry, error) {
-	answers := &lookups{}
+	answers := &lookups{query: Query{AsRoot: f.Sudo}}
 	answers.path(path)
 	if access == Search {
 		answers.paths(f.Protected)
@@ -109,6 +109,10 @@ func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entr
 	walk := func(a *analysis) {
 		if access == WriteFile {
 			a.note(Write, "writes", path)
+		}
+		a.usesSudo = f.Sudo
+		if f.Sudo && (access == WriteFile || !f.SudoReads) {
+			a.note(Privileged, effectPhrases[Privileged], "")
 		}
 		// The tool opens the path in a process of its own, so /dev/fd/3 or
 		// /proc/self/fd/3 would be one of termgate's files or of the SFTP server's.
