@@ -17,8 +17,6 @@ import (
 	"termgate/receipt/redact"
 )
 
-var fileKinds = []string{"local", "openssh", "builtin"}
-
 func (w *world) readFile(name string, offset, limit int) gateway.Result {
 	return w.do(action.Read{Path: name, Offset: offset, Limit: limit})
 }
@@ -34,57 +32,57 @@ func (w *world) shows(r gateway.Result, stdout string) {
 	}
 }
 
-func TestInspectTools(t *testing.T) {
-	on(t, fileKinds, inMode(policy.Inspect), func(w *world) {
-		var long strings.Builder
-		for i := range 20_000 {
-			fmt.Fprintln(&long, "line", i+1)
-		}
-		const odd = "it's $(odd) -é.txt"
-		w.write("src/"+odd, long.String())
-		w.write("src/.env", "needle=hidden\n")
-		w.write("src/deep/b.go", "one\r\nneedle here\r\n")
-		w.write("src/blob", "needle\x00")
-		w.write("conf", "DB_PASSWORD=correct-horse\n")
-		w.write("wide", strings.Repeat("日", 20_000)+"\nnext\n")
-		must(w, os.Symlink(".env", w.path("src/link")))
-		must(w, syscall.Mkfifo(w.path("pipe"), 0o600))
-		search := func(dir, pattern, glob string) gateway.Result {
-			return w.do(action.Search{Path: dir, Pattern: pattern, Glob: glob})
-		}
+func TestInspectTools(t *testing.T) { on(t, everyKind, inMode(policy.Inspect), inspect) }
 
-		w.shows(w.do(action.List{Path: "src", Depth: 2}),
-			fmt.Sprintf(".env\t14\nblob\t7\ndeep/\ndeep/b.go\t18\n%s\t%d\nlink -> .env\n", odd, long.Len()))
-		w.shows(w.readFile("src/"+odd, 15_000, 2), "line 15000\nline 15001\n")
-		first := w.readFile("src/"+odd, 0, 0)
-		w.contains(first.Notice, fmt.Sprint("offset ", strings.Count(first.Stdout, "\n")+1))
-		w.refused(w.readFile("src/"+odd, 20_001, 0), reason.ActionFailed, "20000")
-		if wide := w.readFile("wide", 1, 0); strings.Trim(wide.Stdout, "日") != "" || wide.Truncated {
-			w.Errorf("a long line is not cut between characters: %.100q", strings.Trim(wide.Stdout, "日"))
-		}
-		w.shows(w.readFile("wide", 2, 0), "next\n")
-		w.contains(w.readFile("src/blob", 0, 0).Notice, "binary")
-		w.refused(w.readFile("pipe", 0, 0), reason.ActionFailed)
-		w.refused(w.readFile("src", 0, 0), reason.ActionFailed, "list_directory")
-		w.refused(w.readFile("missing", 0, 0), reason.NotFound, w.dir)
-		w.want(w.readFile("src/link", 0, 0), receipt.Denied)
-		w.want(w.edit("new", "x", nil), receipt.Denied)
+func inspect(w *world) {
+	var long strings.Builder
+	for i := range 20_000 {
+		fmt.Fprintln(&long, "line", i+1)
+	}
+	const odd = "it's $(odd) -é.txt"
+	w.write("src/"+odd, long.String())
+	w.write("src/.env", "needle=hidden\n")
+	w.write("src/deep/b.go", "one\r\nneedle here\r\n")
+	w.write("src/blob", "needle\x00")
+	w.write("conf", "DB_PASSWORD=correct-horse\n")
+	w.write("wide", strings.Repeat("日", 20_000)+"\nnext\n")
+	must(w, os.Symlink(".env", w.path("src/link")))
+	must(w, syscall.Mkfifo(w.path("pipe"), 0o600))
+	search := func(dir, pattern, glob string) gateway.Result {
+		return w.do(action.Search{Path: dir, Pattern: pattern, Glob: glob})
+	}
 
-		w.shows(search("src", "need.e", ""), "deep/b.go:2:needle here\n")
-		w.contains(search("src/blob", "needle", "").Notice, "binary files skipped")
-		w.shows(search("src", "here$", "**/*.{go,js}"), "deep/b.go:2:needle here\n")
-		w.shows(search("conf", "correct", ""), "")
-		w.shows(search("conf", "PASSWORD", ""), "conf:1:DB_PASSWORD="+redact.Mark+"\n")
-		w.contains(search("src", "line", "*.txt").Notice, "more matches")
-		w.refused(search("src", "(", ""), reason.InvalidRequest, "RE2")
+	w.shows(w.do(action.List{Path: "src", Depth: 2}),
+		fmt.Sprintf(".env\t14\nblob\t7\ndeep/\ndeep/b.go\t18\n%s\t%d\nlink -> .env\n", odd, long.Len()))
+	w.shows(w.readFile("src/"+odd, 15_000, 2), "line 15000\nline 15001\n")
+	first := w.readFile("src/"+odd, 0, 0)
+	w.contains(first.Notice, fmt.Sprint("offset ", strings.Count(first.Stdout, "\n")+1))
+	w.refused(w.readFile("src/"+odd, 20_001, 0), reason.ActionFailed, "20000")
+	if wide := w.readFile("wide", 1, 0); strings.Trim(wide.Stdout, "日") != "" || wide.Truncated {
+		w.Errorf("a long line is not cut between characters: %.100q", strings.Trim(wide.Stdout, "日"))
+	}
+	w.shows(w.readFile("wide", 2, 0), "next\n")
+	w.contains(w.readFile("src/blob", 0, 0).Notice, "binary")
+	w.refused(w.readFile("pipe", 0, 0), reason.ActionFailed)
+	w.refused(w.readFile("src", 0, 0), reason.ActionFailed, "list_directory")
+	w.refused(w.readFile("missing", 0, 0), reason.NotFound, w.dir)
+	w.want(w.readFile("src/link", 0, 0), receipt.Denied)
+	w.want(w.edit("new", "x", nil), receipt.Denied)
 
-		w.run("cd src/deep")
-		w.shows(w.readFile("b.go", 1, 1), "one\r\n")
-	})
+	w.shows(search("src", "need.e", ""), "deep/b.go:2:needle here\n")
+	w.contains(search("src/blob", "needle", "").Notice, "binary files skipped")
+	w.shows(search("src", "here$", "**/*.{go,js}"), "deep/b.go:2:needle here\n")
+	w.shows(search("conf", "correct", ""), "")
+	w.shows(search("conf", "PASSWORD", ""), "conf:1:DB_PASSWORD="+redact.Mark+"\n")
+	w.contains(search("src", "line", "*.txt").Notice, "more matches")
+	w.refused(search("src", "(", ""), reason.InvalidRequest, "RE2")
+
+	w.run("cd src/deep")
+	w.shows(w.readFile("b.go", 1, 1), "one\r\n")
 }
 
 func TestWriting(t *testing.T) {
-	on(t, fileKinds, nil, func(w *world) {
+	on(t, everyKind, nil, func(w *world) {
 		holds := func(name, want string) {
 			w.Helper()
 			if got := w.content(name); got != want {

@@ -11,6 +11,7 @@ import (
 
 	"termgate/gateway/action"
 	"termgate/gateway/approvals"
+	"termgate/gateway/files"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 	"termgate/receipt/redact"
@@ -29,6 +30,7 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 	}
 	digest := hmac.New(sha256.New, b.g.digestKey)
 	fmt.Fprintf(digest, "%q %q %q %s %q", b.id, summary.Kind, summary.Text, receipt.Hash([]byte(summary.Stdin)), summary.Env)
+	var diffs files.Diffs
 	var drafts []*receipt.Receipt
 	for _, r := range b.runs {
 		ruling, waits := rulings[r]
@@ -37,7 +39,8 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 		}
 		s := r.look()
 		target := ledger.Target{Host: s.record.Host, User: s.record.User, Session: s.record.Session, Cwd: s.record.Cwd}
-		request.Command, request.Diff = s.record.Command, cmp.Or(request.Diff, ruling.Diff)
+		request.Command = s.record.Command
+		diffs.Add(s.record.Host, ruling.Diff)
 		request.Targets = append(request.Targets, target)
 		request.Risk = action.HigherRisk(request.Risk, s.record.Risk)
 		request.Effects = action.Union(request.Effects, s.record.Effects)
@@ -45,6 +48,7 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 		fmt.Fprintf(digest, " %q %q", target, ruling.StateDigest)
 		drafts = append(drafts, new(abridged(s.record)))
 	}
+	request.Diff = diffs.Text(b.many())
 	if slices.ContainsFunc([]string{request.Command, request.Stdin, request.Diff}, redact.HasMark) {
 		request.Reasons = append(request.Reasons, "Part of it is masked as a secret. The agent can have any word masked, so approve only if you know what stands there.")
 	}

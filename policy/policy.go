@@ -115,7 +115,7 @@ func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entr
 			a.note(Privileged, effectPhrases[Privileged], "")
 		}
 		// The tool opens the path in a process of its own, so /dev/fd/3 or
-		// /proc/self/fd/3 would be one of termgate's files or of the SFTP server's.
+		// /proc/self/fd/3 would be one of that process's files.
 		if dependsOnProcess(path) {
 			a.note(Forbidden, "names a file of termgate's own process:", path)
 		}

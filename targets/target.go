@@ -1,12 +1,11 @@
 // Package targets defines the places where commands run. A target only starts
-// a shell and reaches files; sessions, limits and cancelling are written once,
+// a shell; sessions, files, limits and cancelling are written once,
 // above it, in package shell.
 package targets
 
 import (
 	"context"
 	"io"
-	"io/fs"
 	"time"
 )
 
@@ -17,10 +16,6 @@ type Target interface {
 	// means that no shell was given anything to run, so a retry is safe. ctx
 	// bounds the start alone, not the life of the process.
 	Start(ctx context.Context, launch Launch) (*Process, error)
-	// Files returns the target's file system, as seen by its account. If root
-	// is not empty, the caller will name only paths below it, and a target that
-	// can enforce that does.
-	Files(ctx context.Context, root string) (Files, error)
 	// User is the name of the account.
 	User() string
 	// Close drops the target's connections.
@@ -74,42 +69,6 @@ type Process struct {
 	// Close releases the streams and unblocks their readers and writers at once,
 	// even on a dead link. It signals nothing, and may be called again.
 	Close func()
-}
-
-// Files is a target's file system. Paths are absolute. Errors match
-// [fs.ErrNotExist] and [fs.ErrPermission] where those are the cause.
-type Files interface {
-	// Open opens a file for reading.
-	Open(path string) (io.ReadCloser, error)
-	// Create makes a new, empty file, and fails if the path exists. The file is
-	// private to the account before anything can be written to it.
-	Create(path string) (File, error)
-	// Lstat describes a path without following a last symbolic link.
-	Lstat(path string) (Info, error)
-	// ReadDir describes a directory's entries as Lstat would, in any order.
-	ReadDir(path string) ([]Info, error)
-	Readlink(path string) (string, error)
-	MkdirAll(path string) error
-	// Rename replaces to with from in one step.
-	Rename(from, to string) error
-	Remove(path string) error
-	// Close releases this view; open files must be closed first.
-	Close() error
-}
-
-// A File is a file that is being written.
-type File interface {
-	io.WriteCloser
-	Chmod(mode fs.FileMode) error
-	Chown(uid, gid int) error
-	// Sync flushes the file to disk, where the target offers that.
-	Sync() error
-}
-
-// Info describes a file and its owner.
-type Info struct {
-	fs.FileInfo
-	UID, GID int
 }
 
 // An Address says how to reach an SSH host. Fields that are not set come from

@@ -3,6 +3,7 @@ package action
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"termgate/gateway/files"
 	"termgate/gateway/reason"
 	"termgate/policy"
-	"termgate/targets"
+	"termgate/targets/shell"
 )
 
 // The paths of the file tools are absolute, or are taken from the directory of
@@ -36,46 +37,63 @@ func (at Site) judgePath(ctx context.Context, access policy.Access, name string,
 	return Ruling{Decision: decision, Dir: facts.Dir, paths: []policy.Entry{entry}}, reason.InvalidRequest.Wrap(err)
 }
 
-// openFiles returns the site's files, held to the workspace if resolved lies in it.
-func (at Site) openFiles(ctx context.Context, resolved string) (targets.Files, error) {
-	root := at.Shell.Workspace
-	if !within(resolved, root) {
-		root = ""
+// useFiles calls use with the site's files.
+func (at Site) useFiles(ctx context.Context, use func(*shell.Files) error) error {
+	fsys, err := at.Shell.OpenFiles(ctx)
+	if err != nil {
+		return err
 	}
-	return at.Target().Files(ctx, root)
+	defer fsys.Close()
+	return use(fsys)
 }
 
 // reportBytes leaves room in a reply for masks that are longer than their secrets.
 func (at Site) reportBytes() int { return at.Inventory.Limits.ReplyBytes / 16 * 15 }
 
-// fileWork is what a file tool does with the real path that was judged.
-type fileWork func(ctx context.Context, fsys targets.Files, resolved string) (files.Report, error)
-
-// doFileWork does work, and puts its report into the run's output.
-func (at Site) doFileWork(ctx context.Context, ruling Ruling, work fileWork) Outcome {
-	resolved := ruling.paths[0].Real
-	fsys, err := at.openFiles(ctx, resolved)
-	if err != nil {
-		return Outcome{Err: err}
-	}
-	defer fsys.Close()
-	report, err := work(ctx, fsys, resolved)
-	_, _ = io.WriteString(&at.Output.Stdout, report.Text) // a stream takes every write
-	if err != nil {
-		return Outcome{Err: explainMissing(err, ruling)}
-	}
-	return Outcome{ContentSHA256: report.SHA256, Diff: report.Diff, Notices: []string{report.More}}
+// startFileWork does work, and puts its report into the run's output. cleanUp,
+// if set, is called as the run finishes.
+func (at Site) startFileWork(ruling Ruling, cleanUp func(), work func(context.Context) (files.Report, error)) (Started, error) {
+	return startTask(ruling, cleanUp, func(ctx context.Context) Outcome {
+		report, err := work(ctx)
+		_, _ = io.WriteString(&at.Output.Stdout, report.Text) // a stream takes every write
+		if err != nil {
+			return Outcome{Err: explainFileError(err)}
+		}
+		return Outcome{ContentSHA256: report.SHA256, Diff: report.Diff, Notices: []string{report.More}}
+	}), nil
 }
 
-func (at Site) startFileWork(ruling Ruling, work fileWork) (Started, error) {
-	return startTask(ruling, nil, func(ctx context.Context) Outcome { return at.doFileWork(ctx, ruling, work) }), nil
+// startReading is startFileWork for a tool that reads the real path that was judged.
+func (at Site) startReading(ruling Ruling, read func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error)) (Started, error) {
+	return at.startFileWork(ruling, nil, func(ctx context.Context) (report files.Report, err error) {
+		err = at.useFiles(ctx, func(fsys *shell.Files) error {
+			report, err = read(ctx, fsys, ruling.paths[0].Real)
+			return err
+		})
+		return report, err
+	})
 }
 
-// explainMissing says what is missing in place of which system call failed. That
-// is the last of a tool's paths: its only one, or the source of a copy.
-func explainMissing(err error, ruling Ruling) error {
-	if !errors.Is(err, fs.ErrNotExist) {
+// explainFileError gives an error its code, and the way out.
+func explainFileError(err error) error {
+	failure, onPath := errors.AsType[*shell.PathError](err)
+	switch {
+	case errors.Is(err, shell.ErrWriteUnknown):
+		return reason.LinkLost.Wrap(err)
+	case errors.Is(err, shell.ErrLost):
+		return reason.Unreachable.Wrap(err)
+	case !onPath:
 		return err
+	case errors.Is(err, fs.ErrNotExist):
+		return reason.NotFound.Errorf("%s does not exist: list_directory shows what does", failure.Path)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%s: permission denied, or its file system is read-only: to act as root, pass sudo: true", failure.Path)
+	case errors.Is(err, shell.ErrIsDir):
+		return fmt.Errorf("%w: name a file in it, or use list_directory", err)
+	case errors.Is(err, shell.ErrNotDir):
+		return fmt.Errorf("%w: use read_file", err)
+	case errors.Is(err, shell.ErrSpecial):
+		return fmt.Errorf("%w: use execute_command", err)
 	}
-	return reason.NotFound.Errorf("%s does not exist: list_directory shows what does", ruling.paths[len(ruling.paths)-1].Real)
+	return err
 }

@@ -11,7 +11,7 @@ import (
 	"termgate/gateway/inventory"
 	"termgate/gateway/reason"
 	"termgate/policy"
-	"termgate/targets"
+	"termgate/targets/shell"
 )
 
 // List names what a directory holds, to a depth; zero means one.
@@ -37,7 +37,7 @@ func (l List) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, erro
 
 func (l List) Start(_ context.Context, at Site, ruling Ruling) (Started, error) {
 	own := func(dir string) bool { return slices.Contains(at.Inventory.Protected, dir) }
-	return at.startFileWork(ruling, func(ctx context.Context, fsys targets.Files, resolved string) (files.Report, error) {
+	return at.startReading(ruling, func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error) {
 		return files.List(ctx, fsys, resolved, l.Depth, at.reportBytes(), own)
 	})
 }
@@ -63,7 +63,7 @@ func (r Read) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, erro
 }
 
 func (r Read) Start(_ context.Context, at Site, ruling Ruling) (Started, error) {
-	return at.startFileWork(ruling, func(ctx context.Context, fsys targets.Files, resolved string) (files.Report, error) {
+	return at.startReading(ruling, func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error) {
 		return files.Read(ctx, fsys, resolved, files.Page{First: r.Offset, Lines: r.Limit, Bytes: at.reportBytes()}, at.Masks.Reply())
 	})
 }
@@ -104,7 +104,7 @@ func (s Search) Start(_ context.Context, at Site, ruling Ruling) (Started, error
 		Glob:    s.Glob, Bytes: at.reportBytes(), Mask: at.Masks.Reply(),
 		Skip: func(name string) bool { return policy.Private(name, facts) },
 	}
-	return at.startFileWork(ruling, func(ctx context.Context, fsys targets.Files, resolved string) (files.Report, error) {
+	return at.startReading(ruling, func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error) {
 		return files.Search(ctx, fsys, resolved, query)
 	})
 }

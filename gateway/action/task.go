@@ -7,8 +7,8 @@ import (
 	"termgate/gateway/reason"
 )
 
-// abandonAfter is how long work has to notice that it was killed. A system call
-// on a hung mount never does.
+// abandonAfter is how long work has to notice that it was killed. A write takes
+// most of that to find out what became of it.
 const abandonAfter = 2 * time.Second
 
 var errNotPausable = reason.InvalidRequest.Errorf("only a command can be paused or resumed")
@@ -62,24 +62,5 @@ func (t *task) Finish() Outcome {
 		return outcome
 	default:
 		return t.abandoned
-	}
-}
-
-// interruptibly returns what work does, unless ctx ends first.
-func interruptibly[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	type result struct {
-		value T
-		err   error
-	}
-	done := make(chan result, 1)
-	go func() {
-		value, err := work()
-		done <- result{value, err}
-	}()
-	select {
-	case r := <-done:
-		return r.value, r.err
-	case <-ctx.Done():
-		return *new(T), context.Cause(ctx)
 	}
 }

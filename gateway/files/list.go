@@ -1,90 +1,64 @@
 package files
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"io/fs"
-	"path"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
-	"termgate/targets"
+	"termgate/targets/shell"
 )
-
-// bulky directories are named but not entered, unless they are asked for.
-var bulky = []string{".git", "node_modules"}
-
-// walk visits what is below dir in order of name, to the given depth, without
-// following symbolic links. A directory that cannot be read is visited again,
-// with the error. visit returns false to leave out what a directory holds.
-func walk(ctx context.Context, files targets.Files, root, dir string, depth int, visit func(rel string, info targets.Info, err error) bool) error {
-	entries, err := files.ReadDir(path.Join(root, dir))
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(entries, func(a, b targets.Info) int { return strings.Compare(a.Name(), b.Name()) })
-	for _, entry := range entries {
-		if ctx.Err() != nil {
-			return nil //nolint:nilerr // whoever ended the walk knows why
-		}
-		rel := path.Join(dir, entry.Name())
-		if visit(rel, entry, nil) && entry.IsDir() && depth > 1 && !slices.Contains(bulky, entry.Name()) {
-			if err := walk(ctx, files, root, rel, depth-1, visit); err != nil {
-				visit(rel, entry, err)
-			}
-		}
-	}
-	return nil
-}
-
-// displayName keeps a name that holds a newline from passing for two.
-func displayName(name string) string {
-	if strings.ContainsFunc(name, unicode.IsControl) {
-		return strconv.Quote(name)
-	}
-	return name
-}
 
 // List names what a directory holds, one entry a line, in at most limit bytes.
 // It does not enter directories for which skip is true.
-func List(ctx context.Context, files targets.Files, dir string, depth, limit int, skip func(path string) bool) (Report, error) {
-	if info, err := files.Lstat(dir); err != nil {
+func List(ctx context.Context, files *shell.Files, dir string, depth, limit int, skip func(path string) bool) (Report, error) {
+	if err := files.CheckDir(ctx, dir); err != nil {
 		return Report{}, err
-	} else if !info.IsDir() {
-		return Report{}, fmt.Errorf("%s is not a directory: use read_file", dir)
 	}
-	walking, stop := context.WithCancel(ctx)
-	defer stop()
-	var text strings.Builder
-	var more string
-	err := walk(walking, files, dir, "", depth, func(rel string, info targets.Info, err error) bool {
-		line := displayName(rel)
-		switch {
-		case err != nil:
-			line += "/ cannot be read"
-		case info.IsDir():
-			line += "/"
-		case info.Mode()&fs.ModeSymlink != 0:
-			to, _ := files.Readlink(path.Join(dir, rel)) // the name alone is still worth listing
-			line += " -> " + displayName(to)
-		default:
-			line += "\t" + strconv.FormatInt(info.Size(), 10)
+	// Only as many are described as could fit.
+	var entries []entry
+	var names []string
+	tree, size := walk{files: files, top: dir, skip: skip}, 0
+	for e := range tree.entries(ctx, depth) {
+		entries, size = append(entries, e), size+len(e.path)+len("/\n")
+		if !e.isDir {
+			names = append(names, e.path)
 		}
+		if size > limit {
+			break
+		}
+	}
+	described, err := files.Describe(ctx, dir, names)
+	if err := cmp.Or(tree.err, err); err != nil {
+		return Report{}, err
+	}
+	if len(entries) == 0 {
+		return Report{More: "the directory is empty"}, nil
+	}
+
+	var text strings.Builder
+	for _, e := range entries {
+		line := displayName(e.path) + suffix(e, described)
 		if text.Len()+len(line) >= limit {
-			more = "the listing stops before " + displayName(rel) + ": list a subdirectory, lower depth, or page through `ls` with execute_command"
-			stop()
-			return false
+			more := "the listing stops before " + displayName(e.path) + ": list a subdirectory, lower depth, or page through `ls` with execute_command"
+			return Report{Text: text.String(), More: more}, nil
 		}
 		text.WriteString(line + "\n")
-		return !skip(path.Join(dir, rel))
-	})
-	if err == nil {
-		err = context.Cause(ctx)
 	}
-	if text.Len() == 0 && more == "" {
-		more = "the directory is empty"
+	return Report{Text: text.String()}, nil
+}
+
+func suffix(e entry, described map[string]shell.Description) string {
+	switch d, exists := described[e.path]; {
+	case e.unreadable:
+		return "/ cannot be read"
+	case e.isDir:
+		return "/"
+	case !exists:
+		return "\t?"
+	case d.Link != "":
+		return " -> " + displayName(d.Link)
+	default:
+		return "\t" + strconv.FormatInt(d.Size, 10)
 	}
-	return Report{Text: text.String(), More: more}, err
 }

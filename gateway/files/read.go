@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"termgate/receipt/redact"
-	"termgate/targets"
+	"termgate/targets/shell"
 )
 
 // A Page selects lines of a file.
@@ -18,15 +18,14 @@ type Page struct {
 }
 
 // Read returns a page of a text file, masked.
-func Read(ctx context.Context, files targets.Files, path string, page Page, m redact.Masker) (Report, error) {
-	r, info, err := openRegular(files, path)
+func Read(ctx context.Context, files *shell.Files, path string, page Page, m redact.Masker) (Report, error) {
+	file, err := files.Open(ctx, path)
 	if err != nil {
 		return Report{}, err
 	}
-	defer r.Close()
-	w := &window{r: r}
+	w := newWindow(file)
 	if w.binary() {
-		return Report{More: fmt.Sprintf("%s is a binary file of %d bytes, and is not shown: copy_file moves it, and `od` or `file` describe it", path, info.Size())}, nil
+		return Report{More: fmt.Sprintf("%s is a binary file of %d bytes, and is not shown: copy_file moves it, and `od` or `file` describe it", path, file.Size)}, nil
 	}
 	first, err := w.skipTo(ctx, page.First)
 	if err != nil {
@@ -48,10 +47,10 @@ func Read(ctx context.Context, files targets.Files, path string, page Page, m re
 			size--
 		}
 		more = fmt.Sprintf("line %d is cut after %d bytes: `sed -n %[1]dp FILE | cut -b %[3]d-` has its rest, and offset %d the next line", first, size, size+1, first+1)
-	case info.Size() == 0: // as in /proc
+	case file.Size == 0: // as in /proc
 		more = fmt.Sprintf("lines %d to %d; offset %d reads on", first, first+count-1, first+count)
 	default:
-		more = fmt.Sprintf("lines %d to %d of a file of %d bytes; offset %d reads on", first, first+count-1, info.Size(), first+count)
+		more = fmt.Sprintf("lines %d to %d of a file of %d bytes; offset %d reads on", first, first+count-1, file.Size, first+count)
 	}
 	return Report{Text: w.masked(m, size), More: more}, w.failure()
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"path"
@@ -13,7 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"termgate/receipt/redact"
-	"termgate/targets"
+	"termgate/targets/shell"
 )
 
 // A Query says what to search for.
@@ -44,52 +45,62 @@ func (q Query) selects(rel string) bool {
 
 // Search reports the lines that match in a file, or in the files below a
 // directory, as "name:number:text".
-func Search(ctx context.Context, files targets.Files, root string, q Query) (Report, error) {
-	info, err := files.Lstat(root)
-	if err != nil {
-		return Report{}, err
-	}
-	if !info.IsDir() {
-		if err := checkRegular(root, info); err != nil {
-			return Report{}, err
-		}
-		found := q.searchFile(ctx, files, root, path.Base(root))
-		report := gathering{limit: q.Bytes}
+func Search(ctx context.Context, files *shell.Files, top string, q Query) (Report, error) {
+	report := gathering{limit: q.Bytes}
+	err := files.CheckDir(ctx, top)
+	if errors.Is(err, shell.ErrNotDir) {
+		found := q.searchFile(ctx, files, top, path.Base(top))
 		report.add(found)
 		return report.done(), cmp.Or(context.Cause(ctx), found.err)
+	} else if err != nil {
+		return Report{}, err
 	}
 
-	// Files are read several at a time, which hides a host's latency, and are
-	// reported in order.
-	searching, stop := context.WithCancel(ctx)
-	defer stop()
-	pending := make(chan chan matches, 16)
-	report := gathering{limit: q.Bytes}
-	secret := 0
-	go func() {
-		defer close(pending)
-		err = walk(searching, files, root, "", math.MaxInt, func(rel string, info targets.Info, err error) bool {
-			full := path.Join(root, rel)
-			switch {
-			case err == nil && !info.IsDir() && (!info.Mode().IsRegular() || !q.selects(rel)):
-			case q.Skip(full):
-				secret++
-				return false
-			case err != nil || !info.IsDir():
-				result := make(chan matches, 1)
-				pending <- result
-				go func() { result <- q.searchFile(searching, files, full, rel) }()
-			}
-			return true
-		})
-	}()
-	for result := range pending {
-		if report.add(<-result); report.full {
-			stop()
+	var batch []string
+	tree := walk{files: files, top: top, skip: q.Skip}
+	for e := range tree.entries(ctx, math.MaxInt) {
+		switch {
+		case !e.isDir && !q.selects(e.path):
+		case q.Skip(path.Join(top, e.path)):
+			report.secret++
+		case e.unreadable:
+			report.unreadable++
+		case !e.isDir:
+			batch = append(batch, e.path)
+		}
+		if len(batch) == filesPerRequest {
+			err, batch = q.searchBatch(ctx, files, top, batch, &report), nil
+		}
+		if err != nil || report.full {
+			break
 		}
 	}
-	report.secret = secret
-	return report.done(), cmp.Or(context.Cause(ctx), err)
+	if err == nil && len(batch) > 0 {
+		err = q.searchBatch(ctx, files, top, batch, &report)
+	}
+	return report.done(), cmp.Or(context.Cause(ctx), tree.err, err)
+}
+
+// Files that are small, as most are, are fetched many in one round trip.
+const (
+	filesPerRequest = 64
+	smallFile       = 128 << 10
+)
+
+func (q Query) searchBatch(ctx context.Context, files *shell.Files, top string, names []string, report *gathering) error {
+	heads, err := files.Heads(ctx, top, names, smallFile)
+	for i, head := range heads {
+		switch w := newWindow(bytes.NewReader(head)); {
+		case report.full:
+		case head == nil:
+			report.unreadable++
+		case len(head) < smallFile || w.binary():
+			report.add(q.search(ctx, w, names[i]))
+		default:
+			report.add(q.searchFile(ctx, files, path.Join(top, names[i]), names[i]))
+		}
+	}
+	return cmp.Or(err, files.Err())
 }
 
 type matches struct {
@@ -98,13 +109,15 @@ type matches struct {
 	err    error
 }
 
-func (q Query) searchFile(ctx context.Context, files targets.Files, full, rel string) matches {
-	r, err := files.Open(full)
+func (q Query) searchFile(ctx context.Context, files *shell.Files, full, rel string) matches {
+	file, err := files.Open(ctx, full)
 	if err != nil {
 		return matches{err: err}
 	}
-	defer r.Close()
-	w := &window{r: r}
+	return q.search(ctx, newWindow(file), rel)
+}
+
+func (q Query) search(ctx context.Context, w *window, rel string) matches {
 	var found matches
 	if w.binary() {
 		return matches{binary: true}

@@ -1,17 +1,14 @@
-// Package files does the work of the file tools on any [targets.Files]. Paths
-// that reach it are real, and have been judged.
+// Package files does the work of the file tools on a target's [shell.Files].
+// Paths that reach it are real, and have been judged.
 package files
 
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 
 	"termgate/receipt/redact"
-	"termgate/targets"
 )
 
 // A Report is the text that a tool answers with, and a note on how to get more.
@@ -23,29 +20,6 @@ type Report struct {
 	Diff string
 }
 
-// openRegular refuses devices and pipes, which may block or never end.
-func openRegular(files targets.Files, path string) (io.ReadCloser, targets.Info, error) {
-	info, err := files.Lstat(path)
-	if err == nil {
-		err = checkRegular(path, info)
-	}
-	if err != nil {
-		return nil, info, err
-	}
-	r, err := files.Open(path)
-	return r, info, err
-}
-
-func checkRegular(path string, info fs.FileInfo) error {
-	switch {
-	case info.IsDir():
-		return fmt.Errorf("%s is a directory: name a file in it, or use list_directory", path)
-	case !info.Mode().IsRegular():
-		return fmt.Errorf("%s is not a regular file (%v): use execute_command", path, info.Mode())
-	}
-	return nil
-}
-
 // A window moves over a file of any size, and holds enough on both sides of
 // its position for masking to see a secret whole.
 type window struct {
@@ -54,6 +28,8 @@ type window struct {
 	at   int
 	err  error
 }
+
+func newWindow(file io.Reader) *window { return &window{r: decoded(file)} }
 
 // ahead returns up to n bytes from the position on.
 func (w *window) ahead(n int) []byte {

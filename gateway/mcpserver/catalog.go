@@ -62,6 +62,7 @@ func oneOf(p parameter, values ...string) parameter {
 
 var (
 	host     = param("host", "SSH host; default: this machine", func(a *arguments) any { return &a.Host })
+	hosts    = param("hosts", "Run on all of these hosts and @groups at once", func(a *arguments) any { return &a.hosts })
 	username = param("username", "SSH user", func(a *arguments) any { return &a.User })
 	session  = param("session", "Session name; default: default", func(a *arguments) any { return &a.Session })
 	id       = param("id", "", func(a *arguments) any { return &a.id })
@@ -78,7 +79,7 @@ var (
 		param("stdin", "Standard input; default: empty", func(a *arguments) any { return &a.stdin }),
 		param("tty", "Run on a terminal, for prompts, REPLs and full-screen programs", func(a *arguments) any { return &a.tty }),
 		param("timeout_seconds", "End the command after this long; default 1800", func(a *arguments) any { return &a.timeout }),
-		param("hosts", "Run on all of these hosts and @groups at once", func(a *arguments) any { return &a.hosts }),
+		hosts,
 	}
 )
 
@@ -248,10 +249,11 @@ func (s *Server) fileTools() []tool {
 		run:      s.running(func(a arguments) action.Action { return action.Search{Path: a.path, Pattern: a.pattern, Glob: a.glob} }),
 	}, {
 		name:        "write_file",
-		description: "Create or replace a file in one step, or with old_text edit it. Keeps its mode, owner and line ends.",
+		description: "Create or replace a file, or with old_text edit it. Changes only its content: keeps its mode, owner, encoding and line ends.",
 		parameters: []parameter{
 			path.needed(), param("content", "", func(a *arguments) any { return &a.content }).needed(), host,
 			param("old_text", "Put content in place of this text, which must occur once", func(a *arguments) any { return &a.oldText }),
+			hosts.described("Write on all of these hosts and @groups"),
 		},
 		run: s.running(func(a arguments) action.Action {
 			return action.Write{Path: a.path, Content: a.content, OldText: a.oldText}

@@ -8,7 +8,6 @@ import (
 
 	"termgate/gateway/inventory"
 	"termgate/gateway/reason"
-	"termgate/targets"
 	"termgate/targets/shell"
 )
 
@@ -169,9 +168,6 @@ func (l *Lease) Notices() []string {
 	l.session.notices = nil
 	return notices
 }
-
-// Target returns the session's target.
-func (l *Lease) Target() targets.Target { return l.session.connection.Target() }
 
 // LockFile keeps two edits of one file from undoing each other.
 func (l *Lease) LockFile(ctx context.Context, path string) (unlock func(), err error) {

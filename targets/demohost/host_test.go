@@ -1,7 +1,6 @@
 package demohost_test
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -73,19 +72,6 @@ func TestCommandOnATerminal(t *testing.T) {
 	p := start(t, target, targets.Launch{Script: script, Terminal: &targets.Size{Columns: 90, Rows: 20}}, "hi\n")
 	if got, want := readAll(t, p.Stdout), "hi\r\nhi "+targets.TerminalType+" 20 90\r\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestFiles(t *testing.T) {
-	h, target := enrolled(t, t.TempDir())
-	files, err := target.Files(t.Context(), "")
-	must(t, err)
-	w, err := files.Create(h.Home + "/new")
-	must(t, err)
-	_, err = io.WriteString(w, "text")
-	must(t, errors.Join(err, w.Sync(), w.Close(), files.Rename(h.Home+"/new", h.Home+"/final")))
-	if got, err := os.ReadFile(h.Home + "/final"); string(got) != "text" {
-		t.Errorf("the file holds %q (%v)", got, err)
 	}
 }
 

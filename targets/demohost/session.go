@@ -9,14 +9,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 )
 
 // killDelay is how long a command has to clean up after the host has closed.
 const killDelay = 3 * time.Second
 
-// A session is one channel, which runs one command or SFTP (RFC 4254, section 6).
+// A session is one channel, which runs one command (RFC 4254, section 6).
 type session struct {
 	host     *Host
 	channel  ssh.Channel
@@ -63,21 +62,11 @@ func (s *session) handle(ctx context.Context, request *ssh.Request) (work func()
 		return nil, err == nil
 	}
 	var argument struct{ Text string }
-	if err := ssh.Unmarshal(request.Payload, &argument); err != nil {
+	if err := ssh.Unmarshal(request.Payload, &argument); err != nil || request.Type != "exec" {
 		return nil, false
 	}
-	switch {
-	case request.Type == "exec":
-		work, err := s.start(ctx, argument.Text)
-		return work, err == nil
-	case request.Type == "subsystem" && argument.Text == "sftp":
-		server, err := sftp.NewServer(s.channel, sftp.WithServerWorkingDirectory(s.host.Home))
-		if err != nil {
-			return nil, false
-		}
-		return func() { _ = server.Serve() }, true // it ends with the channel
-	}
-	return nil, false
+	work, err := s.start(ctx, argument.Text)
+	return work, err == nil
 }
 
 // start starts a command, and returns the work of relaying its streams.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
@@ -52,28 +51,16 @@ func BenchmarkGigabyteHashed(b *testing.B) {
 	})
 }
 
-func BenchmarkOverADelayedLink(b *testing.B) {
+func BenchmarkStartOverADelayedLink(b *testing.B) {
 	const roundTrip = 20 * time.Millisecond
 	c := newClient(b)
 	s := c.OpenSSH(b, "box")
 	c.Relay(b, "far", s).SetDelay(roundTrip)
 	target := c.target("far")
-	files, data, path := openFiles(b, target), noise(8<<20), filepath.Join(s.Home, "data")
-	measure := func(name string, action func()) {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				action()
-			}
-			b.ReportMetric(float64(b.Elapsed()/time.Duration(b.N))/float64(roundTrip), "round-trips")
-		})
+	for b.Loop() {
+		start(b, target, targets.Launch{}).Close()
 	}
-	measure("start", func() { start(b, target, targets.Launch{}).Close() })
-	upload(b, files, path, data)
-	measure("download 8 MiB", func() { download(b, files, path) })
-	measure("upload 8 MiB", func() {
-		must(b, files.Remove(path))
-		upload(b, files, path, data)
-	})
+	b.ReportMetric(float64(b.Elapsed()/time.Duration(b.N))/float64(roundTrip), "round-trips")
 }
 
 func BenchmarkTwoHundredHostsBehindABastion(b *testing.B) {

@@ -84,8 +84,7 @@ func (s *stream) readUntilClosed(source io.Reader) io.Reader {
 }
 
 // Write returns when p has been sent, or the stream is closed. Its only error
-// is [io.ErrClosedPipe]: package sftp would take the channel's io.EOF for the
-// end of a file.
+// is [io.ErrClosedPipe], as on a local pipe.
 //
 // A send that is under way when the stream closes counts as written, as bytes
 // left in a pipe do. It may be what ended the process, and so caused the close.

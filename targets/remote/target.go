@@ -20,13 +20,12 @@ const startShell = "exec /bin/sh"
 
 // A target is one account on one SSH host.
 type target struct {
-	user  string
-	pool  *pool
-	files *files
+	user string
+	pool *pool
 }
 
 func newTarget(r *route, p *pool) *target {
-	return &target{user: r.user, pool: p, files: newFiles(p)}
+	return &target{user: r.user, pool: p}
 }
 
 func (t *target) User() string { return t.user }
@@ -34,14 +33,6 @@ func (t *target) User() string { return t.user }
 func (t *target) Close() error {
 	t.pool.close()
 	return nil
-}
-
-// Files cannot enforce a root: SFTP has no way to open a path beneath one.
-func (t *target) Files(ctx context.Context, _ string) (targets.Files, error) {
-	if _, err := t.files.connect(ctx); err != nil {
-		return nil, err
-	}
-	return t.files, nil
 }
 
 // Start takes two round trips on an open link, and one more for a terminal.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -232,4 +233,10 @@ func TestClosingATargetEndsItsShells(t *testing.T) {
 		return strings.Contains(string(note), "bye")
 	})
 	must(t, ping(start(t, target, targets.Launch{})))
+}
+
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
 }

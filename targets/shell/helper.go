@@ -13,6 +13,8 @@ import (
 // not run a program that someone left in the workspace.
 const systemPath = "/usr/bin:/bin:/usr/sbin:/sbin"
 
+const helperPath = "PATH=" + systemPath + ":$PATH\n"
+
 // A helper is a shell that runs only our own code, one request at a time.
 type helper struct {
 	link   *link
@@ -25,7 +27,7 @@ func startHelper(ctx context.Context, target targets.Target, script string) (*he
 	if err != nil {
 		return nil, err
 	}
-	return &helper{link: l, leader: leader, setup: "PATH=" + systemPath + ":$PATH\n" + script}, nil
+	return &helper{link: l, leader: leader, setup: helperPath + script}, nil
 }
 
 // alive is false for a nil helper.
@@ -38,9 +40,14 @@ func (h *helper) alive() bool {
 func (h *helper) ask(ctx context.Context, script string) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, stepTimeout, errStepTimeout)
 	defer cancel()
+	return h.askUntimed(ctx, script)
+}
+
+// askUntimed is ask for work that only ctx bounds.
+func (h *helper) askUntimed(ctx context.Context, script string) ([]byte, error) {
 	var out bytes.Buffer
 	x := newExchange(&out, io.Discard)
-	script = fmt.Sprintf("%sprintf '\\036%sB\\n'\n%s\nprintf '\\036%s.\\n' >&7; printf '\\036%[4]s.\\n'\n", h.setup, x.begin, script, x.end)
+	script = h.setup + beginAnswer(x) + "\n" + script + "\n" + endAnswer(x) + "\n"
 	h.setup = ""
 	if err := h.link.send(x, script); err != nil {
 		return nil, err
@@ -49,4 +56,11 @@ func (h *helper) ask(ctx context.Context, script string) ([]byte, error) {
 		return nil, err
 	}
 	return out.Bytes(), nil
+}
+
+// beginAnswer and endAnswer return the code that frames a helper's output.
+func beginAnswer(x *exchange) string { return fmt.Sprintf(`printf '\036%sB\n'`, x.begin) }
+
+func endAnswer(x *exchange) string {
+	return fmt.Sprintf(`printf '\036%s.\n' >&7; printf '\036%[1]s.\n'`, x.end)
 }

@@ -114,7 +114,7 @@ func (h *Host) startWatchedLeader(ctx context.Context, confine *targets.Confinem
 func (h *Host) newSession(ctx context.Context, l *leader, options Options, found login, setup string) (*Session, error) {
 	s := &Session{
 		host: h, confine: options.Confine, notFoundHint: found.notFoundHint(),
-		lookups: make(semaphore, maxLookupsPerSession),
+		lookups: newShare(),
 	}
 	s.Confinement = l.link.process.Confinement
 	if found.notice != "" {

@@ -22,10 +22,10 @@ const (
 	refuseDelay = time.Second
 )
 
-var errTooManyHung = errors.New("too many earlier look-ups have hung, as they do on a dead mount: mend the mount, or use another session")
+var errTooManyHung = errors.New("too many earlier look-ups or file tools are still at work, or have hung as they do on a dead mount: wait, or mend the mount")
 
-// resolvers is a pool of the shells that run scripts/resolver.sh. It grows only
-// while those that it has are stalled, so a burst of quick look-ups needs just one.
+// resolvers is a pool of the shells that look paths up and read files. It grows
+// only while those that it has are stalled, so a burst of quick look-ups needs just one.
 type resolvers struct {
 	ctx    context.Context // the host's
 	target targets.Target
@@ -45,12 +45,42 @@ func newResolvers(ctx context.Context, target targets.Target, reaper *reaper) *r
 	return &resolvers{ctx: ctx, target: target, reaper: reaper, slots: make(semaphore, maxResolvers), idle: make(chan *resolver, maxIdleResolvers)}
 }
 
-// ask runs script in a resolver, and returns its output. It holds a slot of share
-// until the resolver has answered or is gone, which may be long after ctx has ended.
-func (p *resolvers) ask(ctx context.Context, share semaphore, script string) ([]byte, error) {
-	waiting, cancel := context.WithTimeoutCause(ctx, refuseDelay, errTooManyHung)
-	defer cancel()
-	if err := share.acquire(waiting); err != nil {
+// A share is the resolvers that one session may have at a time.
+type share struct {
+	slots    semaphore
+	released atomic.Int64
+}
+
+func newShare() *share { return &share{slots: make(semaphore, maxLookupsPerSession)} }
+
+// acquire waits for a slot for as long as others are being released.
+func (s *share) acquire(ctx context.Context) error {
+	for {
+		released := s.released.Load()
+		waiting, cancel := context.WithTimeoutCause(ctx, refuseDelay, errTooManyHung)
+		err := s.slots.acquire(waiting)
+		cancel()
+		if !errors.Is(err, errTooManyHung) || s.released.Load() == released {
+			return err
+		}
+	}
+}
+
+func (s *share) release() {
+	s.released.Add(1)
+	s.slots.release()
+}
+
+// A loan is a resolver that one caller has to itself. It holds a slot of its share
+// until the resolver is back or gone, which may be long after the caller has left.
+type loan struct {
+	*resolver
+	pool  *resolvers
+	share *share
+}
+
+func (p *resolvers) borrow(ctx context.Context, share *share) (*loan, error) {
+	if err := share.acquire(ctx); err != nil {
 		return nil, err
 	}
 	r, err := p.take(ctx)
@@ -58,22 +88,36 @@ func (p *resolvers) ask(ctx context.Context, share semaphore, script string) ([]
 		share.release()
 		return nil, err
 	}
-	out, err := r.ask(ctx, script)
-	if err != nil {
+	return &loan{r, p, share}, nil
+}
+
+// giveBack ends the loan, and the resolver too unless it has answered all that it was asked.
+func (l *loan) giveBack(answered bool) {
+	if !answered {
 		go func() {
-			r.end()
-			share.release()
+			l.end()
+			l.share.release()
 		}()
+		return
+	}
+	l.share.release()
+	l.pool.answered.Add(1)
+	select {
+	case l.pool.idle <- l.resolver:
+	default:
+		go l.end()
+	}
+}
+
+// ask runs script in a resolver, and returns its output.
+func (p *resolvers) ask(ctx context.Context, share *share, script string) ([]byte, error) {
+	l, err := p.borrow(ctx, share)
+	if err != nil {
 		return nil, err
 	}
-	share.release()
-	p.answered.Add(1)
-	select {
-	case p.idle <- r:
-	default:
-		go r.end()
-	}
-	return out, nil
+	out, err := l.ask(ctx, script)
+	l.giveBack(err == nil)
+	return out, err
 }
 
 // take returns a resolver that no one else uses.
@@ -110,7 +154,7 @@ func (p *resolvers) take(ctx context.Context) (*resolver, error) {
 
 // start starts a resolver in the slot that the caller has taken.
 func (p *resolvers) start(ctx context.Context) (*resolver, error) {
-	shell, err := startHelper(ctx, p.target, resolverScript())
+	shell, err := startHelper(ctx, p.target, fileScripts())
 	if err != nil {
 		p.slots.release()
 		return nil, err

@@ -19,6 +19,8 @@ var (
 	sessionScript  = load("session")
 	reaperScript   = load("reaper")
 	resolverScript = load("resolver")
+	filesScript    = load("files")
+	writeScript    = load("write")
 	loginScript    = load("login")
 	uploadScript   = load("upload")
 	terminalScript = load("terminal")
@@ -26,6 +28,9 @@ var (
 
 // sessionScripts returns the functions that every living shell needs.
 func sessionScripts() string { return framesScript() + sessionScript() }
+
+// fileScripts returns the functions that look paths up and read files.
+func fileScripts() string { return resolverScript() + filesScript() }
 
 // load returns a script without its comments and indentation: bash reads a pipe
 // one byte, and one system call, at a time.

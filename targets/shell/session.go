@@ -28,7 +28,7 @@ type Session struct {
 	host         *Host
 	confine      *targets.Confinement
 	notFoundHint string
-	lookups      semaphore
+	lookups      *share
 	ended        atomic.Bool // by Close
 
 	// These belong to whoever starts the runs.

@@ -58,9 +58,6 @@ func (u *User) OpenSSHWithShell(t testing.TB, alias, loginShell string, sshdOpti
 	config := fmt.Sprintf("HostKey %s\nHostKey %s\n%s\n", s.path("ecdsa"), s.path("ed25519"), strings.Join(sshdOptions, "\n")) +
 		"ListenAddress 127.0.0.1\nPidFile none\nStrictModes no\nUsePAM no\nPrintMotd no\nPrintLastLog no\n" +
 		"PasswordAuthentication no\nKbdInteractiveAuthentication no\n"
-	if !strings.Contains(config, "Subsystem") {
-		config += "Subsystem sftp internal-sftp\n"
-	}
 	AppendFile(t, s.path("sshd_config"), config)
 
 	s.listening, s.loggedIn = "Server listening on", "Accepted publickey"

@@ -21,6 +21,7 @@ walk() {
 		fi
 		hops=$((hops + 1))
 		[ $hops -le 40 ] && to=$(readlink "$real/$part" && echo .) || return 1
+		[ "$real/$part" != /proc/self ] || to="$$.." # and not readlink, which has ended
 		case $to in /*) real='' ;; esac
 		rest=${to%??}/$rest
 	done
