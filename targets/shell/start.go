@@ -47,7 +47,7 @@ func startOnce(ctx context.Context, target targets.Target, launcher launcher) (*
 	l.write(script)
 
 	timeout := cmp.Or(process.ConnectTimeout, stepTimeout)
-	waiting, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no shell answered within the connect timeout of %v", timeout))
+	waiting, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no shell answered within %v", timeout))
 	defer cancel()
 	err = x.wait(waiting)
 	if err == nil {
