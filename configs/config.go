@@ -21,13 +21,15 @@ type Config struct {
 	Elicitation  bool          `key:"elicitation"`
 	ShellRC      bool          `key:"shell_rc"`
 
-	SSH      SSH      `key:"ssh"`
-	Hosts    []Host   `key:"hosts"`
-	Rules    []Rule   `key:"rules"`
-	Clients  []Client `key:"clients"`
-	HTTP     HTTP     `key:"http"`
-	DeepSeek DeepSeek `key:"deepseek"`
-	Limits   Limits   `key:"limits"`
+	SSH       SSH        `key:"ssh"`
+	Hosts     []Host     `key:"hosts"`
+	Rules     []Rule     `key:"rules"`
+	Operators []Operator `key:"operators"`
+	Clients   []Client   `key:"clients"`
+	OIDC      OIDC       `key:"oidc"`
+	HTTP      HTTP       `key:"http"`
+	DeepSeek  DeepSeek   `key:"deepseek"`
+	Limits    Limits     `key:"limits"`
 
 	AuthToken     Secret `key:"auth_token" env:"AUTH_TOKEN"`
 	OperatorToken Secret `key:"operator_token"`
@@ -53,6 +55,7 @@ type Host struct {
 	ShellRC      *bool    `key:"shell_rc"`
 	Workspace    string   `key:"workspace"` // a path on the host
 	Groups       []string `key:"groups"`
+	PeerApproval bool     `key:"peer_approval"`
 }
 
 // A Rule overrides the mode for the simple commands that it matches.
@@ -62,13 +65,35 @@ type Rule struct {
 	Hosts   []string `key:"hosts"`
 }
 
-// A Client is an HTTP caller with a token of its own.
+// An Operator is a person who approves or, as a viewer, only looks. With a Group
+// in place of a token, it is everyone in that group of the sign-on provider.
+type Operator struct {
+	Name        string   `key:"name"`
+	TokenSHA256 Digest   `key:"token_sha256"`
+	Group       string   `key:"group"`
+	Email       string   `key:"email"`
+	Hosts       []string `key:"hosts"`
+	Role        Role     `key:"role"`
+}
+
+// A Client is an HTTP caller with a token of its own or, with a Group, the agent
+// of everyone in that group.
 type Client struct {
 	Name        string   `key:"name"`
 	TokenSHA256 Digest   `key:"token_sha256"`
+	Group       string   `key:"group"`
+	Owner       string   `key:"owner"`
 	Hosts       []string `key:"hosts"`
 	Mode        Mode     `key:"mode"`
 	Elicitation bool     `key:"elicitation"`
+}
+
+// OIDC configures single sign-on, which is off without an Issuer.
+type OIDC struct {
+	Issuer       string `key:"issuer"`
+	ClientID     string `key:"client_id"`
+	Audience     string `key:"audience"`
+	ClientSecret Secret `key:"client_secret"`
 }
 
 // HTTP configures the listener. The defaults are those of the flags, since they
@@ -107,12 +132,13 @@ type Limits struct {
 	Timeout           time.Duration `key:"timeout"`
 	MaxTimeout        time.Duration `key:"max_timeout"`
 	Approval          time.Duration `key:"approval"`
+	Grant             time.Duration `key:"grant"`
 }
 
 // Secrets returns the values of termgate's own secrets that are set.
 func (c *Config) Secrets() []string {
 	var values []string
-	for _, secret := range []Secret{c.AuthToken, c.OperatorToken, c.DeepSeek.APIKey} {
+	for _, secret := range []Secret{c.AuthToken, c.OperatorToken, c.DeepSeek.APIKey, c.OIDC.ClientSecret} {
 		if secret != "" {
 			values = append(values, string(secret))
 		}

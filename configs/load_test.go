@@ -90,7 +90,10 @@ func TestTheExampleAsPeopleSaveIt(t *testing.T) {
 	paths := scratch(t)
 	write(t, paths.File, text)
 	want := load(t, paths)
-	host := Host{"web-1", "web-1.example.com", 22, "deploy", Path(paths.Home + "/.ssh/deploy"), "confirm", true, new(true), nil, "/srv/shop", []string{"web"}}
+	host := Host{
+		Name: "web-1", Address: "web-1.example.com", Port: 22, User: "deploy", IdentityFile: Path(paths.Home + "/.ssh/deploy"),
+		Mode: "confirm", SudoReads: true, AllowNetwork: new(true), Workspace: "/srv/shop", Groups: []string{"web"},
+	}
 	if !reflect.DeepEqual(want.Hosts[0], host) || want.Hosts[1].AllowNetwork != nil || want.Limits.KeptBytes != 64<<20 || want.Rules[1].Action != "deny" {
 		t.Fatalf("got %+v", want)
 	}

@@ -12,9 +12,6 @@ import (
 
 const localHost = "local"
 
-// builtinCallers own the sessions and receipts of stdio and of the two tokens.
-var builtinCallers = []string{"local", "agent", "operator"}
-
 // validate checks what no single value shows. A mistake here would otherwise fail
 // in silence, as a deny rule does that names a host which is not there.
 func (c *Config) validate() error {
@@ -42,19 +39,7 @@ func (c *Config) validate() error {
 			return fmt.Errorf("rules[%d].%w", i, err)
 		}
 	}
-	clients, tokens := map[string]bool{}, map[string]bool{}
-	for i, client := range c.Clients {
-		if err := client.validate(known); err != nil {
-			return fmt.Errorf("clients[%d].%w", i, err)
-		}
-		if !addUnique(clients, client.Name) {
-			return fmt.Errorf("clients[%d].name: %q is listed twice", i, client.Name)
-		}
-		if !addUnique(tokens, string(client.TokenSHA256)) {
-			return fmt.Errorf("clients[%d].token_sha256: another client has the same token; give each its own", i)
-		}
-	}
-	return nil
+	return c.validatePeople(known)
 }
 
 // addUnique reports whether name is new to taken, in any letter case, and adds it.
@@ -99,20 +84,6 @@ func (r Rule) validate(known inventory) error {
 		return errors.New("command: missing")
 	}
 	return known.check(r.Hosts)
-}
-
-func (c Client) validate(known inventory) error {
-	switch {
-	case c.Name == "":
-		return errors.New("name: missing")
-	case !isName(c.Name, ".-@"):
-		return fmt.Errorf("name: %q may hold only letters, digits and ._-@", c.Name)
-	case slices.Contains(builtinCallers, strings.ToLower(c.Name)):
-		return fmt.Errorf("name: %q is a built-in caller, whose sessions and receipts this client would share; choose another", c.Name)
-	case c.TokenSHA256 == "":
-		return errors.New("token_sha256: missing; `termgate token --json` makes a token with its hash")
-	}
-	return known.check(c.Hosts)
 }
 
 // An inventory holds what rules and clients can refer to, in lower case.

@@ -20,6 +20,8 @@ type (
 	Mode string
 	// An Action is "allow", "ask" or "deny".
 	Action string
+	// A Role is "operator" or "viewer".
+	Role string
 	// A Path is an absolute path on this machine.
 	Path string
 	// A Secret is a token or a key.
@@ -51,6 +53,8 @@ func (p parser) parse(kind reflect.Type, text string) (any, error) {
 		return oneOf[Mode](text, "inspect", "confirm", "trusted")
 	case Action:
 		return oneOf[Action](text, "allow", "ask", "deny")
+	case Role:
+		return oneOf[Role](text, "operator", string(Viewer))
 	case Path:
 		if text == "" {
 			return Path(""), nil

@@ -10,6 +10,7 @@ import (
 
 	"termgate/gateway"
 	"termgate/gateway/action"
+	"termgate/gateway/approvals"
 	"termgate/gateway/reason"
 	"termgate/policy"
 	"termgate/receipt"
@@ -18,10 +19,18 @@ import (
 	"termgate/targets/targettest"
 )
 
+// someone is a person at the command line.
+var someone = approvals.Principal{Caller: gateway.Caller{Name: "someone"}, Channel: approvals.CommandLine}
+
+// decide answers as another process would, through the ledger alone.
+func (w *world) decide(id string, approve bool) error {
+	return w.Ledger.Decide(id, ledger.Decision{Approver: ledger.Approver{Who: "someone", How: "cli"}, Approved: approve}, nil)
+}
+
 // approve says yes as a person would, and executes the plan.
 func (w *world) approve(r gateway.Result, wait gateway.Wait) gateway.Result {
 	w.Helper()
-	must(w, w.Ledger.Decide(w.want(r, receipt.AwaitingApproval).ID, true, "someone", "cli"))
+	must(w, w.decide(w.want(r, receipt.AwaitingApproval).ID, true))
 	return w.execute(r.ID, wait)
 }
 
@@ -33,7 +42,9 @@ func (w *world) request(r gateway.Result) ledger.Request {
 }
 
 func answering(approved bool, err error) gateway.Wait {
-	return gateway.Wait{For: time.Minute, Prompt: func(context.Context, ledger.Request) (bool, error) { return approved, err }}
+	return gateway.Wait{For: time.Minute, Prompt: func(context.Context, ledger.Request) (approvals.Answer, error) {
+		return approvals.Answer{Approve: approved}, err
+	}}
 }
 
 func TestApproval(t *testing.T) {
@@ -46,7 +57,7 @@ func TestApproval(t *testing.T) {
 			for range 5 {
 				calls.Go(func() { w.contains(w.execute(r.ID, patient).Stdout, "ran") })
 			}
-			must(w, w.Ledger.Decide(r.ID, true, "someone", "cli"))
+			must(w, w.decide(r.ID, true))
 			if calls.Wait(); w.content("log") != "x\n" || w.receipt(r.ID).Approval.Who != "someone" {
 				w.Errorf("the log holds %q", w.content("log"))
 			}
@@ -54,14 +65,14 @@ func TestApproval(t *testing.T) {
 		})
 		w.sub("a denial is recorded unasked", func(w *world) {
 			r := w.do(touch)
-			must(w, w.Ledger.Decide(r.ID, false, "someone", "cli"))
+			must(w, w.decide(r.ID, false))
 			targettest.Await(w, "the receipt", func() bool { _, err := w.Gateway.Receipt(agent, r.ID); return err == nil })
 			w.refused(w.execute(r.ID, patient), reason.PersonDenied, "someone")
 			w.absent("made")
 		})
 		w.sub("a cancelled plan cannot be approved", func(w *world) {
 			r := w.want(w.control(w.do(touch), gateway.Cancel), receipt.Cancelled)
-			if err := w.Ledger.Decide(r.ID, true, "someone", "cli"); err == nil {
+			if err := w.decide(r.ID, true); err == nil {
 				w.Error("it was approved")
 			}
 		})
@@ -110,7 +121,10 @@ func TestApproval(t *testing.T) {
 		})
 		w.sub("a slow yes still counts", func(w *world) {
 			yes := make(chan struct{})
-			r := w.send(touch, gateway.Wait{Prompt: func(context.Context, ledger.Request) (bool, error) { <-yes; return true, nil }})
+			r := w.send(touch, gateway.Wait{Prompt: func(context.Context, ledger.Request) (approvals.Answer, error) {
+				<-yes
+				return approvals.Answer{Approve: true}, nil
+			}})
 			close(yes)
 			w.want(w.execute(w.want(r, receipt.AwaitingApproval).ID, patient), receipt.Succeeded)
 		})
@@ -137,7 +151,7 @@ func TestApproval(t *testing.T) {
 			for line, want := range map[string]receipt.Status{"touch plain": receipt.Succeeded, "touch ./x$f": receipt.Error} {
 				r := w.want(w.run(line), receipt.AwaitingApproval)
 				w.prints("for f in a; do echo $f; done", "a\n")
-				must(w, w.Ledger.Decide(r.ID, true, "someone", "cli"))
+				must(w, w.decide(r.ID, true))
 				w.want(w.execute(r.ID, patient), want)
 			}
 		})

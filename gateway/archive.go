@@ -22,7 +22,7 @@ func (r *run) archiveOutput(final *receipt.Receipt) {
 	g, mask := r.batch.g, r.batch.masks.Record()
 	for i, stream := range r.output.Streams() {
 		name := archive.Stream(output.StreamNames[i])
-		err := g.ledger.Archive().Keep(final, name, g.inventory.Limits.Archive, func(w io.Writer) error { return stream.WriteEnds(w, mask) })
+		err := g.ledger.Archive().Keep(final, name, g.Inventory().Limits.Archive, func(w io.Writer) error { return stream.WriteEnds(w, mask) })
 		if err != nil {
 			g.log.Warn("keeping a run's output", "id", r.id, "stream", name, "error", err)
 		}
@@ -32,7 +32,7 @@ func (r *run) archiveOutput(final *receipt.Receipt) {
 // trimArchive removes output as it gets too old, until the gateway closes.
 func (g *Gateway) trimArchive() {
 	for {
-		limits := g.inventory.Limits.Archive
+		limits := g.Inventory().Limits.Archive
 		if err := g.ledger.Archive().Trim(limits); err != nil {
 			g.log.Warn("removing old output", "error", err)
 		}

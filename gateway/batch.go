@@ -50,7 +50,7 @@ type batch struct {
 }
 
 func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
-	limits, summary := g.inventory.Limits, request.Action.Summary()
+	limits, summary := g.Inventory().Limits, request.Action.Summary()
 	b := &batch{
 		g: g, caller: caller, purpose: p, executed: p == executing, typedInto: request.typedInto,
 		masks:     g.secrets.Of(caller.Name).For(summary.Text, summary.Env, limits.CommandBytes),
@@ -70,6 +70,7 @@ func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
 		b.id = receipt.NewID()
 		record.ParentID = b.id
 	}
+	record.Intent = b.showIntent(request.Intent)
 	for _, host := range hosts {
 		r := &run{
 			batch: b, id: receipt.NewID(), output: g.spool.New(caller.Name),
@@ -78,7 +79,7 @@ func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
 		r.cursor = r.output.Cursor()
 		r.ctx, r.cancel = context.WithCancelCause(g.ctx)
 		r.openRecord(record, Place{host, request.User, request.Session})
-		d, err := g.inventory.Find(caller, host, request.User)
+		d, err := g.Inventory().Find(caller, host, request.User)
 		r.destination, r.invalid = d, cmp.Or(invalid, err, sessions.CheckName(request.Session))
 		b.runs = append(b.runs, r)
 	}
@@ -90,13 +91,13 @@ func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
 
 // hostsOf checks a request, and returns its hosts if it is for many.
 func (g *Gateway) hostsOf(caller Caller, request Request) ([]string, error) {
-	if err := request.Action.Check(g.inventory.Limits); err != nil {
+	if err := request.Action.Check(g.Inventory().Limits); err != nil {
 		return nil, err
 	}
 	if len(request.Hosts) > 0 && request.Host != "" {
 		return nil, reason.InvalidRequest.Errorf("both host and hosts are given: use one of them")
 	}
-	return g.inventory.Expand(caller, request.Hosts)
+	return g.Inventory().Expand(caller, request.Hosts)
 }
 
 func (b *batch) many() bool { return b.id != b.runs[0].id }

@@ -30,6 +30,9 @@ func (g *Gateway) Control(ctx context.Context, caller Caller, id string, action 
 	if action != Pause && action != Resume && action != Cancel {
 		return errorResult(reason.InvalidRequest.Errorf("action %.100q is not known: use pause, resume or cancel", action))
 	}
+	if err := g.Inventory().MayAct(caller); err != nil {
+		return errorResult(err)
+	}
 	b, runs := g.batches.find(caller, id)
 	if b == nil {
 		return g.recall(caller, id, false)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"termgate/gateway/approvals"
+	"termgate/gateway/inventory"
 	"termgate/gateway/output"
 	"termgate/gateway/reason"
 	"termgate/receipt"
@@ -82,12 +83,12 @@ func (b *broker) watched() bool {
 	return len(b.subscribers) > 0
 }
 
-func (b *broker) publish(e Event) {
+func (b *broker) publish(e Event, inv *inventory.Inventory) {
 	e.Time = time.Now()
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	for s := range b.subscribers {
-		if s.caller.Sees(e.Caller) {
+		if inv.Sees(s.caller, e.Caller, e.Host) {
 			s.deliver(e)
 		}
 	}
@@ -113,7 +114,7 @@ func (r *run) publish(kind EventType, detail func(*Event)) {
 	if detail != nil {
 		detail(&e)
 	}
-	b.g.events.publish(e)
+	b.g.events.publish(e, b.g.Inventory())
 }
 
 func (r *run) publishApproval(answer approvals.State) {

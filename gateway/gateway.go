@@ -12,6 +12,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"termgate/gateway/approvals"
 	"termgate/gateway/inventory"
@@ -72,7 +73,7 @@ func (o Options) scope() string {
 // A Gateway runs the actions of all callers. It is safe for concurrent use.
 type Gateway struct {
 	role      Role
-	inventory *inventory.Inventory
+	inventory atomic.Pointer[inventory.Inventory]
 	ledger    *ledger.Ledger
 	log       *slog.Logger
 	digestKey []byte // keeps a plan's digest from confirming a guess at its secrets
@@ -96,16 +97,17 @@ type Gateway struct {
 func New(o Options) *Gateway {
 	limits := o.Limits
 	g := &Gateway{
-		role: o.Role, inventory: &o.Inventory, ledger: o.Ledger, log: o.Log, digestKey: []byte(rand.Text()),
-		approvals: approvals.New(o.Ledger, o.Log),
-		secrets:   output.NewVault(o.Secrets),
-		recorder:  &recorder{ledger: o.Ledger, log: o.Log},
+		role: o.Role, ledger: o.Ledger, log: o.Log, digestKey: []byte(rand.Text()),
+		secrets:  output.NewVault(o.Secrets),
+		recorder: &recorder{ledger: o.Ledger, log: o.Log},
 		spool: output.NewSpool(o.SpoolDir, output.Limits{
 			Total: limits.SpoolBytes, PerCaller: limits.SpoolBytesPerCaller, PerRun: limits.KeptBytes, Read: max(limits.ReplyBytes, eventBytes),
 			Ends: archivedEnds,
 		}),
 	}
-	g.batches = newRetention(g.spool)
+	g.inventory.Store(&o.Inventory)
+	g.approvals = approvals.New(approvals.Options{Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Serves: o.Role == Server})
+	g.batches = newRetention(g.spool, g.Inventory)
 	g.sessions = sessions.New(sessions.Options{
 		Local: o.Local, Dialer: o.Dialer, Ledger: o.Ledger, Log: o.Log, Limits: limits, Scope: o.scope(), Withheld: o.Withheld,
 		OnOpen:  func(caller string, vars map[string]string) { g.secrets.Of(caller).Learn(vars) },
@@ -113,12 +115,13 @@ func New(o Options) *Gateway {
 	})
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
 	g.runs.Go(g.trimArchive)
+	g.reviewApprovals()
 	g.close = sync.OnceValue(g.shutDown)
 	return g
 }
 
 // Inventory returns the hosts and limits in force.
-func (g *Gateway) Inventory() *inventory.Inventory { return g.inventory }
+func (g *Gateway) Inventory() *inventory.Inventory { return g.inventory.Load() }
 
 // Approvals returns where people answer.
 func (g *Gateway) Approvals() *approvals.Approvals { return g.approvals }

@@ -10,45 +10,46 @@ import (
 )
 
 // Type types text into the session's running terminal command. With nothing
-// running, text is a command.
-func (g *Gateway) Type(ctx context.Context, caller Caller, place Place, text string, wait Wait) Result {
-	target, err := g.latestRun(ctx, caller, place)
+// running, text is a command. The request needs no action.
+func (g *Gateway) Type(ctx context.Context, caller Caller, request Request, text string, wait Wait) Result {
+	target, err := g.latestRun(ctx, caller, request.Place)
 	if err == nil && (target == nil || target.look().endReported) {
 		if strings.HasSuffix(text, "\r\n") || strings.HasSuffix(text, "\r") {
 			text = strings.TrimRight(text, "\r\n") // the Enter key, not part of the last word
 		}
-		return g.Run(ctx, caller, Request{Place: place, Action: action.Command{Line: text}}, wait)
+		request.Action = action.Command{Line: text}
+		return g.Run(ctx, caller, request, wait)
 	}
-	return g.typeInto(ctx, caller, place, action.Input{Text: text}, target, err, wait)
+	return g.typeInto(ctx, caller, request, action.Input{Text: text}, target, err, wait)
 }
 
 // Key presses Ctrl and a letter in the session's running terminal command.
 // Ctrl-C cancels a command that has no terminal.
-func (g *Gateway) Key(ctx context.Context, caller Caller, place Place, letter string, wait Wait) Result {
+func (g *Gateway) Key(ctx context.Context, caller Caller, request Request, letter string, wait Wait) Result {
 	input, err := action.ControlKey(letter)
 	if err != nil {
 		return errorResult(err)
 	}
-	target, err := g.latestRun(ctx, caller, place)
+	target, err := g.latestRun(ctx, caller, request.Place)
 	if err == nil && (target == nil || target.look().state == over) {
 		err = reason.NotFound.Errorf("nothing is running in that session: list_targets shows what runs where")
 	}
 	if err == nil && input.Key == "Ctrl-C" && target.awaitStart(ctx).keyboard == nil {
 		return g.Control(ctx, caller, target.id, Cancel)
 	}
-	return g.typeInto(ctx, caller, place, input, target, err, wait)
+	return g.typeInto(ctx, caller, request, input, target, err, wait)
 }
 
 // typeInto runs an input, which gets its receipt even if notFound says that it
 // has no target.
-func (g *Gateway) typeInto(ctx context.Context, caller Caller, place Place, input action.Input, target *run, notFound error, wait Wait) Result {
+func (g *Gateway) typeInto(ctx context.Context, caller Caller, request Request, input action.Input, target *run, notFound error, wait Wait) Result {
 	input.Keyboard = func(ctx context.Context) (*action.Keyboard, error) {
 		if notFound != nil {
 			return nil, notFound
 		}
 		return target.awaitKeyboard(ctx)
 	}
-	request := Request{Place: place, Action: input, typedInto: target}
+	request.Action, request.typedInto = input, target
 	if target != nil {
 		request.ParentID = target.id
 	}

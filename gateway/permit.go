@@ -75,7 +75,7 @@ func (b *batch) report(r *run, ruling action.Ruling, refusal error) (held bool) 
 func (b *batch) addRuling(r *run, ruling action.Ruling, refusal error) (last bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	asks := refusal == nil && ruling.Verdict == policy.Ask
+	asks := refusal == nil && ruling.Verdict == policy.Ask && r.grant == nil
 	if b.concluding {
 		if asks || refusal == nil && !ruling.ReadOnly {
 			r.cancel(errLate)

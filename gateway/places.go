@@ -39,7 +39,7 @@ type RunInfo struct {
 }
 
 // Targets describes the targets that a caller may name.
-func (g *Gateway) Targets(caller Caller) []TargetInfo { return TargetsOf(g.inventory, caller) }
+func (g *Gateway) Targets(caller Caller) []TargetInfo { return TargetsOf(g.Inventory(), caller) }
 
 // TargetsOf is [Gateway.Targets] for an inventory alone.
 func TargetsOf(inv *inventory.Inventory, caller Caller) []TargetInfo {
@@ -57,7 +57,8 @@ func TargetsOf(inv *inventory.Inventory, caller Caller) []TargetInfo {
 // Sessions describes the open sessions that a caller may see.
 func (g *Gateway) Sessions(caller Caller) []SessionInfo {
 	infos := []SessionInfo{}
-	for _, session := range g.sessions.List(caller) {
+	inv := g.Inventory()
+	for _, session := range g.sessions.List(func(key sessions.Key) bool { return inv.Sees(caller, key.Caller, key.Host) }) {
 		info := SessionInfo{Info: session}
 		if _, runs := g.batches.find(caller, session.LastRun); runs != nil {
 			if s := runs[0].look(); s.state != over {
@@ -83,7 +84,7 @@ func (g *Gateway) Session(caller Caller, id string) (SessionInfo, error) {
 func (g *Gateway) OpenSession(ctx context.Context, caller Caller, place Place) (SessionInfo, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	d, err := g.inventory.Find(caller, place.Host, place.User)
+	d, err := g.Inventory().Find(caller, place.Host, place.User)
 	if err != nil {
 		return SessionInfo{}, err
 	}
@@ -96,7 +97,7 @@ func (g *Gateway) OpenSession(ctx context.Context, caller Caller, place Place) (
 }
 
 func (g *Gateway) keyOf(ctx context.Context, caller Caller, place Place) (sessions.Key, error) {
-	d, err := g.inventory.Find(caller, place.Host, place.User)
+	d, err := g.Inventory().Find(caller, place.Host, place.User)
 	if err != nil {
 		return sessions.Key{}, err
 	}
@@ -114,6 +115,9 @@ func (g *Gateway) CloseSession(ctx context.Context, caller Caller, place Place) 
 
 // CloseSessionID is CloseSession by [sessions.Info.ID].
 func (g *Gateway) CloseSessionID(caller Caller, id string) error {
+	if err := g.Inventory().MayAct(caller); err != nil {
+		return err
+	}
 	info, err := g.Session(caller, id)
 	if err != nil {
 		return err

@@ -78,6 +78,9 @@ func (r *run) notePlan(ruling action.Ruling, refusal error) {
 	for _, finding := range ruling.Reasons[:min(len(ruling.Reasons), maxFindings)] {
 		p.Reasons = append(p.Reasons, output.Abridge(show(finding)))
 	}
+	if r.grant != nil {
+		p.Decision, p.Reason = policy.Allow, "A grant from "+r.grant.By.Who+" covers it."
+	}
 	if refusal != nil {
 		p.Decision, p.Reason, p.ReasonCode = policy.Deny, r.explain(refusal), reason.Of(refusal)
 		if p.ReasonCode != reason.PolicyDenied {

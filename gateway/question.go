@@ -7,22 +7,78 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"termgate/gateway/action"
 	"termgate/gateway/approvals"
 	"termgate/gateway/files"
+	"termgate/gateway/output"
+	"termgate/gateway/reason"
+	"termgate/policy"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 	"termgate/receipt/redact"
 )
+
+// showIntent returns a caller's words as approvers and receipts get them.
+func (b *batch) showIntent(intent string) string {
+	intent = b.masks.Plan().String(output.Clip(intent, redact.Context))
+	return output.Abridge(strings.Join(strings.Fields(intent), " "))
+}
+
+// seekGrant notes what a run would ask a person, and any grant that answers that.
+func (r *run) seekGrant(a action.Action, ruling action.Ruling, refusal error) {
+	if refusal != nil || ruling.Verdict != policy.Ask {
+		return
+	}
+	b, summary := r.batch, a.Summary()
+	r.need = approvals.Need{Decision: ruling.Decision, Accounts: []ledger.Account{{Host: r.key.Host, User: r.key.User}}}
+	if source := ruling.Source; source != nil {
+		r.need.Accounts = append(r.need.Accounts, ledger.Account{Host: source.Host, User: source.User})
+	}
+	if summary.Kind == "input" {
+		return
+	}
+	same := fmt.Appendf(nil, "%q %q %q %q %q %q", r.need.Accounts, summary.Kind, summary.Text, summary.Env, ruling.Dir, ruling.RealPaths())
+	for _, text := range append(summary.Content, summary.Stdin) {
+		same = append(same, receipt.Hash([]byte(text))...)
+	}
+	r.need.Digest = b.g.ledger.Keys().Digest("action", same)
+	r.grant = b.g.approvals.GrantFor(b.caller, r.need)
+}
+
+// begin commits the start of a run, with whatever permits it.
+func (r *run) begin(draft *receipt.Receipt, ruling action.Ruling) error {
+	b := r.batch
+	switch {
+	case b.question != nil:
+		return b.question.Use(draft)
+	case r.grant != nil && ruling.Verdict == policy.Ask:
+		need := r.need
+		need.Decision = ruling.Decision // it may have been judged again
+		return b.g.approvals.UseGrant(*r.grant, b.caller, need, draft)
+	}
+	if err := b.g.ledger.Begin(draft, !ruling.ReadOnly); err != nil {
+		return reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be written: %w", err)
+	}
+	return nil
+}
+
+// reviewApprovals voids what the inventory no longer backs. If that fails, it is
+// still refused at each use.
+func (g *Gateway) reviewApprovals() {
+	if err := g.approvals.Review(); err != nil {
+		g.log.Warn("voiding grants", "error", err)
+	}
+}
 
 // ask puts one question for the runs that have rulings. It says all that an
 // approver must see.
 func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*approvals.Question, error) {
 	mask, now := b.masks.Plan().Command, time.Now()
 	request := ledger.Request{
-		ID: b.id, Caller: b.caller.Name, Action: summary.Kind, CreatedAt: now, ExpiresAt: now.Add(b.g.inventory.Limits.Approval),
+		ID: b.id, Action: summary.Kind, CreatedAt: now, ExpiresAt: now.Add(b.g.Inventory().Limits.Approval),
 		Stdin: b.masks.Plan().Stdin(summary.Text, summary.Stdin), Env: redact.Env(summary.Env),
 	}
 	for name, value := range request.Env {
@@ -32,6 +88,7 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 	fmt.Fprintf(digest, "%q %q %q %s %q", b.id, summary.Kind, summary.Text, receipt.Hash([]byte(summary.Stdin)), summary.Env)
 	var diffs files.Diffs
 	var drafts []*receipt.Receipt
+	var needs []approvals.Need
 	for _, r := range b.runs {
 		ruling, waits := rulings[r]
 		if !waits {
@@ -39,9 +96,15 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 		}
 		s := r.look()
 		target := ledger.Target{Host: s.record.Host, User: s.record.User, Session: s.record.Session, Cwd: s.record.Cwd}
-		request.Command = s.record.Command
 		diffs.Add(s.record.Host, ruling.Diff)
+		request.Command, request.Intent = s.record.Command, s.record.Intent
 		request.Targets = append(request.Targets, target)
+		if source := ruling.Source; source != nil && source.Host != target.Host {
+			request.Targets = append(request.Targets, ledger.Target{Host: source.Host, User: source.User, Session: source.Name})
+		}
+		if ruling.Verdict == policy.Ask {
+			needs = append(needs, r.need)
+		}
 		request.Risk = action.HigherRisk(request.Risk, s.record.Risk)
 		request.Effects = action.Union(request.Effects, s.record.Effects)
 		request.Reasons = action.Union(request.Reasons, s.plan.Reasons)
@@ -52,6 +115,7 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 	if slices.ContainsFunc([]string{request.Command, request.Stdin, request.Diff}, redact.HasMark) {
 		request.Reasons = append(request.Reasons, "Part of it is masked as a secret. The agent can have any word masked, so approve only if you know what stands there.")
 	}
+	request.Offers = approvals.Offers(needs, output.Abridge(request.Command), mask)
 	request.Digest = hex.EncodeToString(digest.Sum(nil))
 	return b.g.approvals.Ask(b.caller, request, b.weight+len(b.runs)*parkedWeight, drafts)
 }

@@ -90,7 +90,7 @@ func (r *run) hasNews(caller Caller, stream int, offset *int64) bool {
 
 func (r *run) page(caller Caller, stream int, offset int64) Result {
 	b, from := r.batch, r.output.Streams()[stream]
-	page, err := from.Page(b.masks.Reply(), offset, b.g.inventory.Limits.ReplyBytes)
+	page, err := from.Page(b.masks.Reply(), offset, b.g.Inventory().Limits.ReplyBytes)
 	if err != nil {
 		return errorResult(reason.InvalidRequest.Wrap(err))
 	}

@@ -12,7 +12,7 @@ import (
 func (g *Gateway) Receipt(caller Caller, id string) (receipt.Signed, error) {
 	signed, err := g.ledger.Get(id)
 	switch {
-	case err == nil && caller.Sees(signed.Caller):
+	case err == nil && g.Inventory().Sees(caller, signed.Caller, signed.Host):
 		return signed, nil
 	case err != nil && !errors.Is(err, ledger.ErrNotFound):
 		return receipt.Signed{}, reason.LedgerUnavailable.Wrap(err)
@@ -31,12 +31,14 @@ func (g *Gateway) Receipt(caller Caller, id string) (receipt.Signed, error) {
 
 // Receipts searches the receipts that a caller may see.
 func (g *Gateway) Receipts(caller Caller, filter ledger.Filter) (ledger.Page, error) {
-	if filter.Caller != "" && !caller.Sees(filter.Caller) {
+	if filter.Caller != "" && filter.Caller != caller.Name && !caller.Operator {
 		return ledger.Page{Receipts: []receipt.Signed{}}, nil
 	}
 	if !caller.Operator {
 		filter.Caller = caller.Name
 	}
+	inv := g.Inventory()
+	filter.Shows = func(owner, host string) bool { return inv.Sees(caller, owner, host) }
 	// Another process may have died since this one started.
 	if err := g.ledger.Recover(); err != nil {
 		g.log.Warn("recovering the runs of dead processes", "error", err)

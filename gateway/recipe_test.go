@@ -75,7 +75,7 @@ func TestARecipeIsFollowedByAskingAgain(t *testing.T) {
 			if r.Status != receipt.AwaitingApproval || id == nil {
 				w.Fatalf("got %+v", r)
 			}
-			must(w, w.Ledger.Decide(id[1], true, "someone", "cli"))
+			must(w, w.decide(id[1], true))
 		}
 		if r := runner.Run(w.Context(), agent, request, patient); !r.Passed || len(r.Steps) != 2 || w.content("log") != "x\nx\n" {
 			w.Errorf("got %+v, and the log holds %q", r, w.content("log"))

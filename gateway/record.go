@@ -12,7 +12,6 @@ import (
 	"termgate/gateway/action"
 	"termgate/gateway/inventory"
 	"termgate/gateway/output"
-	"termgate/gateway/reason"
 	"termgate/gateway/sessions"
 	"termgate/policy"
 	"termgate/receipt"
@@ -74,7 +73,7 @@ func isSecret(record *receipt.Receipt) bool {
 }
 
 func (b *batch) setCommand(record *receipt.Receipt, text string) {
-	limit := b.g.inventory.Limits.CommandBytes
+	limit := b.g.Inventory().Limits.CommandBytes
 	record.Command = output.Clip(b.masks.Plan().Command(output.Clip(text, limit+redact.Context)), limit)
 	record.CommandSHA256 = receipt.Hash([]byte(text))
 	if record.Command != text && redact.TakesPassword(text) {
@@ -117,12 +116,8 @@ func (r *run) recordStart(ruling action.Ruling) error {
 		return err
 	}
 	draft.StartedAt, draft.Confinement = time.Now(), ruling.Confinement
-	if b.question != nil {
-		if err := b.question.Use(&draft); err != nil {
-			return err
-		}
-	} else if err := b.g.ledger.Begin(&draft, !ruling.ReadOnly); err != nil {
-		return reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be written: %w", err)
+	if err := r.begin(&draft, ruling); err != nil {
+		return err
 	}
 	b.update(func() { r.state, r.started, r.record = starting, true, draft })
 	r.publish(EventStart, nil)

@@ -151,7 +151,7 @@ func TestAReceiptNamesWhatItIsPartOf(t *testing.T) {
 
 	w.place.Host = ""
 	asking := w.start(action.Command{Line: "echo ready; read -r line", TTY: true}, "ready")
-	w.Gateway.Key(t.Context(), agent, w.place, "d", patient)
+	w.Gateway.Key(t.Context(), agent, gateway.Request{Place: w.place}, "d", patient)
 	w.settle(asking)
 	var parents []string
 	for _, each := range w.receipts() {

@@ -90,6 +90,9 @@ func (r *run) standing(own bool) Result {
 	switch {
 	case s.state == asking:
 		result.Reason = s.plan.Reason
+		if b.g.Inventory().NeedsPeer(s.record.Host) {
+			result.Reason += " Here that takes a second person, signed in."
+		}
 	case s.state == planned && s.setback != nil:
 		result.Reason, result.ReasonCode = r.explain(s.setback), reason.Of(s.setback)
 	case s.state == planned && s.record.Approval != nil:

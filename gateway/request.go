@@ -25,6 +25,8 @@ type Request struct {
 	// Hosts, names or @groups, replace Place.Host to run on many hosts at once.
 	Hosts  []string
 	Action action.Action
+	// Intent says why, in the caller's own words.
+	Intent string
 	// ReplyBytes, if set, lowers the limit on the output in a reply.
 	ReplyBytes int
 	// ParentID names what the request is part of, such as the run of a recipe.
@@ -89,6 +91,9 @@ func (g *Gateway) Preview(ctx context.Context, caller Caller, request Request) (
 // Execute runs a plan, once, and waits for its approval if it needs one. Called
 // again, it answers for the same run.
 func (g *Gateway) Execute(ctx context.Context, caller Caller, id string, wait Wait) Result {
+	if err := g.Inventory().MayAct(caller); err != nil {
+		return errorResult(err)
+	}
 	b, runs := g.batches.find(caller, id)
 	if b == nil {
 		return g.recall(caller, id, true)

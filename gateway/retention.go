@@ -2,8 +2,10 @@ package gateway
 
 import (
 	"container/list"
+	"slices"
 	"sync"
 
+	"termgate/gateway/inventory"
 	"termgate/gateway/output"
 )
 
@@ -32,7 +34,8 @@ var shelfBytes = [...]int{plans: 32 << 20, smallOutput: 4 << 20, largeOutput: 20
 // must be made again, and a finished run is answered from its receipt. Each
 // caller has its own shelves, and pushes out nothing of another's.
 type retention struct {
-	spool *output.Spool
+	spool     *output.Spool
+	inventory func() *inventory.Inventory
 
 	mu      sync.Mutex
 	byID    map[string]*batch // by its own id, and by that of each run
@@ -56,8 +59,8 @@ type shelved struct {
 	weight  int
 }
 
-func newRetention(spool *output.Spool) *retention {
-	return &retention{spool: spool, byID: map[string]*batch{}, shelves: map[shelfKey]*shelf{}, shelved: map[*batch]shelved{}}
+func newRetention(spool *output.Spool, inventory func() *inventory.Inventory) *retention {
+	return &retention{spool: spool, inventory: inventory, byID: map[string]*batch{}, shelves: map[shelfKey]*shelf{}, shelved: map[*batch]shelved{}}
 }
 
 func (ret *retention) add(b *batch) {
@@ -69,20 +72,24 @@ func (ret *retention) add(b *batch) {
 	}
 }
 
-// find returns the batch that has an id, and the runs that the id stands for.
+// find returns the batch that has an id, and the runs that the id stands for,
+// if the caller may see them all.
 func (ret *retention) find(caller Caller, id string) (*batch, []*run) {
 	ret.mu.Lock()
 	b := ret.byID[id]
 	ret.mu.Unlock()
-	if b == nil || !caller.Sees(b.caller.Name) {
+	if b == nil {
 		return nil, nil
 	}
-	for i, r := range b.runs {
-		if r.id == id {
-			return b, b.runs[i : i+1]
-		}
+	runs := b.runs
+	if i := slices.IndexFunc(runs, func(r *run) bool { return r.id == id }); i >= 0 {
+		runs = runs[i : i+1]
 	}
-	return b, b.runs
+	hidden := func(r *run) bool { return !ret.inventory().Sees(caller, b.caller.Name, r.look().record.Host) }
+	if slices.ContainsFunc(runs, hidden) {
+		return nil, nil
+	}
+	return b, runs
 }
 
 func (ret *retention) shelvePlan(b *batch) {

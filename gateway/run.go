@@ -7,11 +7,13 @@ import (
 	"fmt"
 
 	"termgate/gateway/action"
+	"termgate/gateway/approvals"
 	"termgate/gateway/inventory"
 	"termgate/gateway/output"
 	"termgate/gateway/reason"
 	"termgate/gateway/sessions"
 	"termgate/policy"
+	"termgate/receipt/ledger"
 )
 
 // A run is one action on one target, from its plan to its receipt.
@@ -23,6 +25,10 @@ type run struct {
 
 	destination inventory.Destination
 	invalid     error // what is wrong with it, if that is known without its target
+
+	// If the policy asks: why, and the grant that answers, if there is one.
+	need  approvals.Need
+	grant *ledger.Grant
 
 	// Others reach the run's goroutine only through these.
 	ctx      context.Context
@@ -36,6 +42,7 @@ type run struct {
 // perform is the path of every action.
 func (r *run) perform(a action.Action) action.Outcome {
 	ruling, refusal := r.acquireAndJudge(a, nil)
+	r.seekGrant(a, ruling, refusal)
 	held := r.batch.report(r, ruling, refusal)
 	for held {
 		r.release()
@@ -122,7 +129,7 @@ func (r *run) claimSession(key sessions.Key) (err error) {
 
 func (r *run) site() action.Site {
 	g := r.batch.g
-	return action.Site{Lease: r.lease, Inventory: g.inventory, Sessions: g.sessions, Output: r.output, Masks: r.batch.masks}
+	return action.Site{Lease: r.lease, Inventory: g.Inventory(), Sessions: g.sessions, Output: r.output, Masks: r.batch.masks}
 }
 
 // enqueue gives a run whose plan is executed a new lease, with a turn if it needs one.

@@ -174,7 +174,7 @@ func TestManyHostsInOneCall(t *testing.T) {
 	if must(t, err); len(waiting) != 1 || len(waiting[0].Targets) != 4 {
 		t.Fatalf("want one request for four hosts, got %+v", waiting)
 	}
-	must(t, w.Ledger.Decide(r.ID, true, "someone", "cli"))
+	must(t, w.decide(r.ID, true))
 	r = w.want(w.execute(r.ID, patient), receipt.Failed)
 	if groups := r.Groups(); len(groups) != 3 || strings.Join(groups[0].Hosts, " ") != "h0 h2 h3 h5" || w.content("log") != "x\nx\nx\nx\n" {
 		t.Errorf("got %+v and the log %q", groups, w.content("log"))

@@ -19,11 +19,11 @@ func (w *world) tty(line, ready string) gateway.Result {
 }
 
 func (w *world) typeIn(text string) gateway.Result {
-	return w.Gateway.Type(w.Context(), agent, w.place, text, patient)
+	return w.Gateway.Type(w.Context(), agent, gateway.Request{Place: w.place}, text, patient)
 }
 
 func (w *world) press(letter string) gateway.Result {
-	return w.Gateway.Key(w.Context(), agent, w.place, letter, patient)
+	return w.Gateway.Key(w.Context(), agent, gateway.Request{Place: w.place}, letter, patient)
 }
 
 func TestTerminals(t *testing.T) {

@@ -129,6 +129,7 @@ func (a *analysis) decide() Decision {
 	d.OnlyReadsAndRules = !slices.ContainsFunc(findings, func(f finding) bool {
 		return !f.allowedByRule && (f.effect != Network || !a.facts.AllowNetwork)
 	})
+	d.AskedByRule = slices.ContainsFunc(findings, func(f finding) bool { return f.rule != nil && f.rule.verdict == Ask })
 	if len(findings) == 0 {
 		d.Reason = "It only reads."
 		d.Reasons = []string{d.Reason}

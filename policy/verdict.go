@@ -109,6 +109,8 @@ type Decision struct {
 	// OnlyReadsAndRules reports that the line is made wholly of proven reads and of
 	// commands that a rule allows, so that nothing in it rests on the mode.
 	OnlyReadsAndRules bool
+	// AskedByRule reports that an ask rule matches, so that only a person can answer.
+	AskedByRule bool
 	// Routine reports that trusted mode would allow the same line or file access.
 	// It is false for typed input.
 	Routine bool

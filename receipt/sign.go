@@ -84,6 +84,12 @@ func (k *Keys) sign(d document) ([]byte, Signature, error) {
 	return whole, signature, err
 }
 
+// Digest returns a keyed hash of data, which confirms no guess at it. The purpose
+// keeps it from passing for a signature, or for a digest of another kind.
+func (k *Keys) Digest(purpose string, data []byte) string {
+	return k.authenticate([]byte("termgate-digest " + purpose + " " + Hash(data)))
+}
+
 func (k *Keys) authenticate(message []byte) string {
 	mac := hmac.New(sha256.New, k.mac)
 	mac.Write(message)

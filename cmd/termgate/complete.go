@@ -8,7 +8,6 @@ import (
 
 	"termgate/cmd/termgate/internal/ui"
 	"termgate/gateway/inventory"
-	"termgate/receipt/ledger"
 	"termgate/recipes"
 )
 
@@ -43,10 +42,22 @@ func isGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
 
 func completeWaiting(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var ids []cobra.Completion
-	_ = withLedger(cmd, func(book *ledger.Ledger) error {
-		waiting, err := book.Waiting()
+	_ = withDesk(cmd, func(at desk) error {
+		waiting, err := at.Waiting()
 		for _, request := range waiting {
 			ids = append(ids, cobra.CompletionWithDesc(request.ID, ui.Clip(ui.OneLine(request.Command), 60)))
+		}
+		return err
+	})
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeGrants(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var ids []cobra.Completion
+	_ = withDesk(cmd, func(at desk) error {
+		grants, err := at.Grants()
+		for _, g := range grants {
+			ids = append(ids, cobra.CompletionWithDesc(g.ID, ui.Clip(ui.OneLine(g.Covers), 60)))
 		}
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"termgate/cmd/termgate/internal/demo"
 	"termgate/cmd/termgate/internal/ui"
 	"termgate/gateway"
+	"termgate/gateway/approvals"
 
 	"github.com/spf13/cobra"
 )
@@ -28,7 +29,10 @@ func newDemoCommand(term *ui.Terminal) *cobra.Command {
 			}
 			defer func() { err = errors.Join(err, sandbox.Close()) }()
 			return withApp(ctx, sandbox.Config, gateway.OneCommand, func(ctx context.Context, a *app) error {
-				approve := func(id string) error { return decide(a.ledger, id, true) }
+				approve := func(id string) error {
+					_, err := localDesk(a.ledger).Decide(id, approvals.Answer{Approve: true})
+					return err
+				}
 				tour := demo.Tour{Gateway: a.gateway, Ledger: a.ledger, Out: term.Out, Approve: approve}
 				return tour.Run(ctx)
 			})

@@ -207,7 +207,7 @@ func checkLandlock() check {
 // checkHosts leaves out the ssh config's other aliases, which may be anything.
 func checkHosts(ctx context.Context, a *app) []check {
 	var names []string
-	for _, target := range a.gateway.Targets(commandLine) {
+	for _, target := range a.gateway.Targets(commandLine()) {
 		if len(a.config.Hosts) > 0 && target.Name != inventory.LocalHost {
 			names = append(names, target.Name)
 		}
@@ -232,7 +232,7 @@ func checkHosts(ctx context.Context, a *app) []check {
 func checkShell(ctx context.Context, a *app, name, host string) check {
 	const line = "test -d . && id -u -n 2>/dev/null || id -u"
 	command := gateway.Request{Place: gateway.Place{Host: host}, Action: action.Command{Line: line}}
-	result := a.gateway.Run(ctx, commandLine, command, gateway.Wait{For: time.Minute})
+	result := a.gateway.Run(ctx, commandLine(), command, gateway.Wait{For: time.Minute})
 	switch result.Status {
 	case receipt.Succeeded:
 		return passed(name, fmt.Sprintf("ran a command as %s, in %s", strings.TrimSpace(result.Stdout), result.Cwd))

@@ -33,7 +33,7 @@ func newHostsCommand(term *ui.Terminal) *cobra.Command {
 				return err
 			}
 			options.Aliases = newDialer(config).Aliases
-			list := gateway.TargetsOf(&options.Inventory, commandLine)
+			list := gateway.TargetsOf(&options.Inventory, commandLine())
 			return term.Report(list, func() { ui.ShowTargets(term.Out, list) })
 		},
 	}
@@ -121,7 +121,7 @@ func listedName(listed []configs.Host, a targets.Address) string {
 
 // addressToTrust takes more than a call could name: a jump host need not be listed.
 func (a *app) addressToTrust(name string) (targets.Address, error) {
-	if d, err := a.gateway.Inventory().Find(commandLine, name, ""); err == nil && !d.Local() {
+	if d, err := a.gateway.Inventory().Find(commandLine(), name, ""); err == nil && !d.Local() {
 		return d.Address, nil
 	}
 	if strings.EqualFold(name, inventory.LocalHost) {

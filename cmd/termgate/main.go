@@ -68,7 +68,7 @@ func newRootCommand(term *ui.Terminal) *cobra.Command {
 	root.AddCommand(
 		newStdioCommand(term), newServeCommand(term), newWatchCommand(term),
 		newRunCommand(term), newPlanCommand(term),
-		newApprovalsCommand(term), newApproveCommand(term), newDenyCommand(term),
+		newApprovalsCommand(term), newApproveCommand(term), newDenyCommand(term), newGrantsCommand(term), newRevokeCommand(term),
 		newHostsCommand(term), newReceiptCommand(term), newRecipeCommand(term),
 		newSetupCommand(term), newDoctorCommand(term), newDemoCommand(term), newTokenCommand(term), newVersionCommand(term),
 	)

@@ -41,6 +41,7 @@ func gatewayOptions(config *configs.Config, environ []string) (gateway.Options, 
 			Protected:    config.Paths.Own(),
 			Hosts:        gatewayHosts(config.Hosts),
 			Rules:        rules,
+			Members:      gatewayMembers(config),
 			Limits:       limits,
 		},
 		Local:    local.New(local.Options{Env: env.passed, Home: config.Paths.Home, StateDir: config.Paths.State}),
@@ -66,9 +67,30 @@ func gatewayHosts(listed []configs.Host) []inventory.Host {
 			ShellRC:      h.ShellRC,
 			Workspace:    h.Workspace,
 			Groups:       h.Groups,
+			PeerApproval: h.PeerApproval,
 		})
 	}
 	return hosts
+}
+
+// gatewayMembers lists the operators and clients. An entry stays the same one, and
+// keeps its runs and grants, for as long as its list, name and group do.
+func gatewayMembers(config *configs.Config) []inventory.Member {
+	members := []inventory.Member{{Caller: gateway.Caller{Name: localCaller, Entry: localCaller, Person: accountName(), Elicitation: config.Elicitation}}}
+	entry := func(list, name, group string) string { return strings.TrimSuffix(list+"/"+name+"/"+group, "/") }
+	for _, o := range config.Operators {
+		members = append(members, inventory.Member{TokenSHA256: string(o.TokenSHA256), Group: o.Group, Caller: gateway.Caller{
+			Name: o.Name, Entry: entry("operators", o.Name, o.Group), Person: config.Person(o.Name),
+			Operator: true, Viewer: o.Role == configs.Viewer, Hosts: o.Hosts,
+		}})
+	}
+	for _, c := range config.Clients {
+		members = append(members, inventory.Member{TokenSHA256: string(c.TokenSHA256), Group: c.Group, Caller: gateway.Caller{
+			Name: c.Name, Entry: entry("clients", c.Name, c.Group), Person: config.Person(c.Owner),
+			Hosts: c.Hosts, Mode: policy.Mode(c.Mode), Elicitation: c.Elicitation && config.Elicitation,
+		}})
+	}
+	return members
 }
 
 func gatewayRules(listed []configs.Rule) ([]inventory.Rule, error) {
@@ -115,6 +137,7 @@ func gatewayLimits(config *configs.Config) (inventory.Limits, error) {
 		Timeout:             cmp.Or(set.Timeout, min(usual.Timeout, longest)),
 		MaxTimeout:          longest,
 		Approval:            cmp.Or(set.Approval, usual.Approval),
+		Grant:               cmp.Or(set.Grant, usual.Grant),
 	}, nil
 }
 

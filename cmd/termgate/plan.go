@@ -21,7 +21,7 @@ func newPlanCommand(term *ui.Terminal) *cobra.Command {
 				return err
 			}
 			return withConfiguredApp(cmd, func(ctx context.Context, a *app) error {
-				plan, err := a.gateway.Preview(ctx, commandLine, flags.request(command))
+				plan, err := a.gateway.Preview(ctx, commandLine(), flags.request(command))
 				if err != nil {
 					return err
 				}

@@ -132,7 +132,7 @@ func runRecipe(ctx context.Context, term *ui.Terminal, a *app, run reciperun.Req
 	}
 	wait := a.patiently(term)
 	wait.Progress = term.Progress
-	result := reciperun.New(a.gateway).Run(context.WithoutCancel(ctx), commandLine, run, wait)
+	result := reciperun.New(a.gateway).Run(context.WithoutCancel(ctx), commandLine(), run, wait)
 	term.EndProgress()
 	err := term.Report(result, func() {
 		if result.Passed {

@@ -18,6 +18,7 @@ import (
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/gateway/action"
+	"termgate/gateway/approvals"
 	"termgate/gateway/inventory"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
@@ -26,7 +27,9 @@ import (
 
 // commandLine is the caller of the commands that a person types. Its prompt
 // answers through the ledger, as "termgate approve" does; see [app.patiently].
-var commandLine = gateway.Caller{Name: localCaller, Elicitation: true}
+func commandLine() gateway.Caller {
+	return gateway.Caller{Name: localCaller, Person: accountName(), Elicitation: true}
+}
 
 // shownBytes replaces the limit on a reply, which is there to spare a model's
 // context, when output is gathered for a person or a script.
@@ -34,9 +37,10 @@ const shownBytes = 8 << 20
 
 // commandFlags say where and how a command line runs.
 type commandFlags struct {
-	on  []string
-	env []string
-	cwd string
+	on     []string
+	env    []string
+	cwd    string
+	intent string
 }
 
 func (f *commandFlags) addTo(cmd *cobra.Command) {
@@ -84,9 +88,9 @@ func (f *commandFlags) oneHost() bool {
 
 func (f *commandFlags) request(command action.Command) gateway.Request {
 	if f.oneHost() {
-		return gateway.Request{Place: gateway.Place{Host: strings.Join(f.on, "")}, Action: command}
+		return gateway.Request{Place: gateway.Place{Host: strings.Join(f.on, "")}, Action: command, Intent: f.intent}
 	}
-	return gateway.Request{Hosts: f.on, Action: command}
+	return gateway.Request{Hosts: f.on, Action: command, Intent: f.intent}
 }
 
 func newRunCommand(term *ui.Terminal) *cobra.Command {
@@ -136,6 +140,7 @@ func newRunCommand(term *ui.Terminal) *cobra.Command {
 		},
 	}
 	flags.addTo(cmd)
+	cmd.Flags().StringVar(&flags.intent, "intent", "", "why, in a `sentence`, for the approver and the receipt")
 	cmd.Flags().BoolVar(&stdin, "stdin", false, "read standard input to its end and give it to the command")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "end the command after this `time`, such as 90s (default 30m)")
 	addJSONFlag(cmd, term)
@@ -161,24 +166,34 @@ func (a *app) patiently(term *ui.Terminal) gateway.Wait {
 	return gateway.Wait{
 		For:         limits.Approval + limits.MaxTimeout,
 		ForApproval: true,
-		Prompt: func(ctx context.Context, plan ledger.Request) (bool, error) {
-			if !term.Attended() {
+		Prompt: func(ctx context.Context, plan ledger.Request) (approvals.Answer, error) {
+			var err error
+			switch {
+			case plan.PeerApproval:
+				term.Err.Printf("termgate: waiting for another operator to sign in and approve %s\n", plan.ID)
+			case !term.Attended():
 				term.Err.Printf("termgate: waiting for a person to run `termgate approve %s`\n", plan.ID)
-				return false, errAskedElsewhere
+			default:
+				err = askHere(ctx, term, localDesk(a.ledger), plan)
 			}
-			approved, err := term.Confirm(ctx, plan.Describe(), "Run it?")
-			if err == nil {
-				err = decide(a.ledger, plan.ID, approved)
-			}
-			return false, cmp.Or(err, errAskedElsewhere)
+			return approvals.Answer{}, cmp.Or(err, errAskedElsewhere)
 		},
 	}
+}
+
+func askHere(ctx context.Context, term *ui.Terminal, at desk, plan ledger.Request) error {
+	plan.Offers = nil // a grant would end with this command
+	approved, err := term.Confirm(ctx, plan.Describe(), "Run it?")
+	if err == nil {
+		_, err = at.Decide(plan.ID, approvals.Answer{Approve: approved})
+	}
+	return err
 }
 
 // finish runs a command to its end. An interruption closes the gateway, which
 // cancels the run; the wait outlasts that, to learn how it ended.
 func (a *app) finish(ctx context.Context, request gateway.Request, wait gateway.Wait) gateway.Result {
-	result := a.gateway.Run(context.WithoutCancel(ctx), commandLine, request, wait)
+	result := a.gateway.Run(context.WithoutCancel(ctx), commandLine(), request, wait)
 	nameTimeoutFlag(&result)
 	return result
 }

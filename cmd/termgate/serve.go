@@ -16,7 +16,6 @@ import (
 	"termgate/gateway/advisor"
 	"termgate/gateway/httpapi"
 	"termgate/gateway/mcpserver"
-	"termgate/policy"
 	"termgate/recipes"
 )
 
@@ -116,7 +115,7 @@ func serveStdio(cmd *cobra.Command, term *ui.Terminal) error {
 	ctx, cancel := term.Out.WhileOpen(cmd.Context())
 	defer cancel()
 	return withApp(ctx, config, gateway.OneClient, func(ctx context.Context, a *app) error {
-		caller := gateway.Caller{Name: localCaller, Elicitation: config.Elicitation}
+		caller := gateway.Caller{Name: localCaller, Entry: localCaller}
 		return a.mcpServer().ServeStdio(ctx, caller, os.Stdin, term.Out)
 	})
 }
@@ -127,7 +126,10 @@ func serveHTTP(cmd *cobra.Command, term *ui.Terminal) error {
 		return err
 	}
 	// The tokens come before the gateway, which must know them to mask them.
-	generated := ensureToken(&config.AuthToken, "AUTH_TOKEN") + ensureToken(&config.OperatorToken, "TERMGATE_OPERATOR_TOKEN")
+	generated := ensureToken(&config.AuthToken, "AUTH_TOKEN")
+	if len(config.Operators) == 0 {
+		generated += ensureToken(&config.OperatorToken, "TERMGATE_OPERATOR_TOKEN")
+	}
 	return withApp(cmd.Context(), config, gateway.Server, func(ctx context.Context, a *app) error {
 		server, err := httpapi.Listen(a.httpOptions())
 		if err != nil {
@@ -199,19 +201,12 @@ func (a *app) advisor() *advisor.Advisor {
 }
 
 func (a *app) httpOptions() httpapi.Options {
-	var clients []httpapi.Client
-	for _, c := range a.config.Clients {
-		caller := gateway.Caller{Name: c.Name, Hosts: c.Hosts, Mode: policy.Mode(c.Mode), Elicitation: c.Elicitation && a.config.Elicitation}
-		clients = append(clients, httpapi.Client{Caller: caller, TokenSHA256: string(c.TokenSHA256)})
-	}
 	listen := a.config.HTTP
 	return httpapi.Options{
 		Host:              listen.Host,
 		Port:              int(listen.Port),
 		Endpoint:          listen.Endpoint,
-		AgentToken:        string(a.config.AuthToken),
-		OperatorToken:     string(a.config.OperatorToken),
-		Clients:           clients,
+		Credentials:       httpapi.Credentials{AgentToken: string(a.config.AuthToken), OperatorToken: string(a.config.OperatorToken)},
 		TLSCert:           string(listen.TLSCert),
 		TLSKey:            string(listen.TLSKey),
 		BehindProxy:       listen.BehindProxy,

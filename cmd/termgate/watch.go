@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"net"
-	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,20 +25,16 @@ func newWatchCommand(term *ui.Terminal) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			token := cmp.Or(config.OperatorToken, config.AuthToken)
-			if token == "" {
-				return usagef("there is no token to sign in with; set TERMGATE_OPERATOR_TOKEN to the one that the server has")
-			}
-			address = cmp.Or(address, serverURL(config.HTTP))
-			if inTheClear(address) {
-				return usagef("%s would get the token over the network in the clear; use https, or an SSH tunnel", address)
+			server, err := remoteServer(cmp.Or(address, serverURL(config.HTTP)), cmp.Or(config.OperatorToken, config.AuthToken))
+			if err != nil {
+				return err
 			}
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
 			ctx, cancel := term.Out.WhileOpen(ctx)
 			defer cancel()
 			term.AbandonWritesAfter(ctx)
-			return httpapi.Watch(ctx, address, string(token), func(event gateway.Event) {
+			return server.Watch(ctx, func(event gateway.Event) {
 				if term.JSON {
 					_ = term.Out.PrintJSONLine(event) // a failure ends ctx, and is reported at exit
 				} else {
@@ -73,7 +67,14 @@ func serverURL(listen configs.HTTP) string {
 	return cmp.Or(listen.PublicURL, scheme+"://"+net.JoinHostPort(host, port))
 }
 
-func inTheClear(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && u.Scheme == "http" && !strings.EqualFold(u.Hostname(), "localhost") && !net.ParseIP(u.Hostname()).IsLoopback()
+// remoteServer checks where a token would go.
+func remoteServer(address string, token configs.Secret) (*httpapi.Remote, error) {
+	if token == "" {
+		return nil, usagef("there is no token to sign in with; set TERMGATE_OPERATOR_TOKEN to your own, or to the one that the server has")
+	}
+	server, err := httpapi.NewRemote(address, string(token))
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return server, nil
 }

@@ -33,6 +33,8 @@ type Summary struct {
 	Kind, Text string
 	Stdin      string
 	Env        map[string]string
+	// Content is what else tells it from other actions, such as the text of a write.
+	Content []string
 
 	Weight    int           // the memory that the action holds
 	NeedsTurn bool          // it needs the session's shell to itself

@@ -67,6 +67,9 @@ func (c Copy) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, erro
 		Decision: stricter(write.Decision, read.Decision), Dir: write.Dir, sourceDir: read.Dir, paths: append(write.paths, read.paths...),
 		Text: fmt.Sprintf("copy_file %s:%s to %s", source.Destination.Name, read.paths[0].Real, write.paths[0].Real),
 	}
+	if read.Verdict == policy.Ask {
+		both.Source = &source.Key
+	}
 	if write.paths[0].Exists {
 		both.Diff = "(the copy replaces the file that is there)\n"
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"termgate/gateway/files"
@@ -25,7 +26,7 @@ type Write struct {
 func (w Write) oldText() string { return *cmp.Or(w.OldText, new("")) }
 
 func (w Write) Summary() Summary {
-	return Summary{Kind: "write", Text: "write_file " + w.Path, Weight: len(w.Content) + len(w.oldText())}
+	return Summary{Kind: "write", Text: "write_file " + w.Path, Content: []string{w.Content, w.oldText(), strconv.FormatBool(w.OldText == nil)}, Weight: len(w.Content) + len(w.oldText())}
 }
 
 func (w Write) Check(limits inventory.Limits) error {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"termgate/gateway/reason"
+	"termgate/gateway/sessions"
 	"termgate/policy"
 	"termgate/targets/shell"
 )
@@ -18,11 +19,22 @@ type Ruling struct {
 	Confinement string
 	// StateDigest sums up whatever else must not change before the run.
 	StateDigest string
+	// Source is another session, in which it reads what needs approval.
+	Source *sessions.Key
 
 	shell     *shell.Session // whose state a command's StateDigest is of
 	paths     []policy.Entry // where the paths of a file tool lead
 	sourceDir string         // of a copy
 	echo      shell.Echo     // of the terminal that input goes to
+}
+
+// RealPaths returns where the paths of a file tool lead.
+func (r Ruling) RealPaths() []string {
+	paths := make([]string, len(r.paths))
+	for i, entry := range r.paths {
+		paths[i] = entry.Real
+	}
+	return paths
 }
 
 // Covers returns nil if agreeing to r is agreeing to a later ruling that is no
@@ -52,7 +64,7 @@ func stricter(a, b policy.Decision) policy.Decision {
 	}
 	a.Effects, a.Reasons = Union(a.Effects, b.Effects), Union(a.Reasons, b.Reasons)
 	a.Risk, a.ReadOnly = HigherRisk(a.Risk, b.Risk), a.ReadOnly && b.ReadOnly
-	a.Routine = a.Routine && b.Routine
+	a.Routine, a.AskedByRule = a.Routine && b.Routine, a.AskedByRule || b.AskedByRule
 	return a
 }
 

@@ -1,12 +1,12 @@
-// Package approvals puts plans before people, and decides who may answer. The
-// questions are in the ledger, so that any process can answer them.
+// Package approvals puts plans before people, and decides who may answer. Questions
+// and grants are in the ledger, so that any process can answer them.
 package approvals
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,75 +22,52 @@ const (
 	maxWaitingBytes = 64 << 20
 )
 
-// A Channel is how a person answers: a receipt's approval.how.
-type Channel string
-
-// The channels.
-const (
-	CommandLine Channel = "cli"
-	Console     Channel = "console"
-	Elicitation Channel = "elicitation" // the client's own prompt
-)
-
-// A Principal is someone who answers. On the command line, having the ledger's
-// files is their credential.
-type Principal struct {
-	inventory.Caller
-	Channel Channel
+// Options configure [Approvals].
+type Options struct {
+	Ledger *ledger.Ledger
+	Log    *slog.Logger
+	// Inventory returns the one in force.
+	Inventory func() *inventory.Inventory
+	// Serves means that the callers, and so their grants, outlive this process.
+	Serves bool
 }
-
-// ErrForbidden is wrapped by the error for a principal who may not answer.
-var ErrForbidden = errors.New("may not approve or deny")
 
 // Approvals holds this process's open questions. It is safe for concurrent use.
 type Approvals struct {
-	ledger *ledger.Ledger
-	log    *slog.Logger
+	Options
 
 	mu   sync.Mutex
 	open map[string]*Question
 }
 
 // New returns the approvals of a ledger.
-func New(book *ledger.Ledger, log *slog.Logger) *Approvals {
-	return &Approvals{ledger: book, log: log, open: map[string]*Question{}}
-}
+func New(o Options) *Approvals { return &Approvals{Options: o, open: map[string]*Question{}} }
 
-// Decide records an answer, if p may give one. The first is final. Its other
-// errors are those of [ledger.Ledger.Decide].
-func (a *Approvals) Decide(p Principal, id string, approve bool) error {
-	a.mu.Lock()
-	own := a.open[id]
-	a.mu.Unlock()
-	who := p.Name
-	switch {
-	case p.Channel == CommandLine, p.Channel == Console && p.Operator:
-	case p.Channel == Elicitation && p.Elicitation && own != nil && own.caller.Name == p.Name:
-		who += "'s client"
-	default:
-		return fmt.Errorf("%s %w this plan: that takes the operator", p.Name, ErrForbidden)
-	}
-	if err := a.ledger.Decide(id, approve, who, string(p.Channel)); err != nil {
-		return err
-	}
-	if own != nil {
-		own.Refresh()
-	}
-	return nil
+// NewForCommandLine returns approvals that only answer, and need no settings. What
+// they cannot check is checked by the process that asked, before it uses the answer.
+func NewForCommandLine(book *ledger.Ledger) *Approvals {
+	return New(Options{Ledger: book, Log: slog.Default(), Inventory: func() *inventory.Inventory { return &inventory.Inventory{} }})
 }
 
 // Ask publishes a request, and records the runs that wait for it. weight is the
 // memory that they hold meanwhile. The question must be closed.
 func (a *Approvals) Ask(caller inventory.Caller, request ledger.Request, weight int, drafts []*receipt.Receipt) (*Question, error) {
+	inv := a.Inventory()
+	caller, _ = inv.Current(caller)
+	request.Asker = ledger.Asker{Caller: caller.Name, Owner: caller.Person, Entry: caller.Entry, Served: a.Serves}
+	request.PeerApproval = inv.NeedsPeer(request.Hosts()...)
+	if len(request.Offers) > 0 {
+		request.GrantSeconds = inv.Limits.Grant.Seconds()
+	}
 	q := &Question{
-		approvals: a, caller: caller, id: request.ID, digest: request.Digest, weight: weight + len(request.Diff),
+		approvals: a, caller: caller, matter: matterOf(request), id: request.ID, digest: request.Digest, weight: weight + len(request.Diff),
 		lifetime: request.ExpiresAt.Sub(request.CreatedAt), deadline: request.ExpiresAt, answered: make(chan struct{}),
 	}
 	q.ctx, q.end = context.WithCancelCause(context.Background())
 	if err := a.admit(q); err != nil {
 		return nil, err
 	}
-	if err := a.ledger.Ask(request, drafts...); err != nil {
+	if err := a.Ledger.Ask(request, drafts...); err != nil {
 		a.remove(q)
 		return nil, reason.LedgerUnavailable.Errorf("approval could not be asked for: %w", err)
 	}
@@ -113,6 +90,18 @@ func (a *Approvals) admit(q *Question) error {
 	}
 	a.open[q.id] = q
 	return nil
+}
+
+func (a *Approvals) question(id string) *Question {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.open[id]
+}
+
+func (a *Approvals) questions() []*Question {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Values(a.open))
 }
 
 func (a *Approvals) remove(q *Question) {

@@ -36,6 +36,7 @@ const idlePoll = 500 * time.Millisecond
 type Question struct {
 	approvals  *Approvals
 	caller     inventory.Caller
+	matter     matter
 	id, digest string
 	weight     int
 	lifetime   time.Duration
@@ -106,24 +107,30 @@ func (q *Question) Refresh() {
 	if before != Waiting && before != Approved {
 		return
 	}
-	answer, by, err := q.approvals.ledger.Answer(q.id)
+	answer, by, err := q.approvals.Ledger.Answer(q.id)
 	switch {
 	case answer == ledger.Refused:
-		q.decision = by
+		q.decision = by.Approval()
 		q.end(denial(by))
 	case answer == ledger.Lapsed, errors.Is(err, ledger.ErrNotFound), time.Now().After(q.deadline):
 		q.end(q.lapse())
 	case answer == ledger.Approved:
-		q.decision = by
+		q.decision = by.Approval()
+		if err := q.approvals.stillHolds(by.Approver, q.matter); err != nil {
+			q.end(reason.Lapsed.Errorf("its approval is void, since %w; send it again", err))
+		}
 	case err != nil:
-		q.approvals.log.Warn("reading the answer to a request for approval", "id", q.id, "error", err)
+		q.approvals.Log.Warn("reading the answer to a request for approval", "id", q.id, "error", err)
 	}
 	if before == Waiting && q.state() != Waiting {
 		close(q.answered)
 	}
 }
 
-func denial(by *receipt.Approval) error {
+func denial(by *ledger.Decision) error {
+	if by.Reason != "" {
+		return reason.PersonDenied.Errorf("%s denied it: %s", by.Who, by.Reason)
+	}
 	if Channel(by.How) == Elicitation {
 		return reason.PersonDenied.Errorf("the client declined its approval prompt; if no one saw a prompt, " +
 			"the operator can set `elicitation: false` and approve in the console or with `termgate approve`")
@@ -145,7 +152,7 @@ func (q *Question) Use(draft *receipt.Receipt) error {
 	if err := q.Err(); err != nil {
 		return err
 	}
-	err := q.approvals.ledger.Claim(q.id, q.digest, draft)
+	err := q.approvals.Ledger.Claim(q.id, q.digest, draft)
 	switch {
 	case errors.Is(err, ledger.ErrLapsed), errors.Is(err, ledger.ErrNotFound):
 		return q.lapse()
@@ -164,7 +171,7 @@ func (q *Question) Use(draft *receipt.Receipt) error {
 var ErrDismissed = errors.New("the prompt was dismissed")
 
 // A Prompt puts a plan to a person. An error is no answer, and the plan waits on.
-type Prompt func(ctx context.Context, plan ledger.Request) (approved bool, err error)
+type Prompt func(ctx context.Context, plan ledger.Request) (Answer, error)
 
 // Prompt puts the question to its caller's client, and sends how that ended. It
 // returns nil if the client may not answer, or has or has dismissed the question.
@@ -172,7 +179,8 @@ type Prompt func(ctx context.Context, plan ledger.Request) (approved bool, err e
 func (q *Question) Prompt(ctx context.Context, prompt Prompt) <-chan error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if prompt == nil || !q.caller.Elicitation || q.prompting || q.dismissed || q.state() != Waiting {
+	caller, _ := q.approvals.Inventory().Current(q.caller)
+	if prompt == nil || !caller.Elicitation || q.prompting || q.dismissed || q.state() != Waiting {
 		return nil
 	}
 	q.prompting = true
@@ -197,15 +205,16 @@ func (q *Question) relay(ctx context.Context, prompt Prompt) error {
 		case <-ctx.Done():
 		}
 	}()
-	request, err := q.approvals.ledger.Request(q.id)
+	request, err := q.approvals.Ledger.Request(q.id)
 	if err != nil {
 		return err
 	}
-	approved, err := prompt(ctx, request)
+	answer, err := prompt(ctx, request)
 	if err != nil {
 		return err
 	}
-	return q.approvals.Decide(Principal{q.caller, Elicitation}, q.id, approved)
+	_, err = q.approvals.Decide(Principal{q.caller, Elicitation}, q.id, answer)
+	return err
 }
 
 // Close withdraws the question, once none of its runs waits for it.
@@ -218,7 +227,7 @@ func (q *Question) Close() {
 	q.mu.Unlock()
 	q.watching.Wait()
 	q.approvals.remove(q)
-	if err := q.approvals.ledger.Withdraw(q.id); err != nil {
-		q.approvals.log.Warn("withdrawing a request for approval", "id", q.id, "error", err)
+	if err := q.approvals.Ledger.Withdraw(q.id); err != nil {
+		q.approvals.Log.Warn("withdrawing a request for approval", "id", q.id, "error", err)
 	}
 }

@@ -12,18 +12,33 @@ import (
 	"termgate/receipt/ledger"
 )
 
-// listApprovals reads the ledger and not the gateway, so that it also lists the
-// plans of the user's other processes.
-func (s *Server) listApprovals(w http.ResponseWriter, r *http.Request, _ gateway.Caller) error {
-	waiting, err := s.opts.Ledger.Waiting()
+func principal(caller gateway.Caller) approvals.Principal {
+	return approvals.Principal{Caller: caller, Channel: approvals.Console}
+}
+
+// withStatus gives an error of [approvals.Approvals] its status.
+func withStatus(err error) error {
+	for kind, status := range map[error]int{
+		approvals.ErrInvalid: http.StatusBadRequest, approvals.ErrForbidden: http.StatusForbidden,
+		ledger.ErrNotFound: http.StatusNotFound, ledger.ErrNotWaiting: http.StatusConflict,
+	} {
+		if errors.Is(err, kind) {
+			return refuse(status, "%v", err)
+		}
+	}
+	return err
+}
+
+func (s *Server) listApprovals(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	waiting, err := s.opts.Gateway.Approvals().Waiting(principal(caller))
 	if err != nil {
 		return err
 	}
 	// The console polls, and one plan may hold megabytes of input. A plan never
-	// changes, so the ids identify the list.
+	// changes, so little identifies the list.
 	ids := sha256.New()
-	for _, request := range waiting {
-		fmt.Fprintln(ids, request.ID)
+	for _, plan := range waiting {
+		fmt.Fprintln(ids, plan.ID, plan.Barred)
 	}
 	tag := fmt.Sprintf(`"%x"`, ids.Sum(nil))
 	w.Header().Set("ETag", tag)
@@ -34,30 +49,55 @@ func (s *Server) listApprovals(w http.ResponseWriter, r *http.Request, _ gateway
 	return replyList(w, "approvals", waiting)
 }
 
+func (s *Server) showApproval(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	plan, err := s.opts.Gateway.Approvals().Plan(principal(caller), r.PathValue("id"))
+	if err != nil {
+		return withStatus(err)
+	}
+	return reply(w, plan)
+}
+
+// decided is the reply to an answer.
+type decided struct {
+	ID       string        `json:"id"`
+	Approved bool          `json:"approved"`
+	Grant    *ledger.Grant `json:"grant,omitempty"`
+}
+
 func (s *Server) decide(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
-	answer, err := decode[struct {
-		Approve *bool `json:"approve"`
+	body, err := decode[struct {
+		approvals.Answer
+		Approve *bool `json:"approve"` // to tell a no from nothing
 	}](r)
 	if err != nil {
 		return err
 	}
-	if answer.Approve == nil {
+	if body.Approve == nil {
 		return refuse(http.StatusBadRequest, `"approve" is missing; send {"approve": true} or {"approve": false}`)
 	}
-	id := r.PathValue("id")
-	err = s.opts.Gateway.Approvals().Decide(approvals.Principal{Caller: caller, Channel: approvals.Console}, id, *answer.Approve)
-	switch {
-	case errors.Is(err, approvals.ErrForbidden):
-		return refuse(http.StatusForbidden, "%v", err)
-	case errors.Is(err, ledger.ErrNotFound):
-		return refuse(http.StatusNotFound, "no plan %.100q waits for approval; GET /approvals lists those that do", id)
-	case errors.Is(err, ledger.ErrNotWaiting):
-		return refuse(http.StatusConflict, "%v", err)
-	case err != nil:
+	id, answer := r.PathValue("id"), body.Answer
+	answer.Approve = *body.Approve
+	grant, err := s.opts.Gateway.Approvals().Decide(principal(caller), id, answer)
+	if err != nil {
+		return withStatus(err)
+	}
+	return reply(w, decided{id, answer.Approve, grant})
+}
+
+func (s *Server) listGrants(w http.ResponseWriter, _ *http.Request, caller gateway.Caller) error {
+	grants, err := s.opts.Gateway.Approvals().Grants(principal(caller))
+	if err != nil {
 		return err
 	}
+	return replyList(w, "grants", grants)
+}
+
+func (s *Server) revoke(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	id := r.PathValue("id")
+	if err := s.opts.Gateway.Approvals().Revoke(principal(caller), id); err != nil {
+		return withStatus(err)
+	}
 	return reply(w, struct {
-		ID       string `json:"id"`
-		Approved bool   `json:"approved"`
-	}{id, *answer.Approve})
+		Revoked string `json:"revoked"`
+	}{id})
 }

@@ -1,137 +1,152 @@
 package httpapi
 
 import (
-	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
-	"golang.org/x/time/rate"
-
 	"termgate/gateway"
-	"termgate/gateway/internal/quota"
+	"termgate/gateway/inventory"
+	"termgate/receipt"
 )
 
 // An audience says who may use a route.
 type audience int
 
 const (
-	operatorOnly audience = iota
+	operatorOnly audience = iota // viewers too; what decides refuses them itself
 	signedIn
 	anyone
 )
 
-// An account is a caller, the digest of its token and its limits.
-type account struct {
-	caller  gateway.Caller
-	digest  []byte
-	limiter *rate.Limiter
-
-	maxRequests int // in flight, streams included
-	quota       *quota.Quota
-	streams     chan struct{} // holds an element for each that is open
+func (who audience) admit(caller gateway.Caller) error {
+	if who == operatorOnly && !caller.Operator {
+		return refuse(http.StatusForbidden, "only an operator may use this route")
+	}
+	return nil
 }
 
-func newAccount(o Options, b budget, shared quota.Room, caller gateway.Caller, digest []byte) *account {
-	own := quota.NewRoom(o.RequestBytes)
-	requests, rooms := b.callerRequests, []quota.Room{own, shared}
-	if caller.Operator {
-		requests, rooms = b.operatorRequests, []quota.Room{own}
-	}
-	return &account{
-		caller:      caller,
-		digest:      digest,
-		limiter:     rate.NewLimiter(rate.Limit(o.RequestsPerSecond), 2*o.RequestsPerSecond),
-		maxRequests: requests,
-		quota:       quota.New(requests, rooms...),
-		streams:     make(chan struct{}, streamsWithin(requests)),
+// acting keeps viewers from a handler.
+func (s *Server) acting(handle handler) handler {
+	return func(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+		if err := s.opts.Gateway.Inventory().MayAct(caller); err != nil {
+			return refuse(http.StatusForbidden, "%v", err)
+		}
+		return handle(w, r, caller)
 	}
 }
 
-func newAccounts(o Options, b budget) ([]*account, error) {
-	var accounts []*account
-	// This bounds memory however many callers there are. One can fill only half of it.
-	shared := quota.NewRoom(2 * o.RequestBytes)
+// Credentials are the ways in, beside the tokens of the inventory's members.
+type Credentials struct {
+	// AgentToken and OperatorToken sign in the callers "agent" and "operator". The
+	// second may be empty if operators are listed.
+	AgentToken, OperatorToken string
+}
+
+// builtIn returns the callers of the two tokens. Their Entry is empty, and so
+// they are no listed operator.
+func (c Credentials) builtIn() []inventory.Member {
+	members := []inventory.Member{{Caller: gateway.Caller{Name: "agent"}, TokenSHA256: digestOf(c.AgentToken)}}
+	if c.OperatorToken != "" {
+		members = append(members, inventory.Member{Caller: gateway.Caller{Name: "operator", Operator: true}, TokenSHA256: digestOf(c.OperatorToken)})
+	}
+	return members
+}
+
+// credentials are those in force.
+type credentials struct {
+	Credentials
+	builtIn  []inventory.Member
+	replaced chan struct{} // closed by the next reload
+}
+
+// shortestExposedToken keeps a token that could be guessed off the network.
+// Failed sign-ins lock no one out, so a token's length is its only defence.
+const shortestExposedToken = 16
+
+// Check reports what is wrong with credentials, beside an inventory.
+func (s *Server) Check(c Credentials, inv *inventory.Inventory) error {
+	short := len(c.AgentToken) < shortestExposedToken || c.OperatorToken != "" && len(c.OperatorToken) < shortestExposedToken
+	switch {
+	case strings.TrimSpace(c.AgentToken) == "":
+		return errors.New("AUTH_TOKEN is empty; make one with `termgate token`")
+	case strings.TrimSpace(c.OperatorToken) == "" && (c.OperatorToken != "" || !inv.ListsOperators()):
+		return errors.New("TERMGATE_OPERATOR_TOKEN is empty; make one with `termgate token`")
+	case short && (!isLoopback(s.opts.Host) || s.opts.BehindProxy):
+		return fmt.Errorf("AUTH_TOKEN and TERMGATE_OPERATOR_TOKEN need at least %d characters on a network; "+
+			"make them with `termgate token`", shortestExposedToken)
+	}
 	sources := map[string]string{} // which setting holds each digest
-	add := func(source string, caller gateway.Caller, digest []byte) error {
-		if other, taken := sources[string(digest)]; taken {
+	for _, m := range inv.Members {
+		sources[m.TokenSHA256] = "the token_sha256 of " + m.Name
+	}
+	for i, m := range c.builtIn() {
+		source := []string{"AUTH_TOKEN", "TERMGATE_OPERATOR_TOKEN"}[i]
+		if other, taken := sources[m.TokenSHA256]; taken {
 			return fmt.Errorf("%s and %s are the same token; give each its own, from `termgate token`", other, source)
 		}
-		sources[string(digest)] = source
-		accounts = append(accounts, newAccount(o, b, shared, caller, digest))
-		return nil
+		sources[m.TokenSHA256] = source
 	}
+	return nil
+}
 
-	for _, own := range []struct {
-		source, token string
-		caller        gateway.Caller
-	}{
-		{"AUTH_TOKEN", o.AgentToken, gateway.Caller{Name: "agent"}},
-		{"TERMGATE_OPERATOR_TOKEN", o.OperatorToken, gateway.Caller{Name: "operator", Operator: true}},
-	} {
-		if strings.TrimSpace(own.token) == "" {
-			return nil, fmt.Errorf("%s is empty; make one with `termgate token`", own.source)
-		}
-		if err := add(own.source, own.caller, digestOf(own.token)); err != nil {
-			return nil, err
-		}
-	}
+// peopleInGroup is how many callers a group counts as when connections are divided.
+const peopleInGroup = 16
 
-	// Sessions and receipts belong to a name; "local" is stdio's and the CLI's.
-	names := map[string]bool{"": true, "agent": true, "operator": true, "local": true}
-	for _, client := range o.Clients {
-		name := client.Caller.Name
-		if names[name] {
-			return nil, fmt.Errorf("clients: the name %q is taken; each client needs its own, other than agent, operator and local", name)
-		}
-		names[name] = true
-		source := fmt.Sprintf("the token_sha256 of client %q", name)
-		digest, err := hex.DecodeString(client.TokenSHA256)
-		if err != nil || len(digest) != sha256.Size {
-			return nil, fmt.Errorf("%s is not 64 hexadecimal digits; make it with `printf %%s TOKEN | sha256sum`", source)
-		}
-		if err := add(source, client.Caller, digest); err != nil {
-			return nil, err
+// Reload puts credentials that have passed [Server.Check] in force, once the gateway
+// has its new inventory. It ends the streams of the tokens that are gone.
+func (s *Server) Reload(c Credentials) {
+	next := &credentials{c, c.builtIn(), make(chan struct{})}
+	count := map[bool]int{} // by whether they are operators
+	for _, m := range append(c.builtIn(), s.opts.Gateway.Inventory().Members...) {
+		if m.Group != "" {
+			count[m.Operator] += peopleInGroup
+		} else if m.TokenSHA256 != "" {
+			count[m.Operator]++
 		}
 	}
-	return accounts, nil
+	shares := newBudget(s.opts.Descriptors, count[true], count[false])
+	s.connections.setLimit(shares.connections)
+	s.accounts.divide(shares)
+	if last := s.credentials.Swap(next); last != nil {
+		close(last.replaced)
+	}
 }
 
 // digestOf ignores space around a token, as HTTP does around a header's value.
-func digestOf(token string) []byte {
-	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	return digest[:]
-}
+func digestOf(token string) string { return receipt.Hash([]byte(strings.TrimSpace(token))) }
 
-// authenticate returns the account whose token a request carries.
-func (s *Server) authenticate(r *http.Request) (*account, error) {
+// authenticate returns the caller whose token a request carries.
+func (s *Server) authenticate(r *http.Request) (gateway.Caller, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return nil, refuse(http.StatusUnauthorized, "no token; send the header Authorization: Bearer TOKEN")
+		return gateway.Caller{}, refuse(http.StatusUnauthorized, "no token; send the header Authorization: Bearer TOKEN")
 	}
-	var found *account
-	digest := digestOf(token)
-	for _, each := range s.accounts {
-		if subtle.ConstantTimeCompare(digest, each.digest) == 1 {
-			found = each
+	digest := []byte(digestOf(token))
+	for _, members := range [][]inventory.Member{s.credentials.Load().builtIn, s.opts.Gateway.Inventory().Members} {
+		for _, m := range members {
+			if subtle.ConstantTimeCompare(digest, []byte(m.TokenSHA256)) == 1 {
+				return m.Caller, nil
+			}
 		}
 	}
-	if found == nil {
-		return nil, refuse(http.StatusUnauthorized, "this token is not known; a generated one lasts only until the server stops")
-	}
-	return found, nil
+	return gateway.Caller{}, refuse(http.StatusUnauthorized, "this token is not known; a generated one lasts only until the server stops")
 }
 
-// authorize refuses a caller that is over its rate or not of the audience. Only
-// requests with a caller's token count, so no stranger can use up its rate.
-func (s *Server) authorize(from *account, who audience) error {
-	if !from.limiter.Allow() {
-		return refuse(http.StatusTooManyRequests, "more than %d requests a second; wait a second and try again", s.opts.RequestsPerSecond)
+// endWithToken calls end once the token of a stream no longer signs its caller in.
+func (s *Server) endWithToken(r *http.Request, caller gateway.Caller, end func()) {
+	defer end()
+	for {
+		replaced := s.credentials.Load().replaced
+		if now, err := s.authenticate(r); err != nil || now.Name != caller.Name || now.Entry != caller.Entry {
+			return
+		}
+		select {
+		case <-replaced:
+		case <-r.Context().Done():
+			return
+		}
 	}
-	if who == operatorOnly && !from.caller.Operator {
-		return refuse(http.StatusForbidden, "only the operator may use this route")
-	}
-	return nil
 }

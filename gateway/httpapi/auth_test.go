@@ -16,7 +16,7 @@ func TestEveryRouteHasItsAudience(t *testing.T) {
 		r.expect(http.StatusOK, "", "GET "+path, "")
 		r.expect(http.StatusOK, "", "HEAD "+path, "")
 	}
-	operators := []string{"GET /approvals", "POST /approvals/x", "GET /metrics"}
+	operators := []string{"GET /approvals", "GET /approvals/x", "POST /approvals/x", "GET /grants", "DELETE /grants/x", "GET /metrics"}
 	for _, route := range append(operators,
 		"POST /mcp", "GET /mcp", "DELETE /mcp", "GET /sse", "POST /message", "GET /mcp/info", "POST /mcp/list_tools",
 		"POST /mcp/call_tool", "GET /whoami", "GET /hosts", "GET /recipes", "GET /sessions", "POST /sessions",

@@ -18,21 +18,21 @@ const (
 // takes a connection, so bounding each caller's requests bounds its connections.
 type budget struct {
 	connections      int
-	operatorRequests int
+	operatorRequests int // for each operator
 	callerRequests   int // for each of the other callers
 }
 
 // newBudget gives the server half of the process's file descriptors, and leaves
-// the rest to sessions, output and the ledger. Of that half, an eighth is the
-// operator's and five eighths are divided among the other callers. No request
+// the rest to sessions, output and the ledger. Of that half, an eighth is
+// divided among the operators and five eighths among the other callers. No request
 // can hold the last quarter, so there is always a way in for a new connection.
-func newBudget(descriptors, callers int) budget {
+func newBudget(descriptors, operators, callers int) budget {
 	connections := min(descriptors/2, maxConnections)
 	b := budget{
-		operatorRequests: max(connections/8, minRequestsPerCaller),
+		operatorRequests: max(connections/8/operators, minRequestsPerCaller),
 		callerRequests:   min(max(connections*5/8/callers, minRequestsPerCaller), maxRequestsPerCaller),
 	}
-	b.connections = b.operatorRequests + callers*b.callerRequests + connections/4
+	b.connections = operators*b.operatorRequests + callers*b.callerRequests + connections/4
 	return b
 }
 

@@ -13,7 +13,7 @@ func TestTheBudgetIsAsDocumented(t *testing.T) {
 		{1 << 20, 1, budget{2560, 512, 1024}},
 		{1 << 20, 10, budget{4096, 512, 256}},
 	} {
-		if got := newBudget(c.descriptors, c.callers); got != c.want {
+		if got := newBudget(c.descriptors, 1, c.callers); got != c.want {
 			t.Errorf("%d descriptors and %d callers: got %+v", c.descriptors, c.callers, got)
 		}
 	}

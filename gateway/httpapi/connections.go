@@ -20,14 +20,19 @@ const (
 // replaces an idle one of whoever has the most. A connection is idle unless it
 // carries a request with a valid token, so peers without one hold nothing.
 type connectionPool struct {
+	mu    sync.Mutex
 	limit int
-
-	mu   sync.Mutex
-	open map[*connection]struct{}
+	open  map[*connection]struct{}
 }
 
-func newConnectionPool(limit int) *connectionPool {
-	return &connectionPool{limit: limit, open: map[*connection]struct{}{}}
+func newConnectionPool() *connectionPool {
+	return &connectionPool{open: map[*connection]struct{}{}}
+}
+
+func (p *connectionPool) setLimit(limit int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.limit = limit
 }
 
 // A connection is an accepted one. Its pool's lock guards the last three fields.

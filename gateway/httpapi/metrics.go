@@ -22,7 +22,7 @@ var metricsCaller = gateway.Caller{Name: "operator", Operator: true}
 // Labels come from fixed sets and never from a request.
 type metrics struct {
 	requests, plans, runs counters
-	dropped               atomic.Int64
+	streams, dropped      atomic.Int64
 }
 
 // counters is a family of counters, by their labels.
@@ -59,7 +59,10 @@ func (m *metrics) countEvent(event gateway.Event) {
 	}
 }
 
-func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ gateway.Caller) error {
+func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, caller gateway.Caller) error {
+	if len(caller.Hosts) > 0 {
+		return refuse(http.StatusForbidden, "the metrics cover all hosts, and %s is limited to some", caller.Name)
+	}
 	waiting, err := s.opts.Ledger.Waiting()
 	if err != nil {
 		return err
@@ -70,10 +73,6 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ gateway.
 		if session.Run != nil {
 			running++
 		}
-	}
-	streams := 0
-	for _, each := range s.accounts {
-		streams += len(each.streams)
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
@@ -94,7 +93,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request, _ gateway.
 	gauge("termgate_sessions", "Open sessions.", int64(len(sessions)))
 	gauge("termgate_runs_active", "Runs that are running or paused.", int64(running))
 	gauge("termgate_approvals_waiting", "Plans that wait for a person.", int64(len(waiting)))
-	gauge("termgate_streams", "Open event streams and MCP streams.", int64(streams))
+	gauge("termgate_streams", "Open event streams and MCP streams.", m.streams.Load())
 	gauge("go_goroutines", "Goroutines that exist.", int64(runtime.NumGoroutine()))
 	gauge("go_memstats_heap_inuse_bytes", "Heap memory in use.", int64(memory.HeapInuse))
 

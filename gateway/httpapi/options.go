@@ -37,10 +37,7 @@ type Options struct {
 	// Endpoint is the path of MCP's SSE transport. Optional.
 	Endpoint string
 
-	// AgentToken and OperatorToken sign in the callers "agent" and "operator".
-	AgentToken, OperatorToken string
-	// Clients are further callers. Optional.
-	Clients []Client
+	Credentials
 
 	// TLSCert and TLSKey name PEM files. Listening beyond loopback takes both,
 	// or BehindProxy, which promises that a proxy in front does the encrypting.
@@ -68,13 +65,6 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// A Client is a caller with a token of its own.
-type Client struct {
-	Caller gateway.Caller
-	// TokenSHA256 is the SHA-256 of the token, in hexadecimal.
-	TokenSHA256 string
-}
-
 // MCP is the tool catalog and its transports. It trusts the caller that it is
 // given: tokens, Origin and Host have been checked by then.
 type MCP interface {
@@ -100,10 +90,6 @@ type Advisor interface {
 	Forget(caller gateway.Caller)
 }
 
-// shortestExposedToken keeps a token that could be guessed off the network.
-// Failed sign-ins lock no one out, so a token's length is its only defence.
-const shortestExposedToken = 16
-
 func (o Options) withDefaults() Options {
 	o.Host = strings.Trim(o.Host, "[]")
 	o.Endpoint = "/" + strings.TrimPrefix(cmp.Or(o.Endpoint, DefaultEndpoint), "/")
@@ -126,9 +112,6 @@ func (o Options) validate() error {
 	case exposed && o.TLSCert == "" && !o.BehindProxy:
 		return fmt.Errorf("listening on %s would send tokens over the network in the clear; "+
 			"add --tls-cert and --tls-key, or --behind-proxy if a proxy in front does TLS", o.Host)
-	case (exposed || o.BehindProxy) && min(len(o.AgentToken), len(o.OperatorToken)) < shortestExposedToken:
-		return fmt.Errorf("AUTH_TOKEN and TERMGATE_OPERATOR_TOKEN need at least %d characters on a network; "+
-			"make them with `termgate token`", shortestExposedToken)
 	case o.RequestBytes < 0 || o.RequestsPerSecond < 0:
 		return errors.New("the limits on request size and rate must be positive")
 	}

@@ -213,7 +213,7 @@ func (s *Server) openPresented(p presented, caller gateway.Caller) (receipt.Sign
 		return s.storedReceipt(caller, p.id)
 	}
 	signed, err := s.opts.Ledger.Keys().Open(p.data)
-	if err == nil && !caller.Operator && !signed.SharingRedacted && signed.Caller != caller.Name {
+	if err == nil && !signed.SharingRedacted && !s.opts.Gateway.Inventory().Sees(caller, signed.Caller, signed.Host) {
 		return receipt.Signed{}, refuse(http.StatusForbidden, "this receipt is another caller's; ask the operator")
 	}
 	return signed, err

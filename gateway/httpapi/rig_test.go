@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,8 +21,10 @@ import (
 	"termgate/gateway/advisor"
 	"termgate/gateway/gatewaytest"
 	"termgate/gateway/httpapi"
+	"termgate/gateway/inventory"
 	"termgate/gateway/mcpserver"
 	"termgate/policy"
+	"termgate/receipt"
 	"termgate/recipes"
 )
 
@@ -63,30 +64,39 @@ func (b *syncBuffer) String() string {
 	return b.text.String()
 }
 
-func listed(name, token string, mode policy.Mode) httpapi.Client {
-	return httpapi.Client{Caller: gateway.Caller{Name: name, Mode: mode}, TokenSHA256: fmt.Sprintf("%X", sha256.Sum256([]byte(token)))}
+// member lists a caller, whose token is the-token-of-the-NAME.
+func member(caller gateway.Caller) inventory.Member {
+	caller.Entry = caller.Name
+	return inventory.Member{Caller: caller, TokenSHA256: receipt.Hash([]byte(tokenOf(caller.Name)))}
+}
+
+func tokenOf(name string) string { return "the-token-of-the-" + name }
+
+func listClients(o *gateway.Options) {
+	o.Members = []inventory.Member{member(gateway.Caller{Name: "other"}), member(gateway.Caller{Name: "reader", Mode: policy.Inspect})}
 }
 
 func options(f *gatewaytest.Fixture, log *slog.Logger) httpapi.Options {
 	all := func() ([]recipes.Recipe, error) { return recipes.All(filepath.Join(f.Home, "recipes")) }
 	return httpapi.Options{
-		Host:          "127.0.0.1",
-		AgentToken:    agentToken,
-		OperatorToken: operatorToken,
-		Clients:       []httpapi.Client{listed("other", otherToken, ""), listed("reader", readerToken, policy.Inspect)},
-		Gateway:       f.Gateway,
-		Ledger:        f.Ledger,
-		MCP:           mcpserver.New(mcpserver.Options{Gateway: f.Gateway, Version: "test", Recipes: all, RequestBytes: httpapi.DefaultRequestBytes, Log: log}),
-		Advisor:       advisor.New(advisor.Options{Gateway: f.Gateway}),
-		Recipes:       all,
-		Version:       "test",
-		Log:           log,
+		Host:        "127.0.0.1",
+		Credentials: httpapi.Credentials{AgentToken: agentToken, OperatorToken: operatorToken},
+		Gateway:     f.Gateway,
+		Ledger:      f.Ledger,
+		MCP:         mcpserver.New(mcpserver.Options{Gateway: f.Gateway, Version: "test", Recipes: all, RequestBytes: httpapi.DefaultRequestBytes, Log: log}),
+		Advisor:     advisor.New(advisor.Options{Gateway: f.Gateway}),
+		Recipes:     all,
+		Version:     "test",
+		Log:         log,
 	}
 }
 
 func start(t testing.TB, mode policy.Mode, changes ...func(*httpapi.Options)) *rig {
 	t.Helper()
-	return serve(t, gatewaytest.New(t, func(o *gateway.Options) { o.Mode = mode }), changes...)
+	return serve(t, gatewaytest.New(t, func(o *gateway.Options) {
+		o.Mode = mode
+		listClients(o)
+	}), changes...)
 }
 
 func serve(t testing.TB, f *gatewaytest.Fixture, changes ...func(*httpapi.Options)) *rig {

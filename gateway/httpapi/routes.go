@@ -50,10 +50,10 @@ func (s *Server) routes() []route {
 		{"/whoami", signedIn, methods{get: s.whoami}},
 		{"/hosts", signedIn, methods{get: s.listHosts}},
 		{"/recipes", signedIn, methods{get: s.listRecipes}},
-		{"/sessions", signedIn, methods{get: s.listSessions, post: s.openSession}},
-		{"/sessions/{id}", signedIn, methods{remove: s.closeSession}},
+		{"/sessions", signedIn, methods{get: s.listSessions, post: s.acting(s.openSession)}},
+		{"/sessions/{id}", signedIn, methods{remove: s.acting(s.closeSession)}},
 		{"/stream", signedIn, methods{get: s.asStream(s.stream)}},
-		{"/chat", signedIn, methods{post: s.chat, remove: s.forgetChat}},
+		{"/chat", signedIn, methods{post: s.acting(s.chat), remove: s.forgetChat}},
 		{"/receipts", signedIn, methods{get: s.listReceipts}},
 		{"/receipts/{id}", signedIn, methods{get: s.showReceipt}},
 		{"/receipts/{id}/output", signedIn, methods{get: s.receiptOutput}},
@@ -61,7 +61,9 @@ func (s *Server) routes() []route {
 		{"/receipts/redact", signedIn, methods{post: s.redactReceipt}},
 
 		{"/approvals", operatorOnly, methods{get: s.listApprovals}},
-		{"/approvals/{id}", operatorOnly, methods{post: s.decide}},
+		{"/approvals/{id}", operatorOnly, methods{get: s.showApproval, post: s.decide}},
+		{"/grants", operatorOnly, methods{get: s.listGrants}},
+		{"/grants/{id}", operatorOnly, methods{remove: s.revoke}},
 		{"/metrics", operatorOnly, methods{get: s.serveMetrics}},
 	}
 }
@@ -155,14 +157,11 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, to route) (gat
 	if to.who == anyone {
 		return nobody, s.serveRoute(w, r, to, nobody)
 	}
-	from, err := s.authenticate(r)
+	caller, err := s.authenticate(r)
 	if err != nil {
 		return nobody, err
 	}
-	if err := s.authorize(from, to.who); err != nil {
-		return from.caller, err
-	}
-	return from.caller, s.serveWithinLimits(w, r, from, to)
+	return caller, s.serveWithinLimits(w, r, caller, to)
 }
 
 func (s *Server) serveRoute(w http.ResponseWriter, r *http.Request, to route, caller gateway.Caller) error {

@@ -13,10 +13,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
+
+	"termgate/gateway/internal/quota"
 )
 
 // No timeout bounds a whole response, which may be a stream or a long wait.
@@ -41,7 +44,8 @@ type Server struct {
 	opts        Options
 	public      *url.URL    // nil if there is none
 	tls         *tls.Config // nil for plain HTTP
-	accounts    []*account
+	credentials atomic.Pointer[credentials]
+	accounts    accounts
 	mux         *http.ServeMux
 	metrics     metrics
 	listeners   []net.Listener
@@ -58,13 +62,16 @@ type Server struct {
 // setting to change.
 func Listen(opts Options) (*Server, error) {
 	s := &Server{opts: opts.withDefaults(), refusalLog: rate.Sometimes{First: 20, Interval: time.Second}}
-	err := s.openAccounts()
+	if err := cmp.Or(s.opts.validate(), s.Check(opts.Credentials, opts.Gateway.Inventory())); err != nil {
+		return nil, err
+	}
+	limit, err := descriptorLimit()
 	if err != nil {
 		return nil, err
 	}
-	if err := s.opts.validate(); err != nil {
-		return nil, err
-	}
+	s.opts.Descriptors = cmp.Or(s.opts.Descriptors, limit)
+	s.connections, s.accounts.shared = newConnectionPool(), quota.NewRoom(2*s.opts.RequestBytes)
+	s.Reload(opts.Credentials)
 	s.public, err = parsePublicURL(opts.PublicURL)
 	if err != nil {
 		return nil, err
@@ -85,18 +92,6 @@ func Listen(opts Options) (*Server, error) {
 	}
 	s.closing, s.endStreams = context.WithCancel(context.Background())
 	return s, nil
-}
-
-// openAccounts divides the descriptors among the callers.
-func (s *Server) openAccounts() error {
-	limit, err := descriptorLimit()
-	if err != nil {
-		return err
-	}
-	shares := newBudget(cmp.Or(s.opts.Descriptors, limit), 1+len(s.opts.Clients))
-	s.connections = newConnectionPool(shares.connections)
-	s.accounts, err = newAccounts(s.opts, shares)
-	return err
 }
 
 // URL is where clients find the server, with no last slash: the public URL if

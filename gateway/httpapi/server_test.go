@@ -23,7 +23,7 @@ import (
 )
 
 func TestListenNamesWhatToChange(t *testing.T) {
-	f := gatewaytest.New(t, nil)
+	f := gatewaytest.New(t, listClients)
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer taken.Close()
@@ -48,9 +48,6 @@ func TestListenNamesWhatToChange(t *testing.T) {
 		{"same token", func(o *httpapi.Options) { o.AgentToken = operatorToken }},
 		{"same token", func(o *httpapi.Options) { o.OperatorToken = otherToken }},
 		{"16 characters", func(o *httpapi.Options) { o.AgentToken, o.BehindProxy = "short", true }},
-		{"token_sha256", func(o *httpapi.Options) { o.Clients[0].TokenSHA256 = otherToken }},
-		{`"local" is taken`, func(o *httpapi.Options) { o.Clients[0].Caller.Name = "local" }},
-		{`"reader" is taken`, func(o *httpapi.Options) { o.Clients[0].Caller.Name = "reader" }},
 	} {
 		opts := options(f, slog.New(slog.DiscardHandler))
 		c.change(&opts)

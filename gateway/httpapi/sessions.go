@@ -17,11 +17,13 @@ type place struct {
 
 func (s *Server) whoami(w http.ResponseWriter, _ *http.Request, caller gateway.Caller) error {
 	return reply(w, struct {
-		Name     string `json:"name"`
-		Operator bool   `json:"operator"`
-		Advisor  bool   `json:"advisor"`
-		Version  string `json:"version"`
-	}{caller.Name, caller.Operator, s.opts.Advisor.Configured(), s.opts.Version})
+		Name     string   `json:"name"`
+		Operator bool     `json:"operator"`
+		Viewer   bool     `json:"viewer,omitempty"`
+		Hosts    []string `json:"hosts,omitempty"`
+		Advisor  bool     `json:"advisor"`
+		Version  string   `json:"version"`
+	}{caller.Name, caller.Operator, caller.Viewer, caller.Hosts, s.opts.Advisor.Configured(), s.opts.Version})
 }
 
 func (s *Server) listHosts(w http.ResponseWriter, _ *http.Request, caller gateway.Caller) error {

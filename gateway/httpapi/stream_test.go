@@ -69,9 +69,10 @@ func TestWatchOutlastsARestart(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	output, ended := &syncBuffer{}, make(chan error, 1)
-	address := r.url + "/"
+	remote, err := httpapi.NewRemote(r.url+"/", operatorToken)
+	must(t, err)
 	go func() {
-		ended <- httpapi.Watch(ctx, address, operatorToken, func(e gateway.Event) { fmt.Fprint(output, e.Text) }, func(up bool) { fmt.Fprintln(output, up) })
+		ended <- remote.Watch(ctx, func(e gateway.Event) { fmt.Fprint(output, e.Text) }, func(up bool) { fmt.Fprintln(output, up) })
 	}()
 	for _, word := range []string{"before", "after"} {
 		eventually(t, "the watcher", func() bool {
@@ -90,7 +91,11 @@ func TestWatchOutlastsARestart(t *testing.T) {
 func TestWatchSaysWhyItCannot(t *testing.T) {
 	r := start(t, policy.Trusted)
 	watch := func(address, token string) string {
-		return fmt.Sprint(httpapi.Watch(t.Context(), address, token, func(gateway.Event) {}, func(bool) {}))
+		remote, err := httpapi.NewRemote(address, token)
+		if err != nil {
+			return err.Error()
+		}
+		return fmt.Sprint(remote.Watch(t.Context(), func(gateway.Event) {}, func(bool) {}))
 	}
 	contains(t, watch(r.url, "wrong"), "401", "token")
 	contains(t, watch(r.url+"/x", agentToken), "404", "--url")

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -22,20 +21,16 @@ const reconnectDelay = time.Second
 // errRefused marks an answer that trying again would not change.
 var errRefused = errors.New("the server refused")
 
-// Watch calls onEvent with each event that token may see on the server at
-// address, until ctx ends, and then returns nil. A server that cannot be
-// reached at first is an error; one that goes away later is waited for, and
-// onLink is told of each coming and going.
-func Watch(ctx context.Context, address, token string, onEvent func(gateway.Event), onLink func(up bool)) error {
-	base, err := url.Parse(address)
-	if err != nil || (base.Scheme != "http" && base.Scheme != "https") || base.Host == "" {
-		return fmt.Errorf("--url %q is not an address such as http://127.0.0.1:8000", address)
-	}
+// Watch calls onEvent with each event that the token may see, until ctx ends, and
+// then returns nil. A server that cannot be reached at first is an error; one that
+// goes away later is waited for, and onLink is told of each coming and going.
+func (remote *Remote) Watch(ctx context.Context, onEvent func(gateway.Event), onLink func(up bool)) error {
+	base := remote.base
 	// The client's own reconnecting outlives its context and skips a clean
 	// close, and its default buffer has no room for the largest event's framing.
 	client := sse.NewClient(base.JoinPath("stream").String(), sse.ClientMaxBufferSize(1<<20))
 	client.ReconnectStrategy = &backoff.StopBackOff{}
-	client.Headers["Authorization"] = "Bearer " + token
+	client.Headers["Authorization"] = "Bearer " + remote.token
 	var connected, up bool // ever, and now
 	client.ResponseValidator = func(_ *sse.Client, response *http.Response) error {
 		err := checkStream(response)

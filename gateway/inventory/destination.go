@@ -54,6 +54,14 @@ const maxName = 512
 
 // Find returns the target that a caller means, if the caller may reach it.
 func (inv *Inventory) Find(caller Caller, host, user string) (Destination, error) {
+	if err := inv.MayAct(caller); err != nil {
+		return Destination{}, err
+	}
+	return inv.find(caller, host, user)
+}
+
+func (inv *Inventory) find(caller Caller, host, user string) (Destination, error) {
+	caller, _ = inv.Current(caller)
 	host, user = strings.TrimSpace(host), strings.TrimSpace(user)
 	if len(host) > maxName || len(user) > maxName {
 		return Destination{}, reason.InvalidRequest.Errorf("host and username have at most %d bytes: list_targets shows the hosts", maxName)
@@ -66,9 +74,9 @@ func (inv *Inventory) Find(caller Caller, host, user string) (Destination, error
 		}
 	}
 	if !d.among(caller.Hosts) {
-		return Destination{}, reason.PolicyDenied.Errorf("the client %s may not reach %s: list_targets shows what it may", caller.Name, d.Name)
+		return Destination{}, reason.PolicyDenied.Errorf("the caller %s may not reach %s: list_targets shows what it may", caller.Name, d.Name)
 	}
-	d.Mode = policy.Stricter(d.Mode, caller.Mode)
+	d.Mode = policy.Stricter(policy.Stricter(d.Mode, caller.Mode), caller.MaxMode)
 	d.AllowNetwork = d.AllowNetwork && !caller.Offline
 	for _, rule := range inv.Rules {
 		if d.among(rule.Hosts) {
@@ -149,7 +157,7 @@ func (inv *Inventory) Reachable(caller Caller) []Destination {
 	var list []Destination
 	seen := map[string]bool{}
 	for _, name := range names {
-		d, err := inv.Find(caller, name, "")
+		d, err := inv.find(caller, name, "")
 		if err == nil && !seen[d.Name] {
 			seen[d.Name] = true
 			list = append(list, d)

@@ -27,6 +27,7 @@ type Inventory struct {
 	// Aliases lists the hosts that the user's ssh config names.
 	Aliases func() []string
 	Rules   []Rule
+	Members []Member
 	Limits  Limits
 }
 
@@ -43,6 +44,7 @@ type Host struct {
 	SudoReads    bool
 	Workspace    string
 	Groups       []string
+	PeerApproval bool // neither the asker nor its owner may approve
 }
 
 // A Rule is an operator's rule and the hosts that it holds for: names, globs
@@ -51,24 +53,6 @@ type Rule struct {
 	policy.Rule
 	Hosts []string
 }
-
-// A Caller is who is asking. Sessions, plans and receipts belong to its Name.
-type Caller struct {
-	Name string
-	// Operator may see, follow and stop what belongs to any caller.
-	Operator bool
-	// Hosts are the names, globs and @groups that it may reach; none means all.
-	Hosts []string
-	// Mode, if set, narrows the mode of every target.
-	Mode policy.Mode
-	// Offline turns the network off on every target.
-	Offline bool
-	// Elicitation means that a yes from its client's own prompt is an approval.
-	Elicitation bool
-}
-
-// Sees reports whether c may see what belongs to the caller named owner.
-func (c Caller) Sees(owner string) bool { return c.Operator || c.Name == owner }
 
 // Limits bound what a caller can make the gateway hold or wait for.
 type Limits struct {
@@ -86,6 +70,7 @@ type Limits struct {
 	Timeout             time.Duration // how long a run may take, unless it says
 	MaxTimeout          time.Duration
 	Approval            time.Duration // how long a plan, and its approval, stay good
+	Grant               time.Duration // the longest grant
 }
 
 // DefaultLimits returns the limits that hold for one caller, unless the operator
@@ -106,5 +91,6 @@ func DefaultLimits() Limits {
 		Timeout:             30 * time.Minute,
 		MaxTimeout:          24 * time.Hour,
 		Approval:            10 * time.Minute,
+		Grant:               8 * time.Hour,
 	}
 }

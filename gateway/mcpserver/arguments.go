@@ -27,7 +27,7 @@ type arguments struct {
 	tty                          bool
 	timeout, waitFor             *time.Duration
 	id, action, stream           string
-	text, letter, name           string
+	text, letter, name, intent   string
 	path, pattern, glob, content string
 	oldText                      *string
 	from, fromHost               string

@@ -68,6 +68,7 @@ var (
 	id       = param("id", "", func(a *arguments) any { return &a.id })
 	wait     = param("wait_seconds", "How long to wait; default 25", func(a *arguments) any { return &a.waitFor })
 	path     = param("path", "Absolute, or from the default session's directory", func(a *arguments) any { return &a.path })
+	intent   = param("intent", "Why, in a sentence, for whoever approves", func(a *arguments) any { return &a.intent })
 	offset   = param("offset", "", func(a *arguments) any { return &a.offset })
 
 	commandParameters = []parameter{
@@ -79,12 +80,12 @@ var (
 		param("stdin", "Standard input; default: empty", func(a *arguments) any { return &a.stdin }),
 		param("tty", "Run on a terminal, for prompts, REPLs and full-screen programs", func(a *arguments) any { return &a.tty }),
 		param("timeout_seconds", "End the command after this long; default 1800", func(a *arguments) any { return &a.timeout }),
-		hosts,
+		hosts, intent,
 	}
 )
 
 func (a arguments) request(what action.Action) gateway.Request {
-	return gateway.Request{Place: a.Place, Hosts: a.hosts, Action: what}
+	return gateway.Request{Place: a.Place, Hosts: a.hosts, Action: what, Intent: a.intent}
 }
 
 func (a arguments) asCommand() action.Action {
@@ -155,7 +156,7 @@ func (s *Server) runTools() []tool {
 	}, {
 		name:        "run_recipe",
 		description: "Run a ready-made list of commands. Without a name, lists the recipes. If it is not over, the same call waits for the rest.",
-		parameters:  []parameter{param("name", "", func(a *arguments) any { return &a.name }), host}, outlivesCall: true,
+		parameters:  []parameter{param("name", "", func(a *arguments) any { return &a.name }), host, intent}, outlivesCall: true,
 		run: s.runRecipe,
 	}}
 }
@@ -174,7 +175,7 @@ func (s *Server) runRecipe(ctx context.Context, c call) *mcp.CallToolResult {
 	if notFound != nil {
 		return failure(reason.NotFound.Wrap(errors.Join(err, notFound)))
 	}
-	return recipeResult(s.recipes.Run(ctx, c.caller, reciperun.Request{Recipe: recipe, Host: c.Host}, c.wait))
+	return recipeResult(s.recipes.Run(ctx, c.caller, reciperun.Request{Recipe: recipe, Host: c.Host, Intent: c.intent}, c.wait))
 }
 
 func (s *Server) sessionTools() []tool {
@@ -193,16 +194,16 @@ func (s *Server) sessionTools() []tool {
 	}, {
 		name:        "write_to_terminal",
 		description: "Type into the session's running tty command, and return what it prints. With nothing running, text is run as a command.",
-		parameters:  []parameter{param("text", `Typed exactly; end it with \n to press Enter`, func(a *arguments) any { return &a.text }).needed(), host, username, session, wait},
+		parameters:  []parameter{param("text", `Typed exactly; end it with \n to press Enter`, func(a *arguments) any { return &a.text }).needed(), host, username, session, wait, intent},
 		run: answering(func(ctx context.Context, c call) gateway.Result {
-			return g.Type(ctx, c.caller, c.Place, c.text, c.wait)
+			return g.Type(ctx, c.caller, c.request(nil), c.text, c.wait)
 		}),
 	}, {
 		name:        "send_control_character",
 		description: "Press Ctrl and a letter in the session's running command.",
-		parameters:  []parameter{param("letter", "c for Ctrl-C, d for end of input, [ for Esc", func(a *arguments) any { return &a.letter }).needed(), host, username, session},
+		parameters:  []parameter{param("letter", "c for Ctrl-C, d for end of input, [ for Esc", func(a *arguments) any { return &a.letter }).needed(), host, username, session, intent},
 		run: answering(func(ctx context.Context, c call) gateway.Result {
-			return g.Key(ctx, c.caller, c.Place, c.letter, c.wait)
+			return g.Key(ctx, c.caller, c.request(nil), c.letter, c.wait)
 		}),
 	}, {
 		name:        "list_targets",
@@ -228,12 +229,12 @@ func (s *Server) fileTools() []tool {
 	return []tool{{
 		name:        "list_directory",
 		description: "List a directory, with sizes in bytes.",
-		parameters:  []parameter{path, host, param("depth", "Default 1", func(a *arguments) any { return &a.depth })}, readOnly: true,
+		parameters:  []parameter{path, host, param("depth", "Default 1", func(a *arguments) any { return &a.depth }), intent}, readOnly: true,
 		run: s.running(func(a arguments) action.Action { return action.List{Path: a.path, Depth: a.depth} }),
 	}, {
 		name:        "read_file",
 		description: "Read a text file, a page at a time.",
-		parameters:  []parameter{path.needed(), host, offset.described("The first line, from 1"), param("limit", "How many lines", func(a *arguments) any { return &a.limit })},
+		parameters:  []parameter{path.needed(), host, offset.described("The first line, from 1"), param("limit", "How many lines", func(a *arguments) any { return &a.limit }), intent},
 		readOnly:    true,
 		run: s.running(func(a arguments) action.Action {
 			return action.Read{Path: a.path, Offset: int(*cmp.Or(a.offset, new(int64))), Limit: a.limit}
@@ -243,7 +244,7 @@ func (s *Server) fileTools() []tool {
 		description: "Find matching lines in the files below a directory. Skips secret and binary files, links, .git and node_modules.",
 		parameters: []parameter{
 			param("pattern", "RE2 expression; (?i) ignores case", func(a *arguments) any { return &a.pattern }).needed(), path, host,
-			param("glob", "Only these files, such as *.go or src/**/*.ts", func(a *arguments) any { return &a.glob }),
+			param("glob", "Only these files, such as *.go or src/**/*.ts", func(a *arguments) any { return &a.glob }), intent,
 		},
 		readOnly: true,
 		run:      s.running(func(a arguments) action.Action { return action.Search{Path: a.path, Pattern: a.pattern, Glob: a.glob} }),
@@ -253,7 +254,7 @@ func (s *Server) fileTools() []tool {
 		parameters: []parameter{
 			path.needed(), param("content", "", func(a *arguments) any { return &a.content }).needed(), host,
 			param("old_text", "Put content in place of this text, which must occur once", func(a *arguments) any { return &a.oldText }),
-			hosts.described("Write on all of these hosts and @groups"),
+			hosts.described("Write on all of these hosts and @groups"), intent,
 		},
 		run: s.running(func(a arguments) action.Action {
 			return action.Write{Path: a.path, Content: a.content, OldText: a.oldText}
@@ -263,7 +264,7 @@ func (s *Server) fileTools() []tool {
 		description: "Copy a file of any size, on one host or between two. A host that is left out is this machine.",
 		parameters: []parameter{
 			param("from", "", func(a *arguments) any { return &a.from }).needed(), param("from_host", "", func(a *arguments) any { return &a.fromHost }),
-			param("to", "", func(a *arguments) any { return &a.path }).needed(), param("to_host", "", func(a *arguments) any { return &a.Host }),
+			param("to", "", func(a *arguments) any { return &a.path }).needed(), param("to_host", "", func(a *arguments) any { return &a.Host }), intent,
 		},
 		run: s.running(func(a arguments) action.Action { return action.Copy{FromHost: a.fromHost, From: a.from, To: a.path} }),
 	}}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,37 +14,64 @@ import (
 
 	"termgate/gateway"
 	"termgate/gateway/approvals"
+	"termgate/gateway/output"
 	"termgate/gateway/reason"
 	"termgate/receipt/ledger"
 )
 
-const approveField = "approve"
+const (
+	approveField = "approve"
+	once         = "once"
+)
 
 func question(plan ledger.Request) mcp.ElicitationParams {
+	fields := map[string]schema{
+		approveField: {Type: "boolean", Description: "Run it"},
+		"reason":     {Type: "string", Description: "If not, what to tell the agent"},
+	}
+	if len(plan.Offers) > 0 {
+		fields["for"] = schema{Type: "string", Description: "Or grant it for a time", Enum: grantLengths(plan.LongestGrant())}
+		fields["scope"] = schema{Type: "string", Description: "What such a grant covers", Enum: plan.Scopes()}
+	}
 	return mcp.ElicitationParams{
-		Message: "Let termgate do this?\n\n" + plan.Describe(),
-		RequestedSchema: schema{
-			Type: "object", Required: []string{approveField},
-			Properties: map[string]schema{approveField: {Type: "boolean", Description: "Run it, once"}},
-		},
+		Message:         "Let termgate do this?\n\n" + plan.Describe(),
+		RequestedSchema: schema{Type: "object", Required: []string{approveField}, Properties: fields},
 	}
 }
 
+// grantLengths starts with no grant, since a client may choose the first for its user.
+func grantLengths(longest time.Duration) []string {
+	lengths := []string{once}
+	for _, minutes := range []time.Duration{10, 30, 60, 120, 240, 480} {
+		lengths = append(lengths, approvals.FormatLength(min(minutes*time.Minute, longest)))
+	}
+	return slices.Compact(lengths)
+}
+
 // verdict reads an answer. Only an explicit yes approves, and a prompt that is
-// dismissed leaves the plan to the console and the command line.
-func verdict(answer *mcp.ElicitationResult) (approved bool, err error) {
+// dismissed leaves the plan to the console and the command line. A form sends
+// all its fields, so those that do not go with the answer are passed over.
+func verdict(result *mcp.ElicitationResult) (approvals.Answer, error) {
 	switch {
-	case answer == nil || answer.Action == mcp.ElicitationResponseActionCancel:
-		return false, approvals.ErrDismissed
-	case answer.Action != mcp.ElicitationResponseActionAccept:
-		return false, nil
+	case result == nil || result.Action == mcp.ElicitationResponseActionCancel:
+		return approvals.Answer{}, approvals.ErrDismissed
+	case result.Action != mcp.ElicitationResponseActionAccept:
+		return approvals.Answer{}, nil
 	}
-	content, _ := answer.Content.(map[string]any)
-	approved, given := content[approveField].(bool)
-	if !given {
-		return false, approvals.ErrDismissed
+	content, _ := result.Content.(map[string]any)
+	text := func(field string) string {
+		value, _ := content[field].(string)
+		return value
 	}
-	return approved, nil
+	switch approved, given := content[approveField].(bool); {
+	case !given:
+		return approvals.Answer{}, approvals.ErrDismissed
+	case !approved:
+		return approvals.Answer{Reason: output.Abridge(text("reason"))}, nil
+	case text("for") == "" || text("for") == once:
+		return approvals.Answer{Approve: true}, nil
+	}
+	return approvals.Answer{Approve: true, For: text("for"), Scope: text("scope")}, nil
 }
 
 // showsForms reports whether the client has said that it can show a prompt.
@@ -67,17 +95,23 @@ func (s *Server) withPrompt(ctx context.Context, c call, t *tool) *mcp.CallToolR
 	switch {
 	case !showsForms(ctx):
 	case !server.IsModernRequest(ctx):
-		c.wait.Prompt = func(ctx context.Context, plan ledger.Request) (bool, error) {
+		c.wait.Prompt = func(ctx context.Context, plan ledger.Request) (approvals.Answer, error) {
+			if plan.PeerApproval {
+				return approvals.Answer{}, approvals.ErrDismissed
+			}
 			answer, err := s.mcp.RequestElicitation(ctx, mcp.ElicitationRequest{Params: question(plan)})
 			if err != nil {
-				return false, err
+				return approvals.Answer{}, err
 			}
 			return verdict(answer)
 		}
 	case !t.outlivesCall:
-		c.wait.Prompt = func(_ context.Context, plan ledger.Request) (bool, error) {
+		c.wait.Prompt = func(_ context.Context, plan ledger.Request) (approvals.Answer, error) {
+			if plan.PeerApproval {
+				return approvals.Answer{}, approvals.ErrDismissed
+			}
 			later.Store(&plan)
-			return false, gateway.ErrPromptLater
+			return approvals.Answer{}, gateway.ErrPromptLater
 		}
 	}
 	result := t.run(ctx, c)
@@ -94,12 +128,12 @@ func (s *Server) resume(ctx context.Context, c call, t *tool, trip mcp.MultiRoun
 	if !ok {
 		return failure(reason.Lapsed.Errorf("requestState is unknown, used or lapsed: call the tool again without it"))
 	}
-	approved, err := verdict(server.ElicitationResponse(trip.InputResponses, approveField))
+	answer, err := verdict(server.ElicitationResponse(trip.InputResponses, approveField))
 	if err != nil && !t.awaitsApproval {
 		c.waitFor = new(time.Duration) // so that the agent can tell its user where to approve
 	}
 	c.id = plan
-	c.wait.Prompt = func(context.Context, ledger.Request) (bool, error) { return approved, err }
+	c.wait.Prompt = func(context.Context, ledger.Request) (approvals.Answer, error) { return answer, err }
 	return s.execute(ctx, c)
 }
 

@@ -31,7 +31,7 @@ func nextCall(r gateway.Result) string {
 	}
 	switch {
 	case r.Status == receipt.AwaitingApproval:
-		return "a person must approve it, in termgate's console or with `termgate approve " + r.CallID + "`; terminal_execute with " + id + " waits for that, and runs it"
+		return "ask the user to run `termgate approve " + r.CallID + "`, then call terminal_execute"
 	case r.Status == receipt.Planned:
 		return "it has not started: terminal_execute with " + id + " runs it"
 	case r.Status == receipt.Paused:

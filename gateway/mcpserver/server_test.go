@@ -104,7 +104,7 @@ func TestAfterADismissedPromptExecuteWaits(t *testing.T) {
 					}
 				}
 				person := approvals.Principal{Caller: gateway.Caller{Name: "ann", Operator: true}, Channel: approvals.Console}
-				if err := r.Gateway.Approvals().Decide(person, id, true); err != nil {
+				if _, err := r.Gateway.Approvals().Decide(person, id, approvals.Answer{Approve: true}); err != nil {
 					r.Error(err)
 				}
 			})
@@ -132,6 +132,23 @@ func TestAMissingResource(t *testing.T) {
 			w.expect(`"code":` + code)
 		}
 	}
+}
+
+func TestThePromptOffersGrantsAndTakesAReason(t *testing.T) {
+	overEachLink(t, promptingLinks, policy.Confirm, func(r *rig, l link) {
+		client := r.connect(l, &sdk.ClientOptions{ElicitationHandler: func(_ context.Context, req *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+			first := strings.Contains(req.Params.Message, "touch first")
+			if first && !regexp.MustCompile(`(?s)own words\) To test.*program: touch \*`).MatchString(req.Params.Message) {
+				r.Errorf("the prompt reads %s", req.Params.Message)
+			}
+			return &sdk.ElicitResult{Action: "accept", Content: map[string]any{approveField: first, "for": "30m", "scope": "program", "reason": "Use touch"}}, nil
+		}})
+		r.execute(client, `{"command": "touch first", "intent": "To test"}`)
+		r.execute(client, `{"command": "touch second"}`)
+		if got := r.execute(client, `{"command": "mkdir third"}`); !strings.HasSuffix(got.Reason, "denied it: Use touch") || !r.exists("second") {
+			r.Errorf("got %+v", got)
+		}
+	})
 }
 
 func TestProgressAndCancellation(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 
 // A Request asks for a recipe to be run.
 type Request struct {
+	Intent string // why, in the caller's own words
 	Recipe recipes.Recipe
 	Host   string
 	// Workspace is a directory on the target to work in and keep to. The default
@@ -134,7 +135,7 @@ func (rr *Runner) takeSteps(ctx context.Context, r *run, caller gateway.Caller, 
 	place := gateway.Place{Host: request.Host, Session: "recipe-" + id}
 	defer rr.gateway.CloseSession(context.WithoutCancel(ctx), caller, place) //nolint:errcheck // there is none if no step got that far
 
-	caller.Mode = policy.Stricter(caller.Mode, policy.Mode(recipe.Permissions.Mode))
+	caller.MaxMode = policy.Mode(recipe.Permissions.Mode)
 	caller.Offline = !recipe.Permissions.Network
 	narrow := action.Narrowing{NoNetwork: caller.Offline, NoWrites: !recipe.Permissions.Writes, Workspace: request.Workspace, FromTop: true}
 	timeout := min(time.Duration(recipe.Limits.TimeoutSeconds)*time.Second, limits.MaxTimeout)
@@ -143,7 +144,7 @@ func (rr *Runner) takeSteps(ctx context.Context, r *run, caller gateway.Caller, 
 	}}
 	for i, step := range recipe.Steps {
 		command := action.Command{Line: step.Command, Dir: step.Cwd, Narrow: narrow, Timeout: timeout}
-		result := rr.gateway.Run(ctx, caller, gateway.Request{Place: place, Action: command, ReplyBytes: recipe.Limits.MaxOutputBytes, ParentID: id}, gateway.Wait{})
+		result := rr.gateway.Run(ctx, caller, gateway.Request{Place: place, Action: command, ReplyBytes: recipe.Limits.MaxOutputBytes, ParentID: id, Intent: request.Intent}, gateway.Wait{})
 		for !result.Over() {
 			r.update(func() { r.current = result.ID })
 			notice := result.Notice

@@ -191,12 +191,12 @@ type Info struct {
 	LastRun  string `json:"-"`
 }
 
-// List describes the sessions that a caller may see.
-func (m *Manager) List(caller inventory.Caller) []Info {
+// List describes the sessions that shows accepts.
+func (m *Manager) List(shows func(Key) bool) []Info {
 	var infos []Info
 	m.mu.Lock()
 	for key, s := range m.sessions {
-		if caller.Sees(key.Caller) && s.shell != nil {
+		if shows(key) && s.shell != nil {
 			infos = append(infos, Info{s.id, key.Caller, key.Host, key.User, key.Name, s.shell.State().Dir, s.lastUsed, !s.linked(), s.lastRun})
 		}
 	}

@@ -30,6 +30,27 @@ const (
 	Lapsed
 )
 
+// An Approver is who gave an answer, and by what right.
+type Approver struct {
+	Who    string `json:"who"`
+	How    string `json:"how"`
+	Entry  string `json:"entry,omitempty"` // of the configuration
+	Person string `json:"person,omitempty"`
+}
+
+// A Decision is a person's answer to a request.
+type Decision struct {
+	Approver
+	Approved bool
+	Reason   string    // for a no
+	When     time.Time // set by the ledger
+}
+
+// Approval returns what a receipt says of d.
+func (d *Decision) Approval() *receipt.Approval {
+	return &receipt.Approval{Who: d.Who, How: d.How, When: d.When}
+}
+
 // The values of requests.state.
 const (
 	pending  = "pending"
@@ -46,23 +67,24 @@ const closeRequests = `UPDATE requests SET body = NULL, state = iif(state IN ('r
 type standing struct {
 	id, owner, digest, state string
 	expires                  time.Time
-	decision                 *receipt.Approval
+	decision                 *Decision
 	open                     bool // not withdrawn, and some of its runs may still wait
 }
 
-const selectStanding = `SELECT owner, digest, state, expires_at, who, how, decided_at, body IS NOT NULL FROM requests WHERE id = ?`
+const selectStanding = `SELECT owner, digest, state, expires_at, who, how, entry, person, reason, decided_at, body IS NOT NULL FROM requests WHERE id = ?`
 
 func scanStanding(id string, row scanner) (standing, error) {
 	s := standing{id: id}
 	var expires, decided int64
-	var who, how string
-	err := row.Scan(&s.owner, &s.digest, &s.state, &expires, &who, &how, &decided, &s.open)
+	var d Decision
+	err := row.Scan(&s.owner, &s.digest, &s.state, &expires, &d.Who, &d.How, &d.Entry, &d.Person, &d.Reason, &decided, &s.open)
 	if errors.Is(err, sql.ErrNoRows) {
 		return s, fmt.Errorf("request %q %w; `termgate approvals` lists those that wait", id, ErrNotFound)
 	}
 	s.expires = time.UnixMicro(expires)
 	if decided != 0 {
-		s.decision = &receipt.Approval{Who: who, How: how, When: time.UnixMicro(decided).UTC()}
+		d.Approved, d.When = s.state != refused, time.UnixMicro(decided).UTC()
+		s.decision = &d
 	}
 	return s, err
 }
@@ -199,11 +221,11 @@ func (l *Ledger) Request(id string) (Request, error) {
 	return Request{}, err
 }
 
-// Decide records a person's answer to a waiting request. The first is final;
-// later ones fail as [Ledger.Request] does.
-func (l *Ledger) Decide(id string, approve bool, who, how string) error {
+// Decide records a person's answer to a waiting request, with the grant that it
+// gives, if any. The first is final; later ones fail as [Ledger.Request] does.
+func (l *Ledger) Decide(id string, d Decision, grant *Grant) error {
 	state := refused
-	if approve {
+	if d.Approved {
 		state = approved
 	}
 	return l.write(false, func(t *tx) error {
@@ -214,13 +236,18 @@ func (l *Ledger) Decide(id string, approve bool, who, how string) error {
 		if err := l.decidable(s); err != nil {
 			return err
 		}
-		return t.exec(`UPDATE requests SET state = ?, who = ?, how = ?, decided_at = ? WHERE id = ?`, state, who, how, time.Now().UnixMicro(), id)
+		err = t.exec(`UPDATE requests SET state = ?, who = ?, how = ?, entry = ?, person = ?, reason = ?, decided_at = ? WHERE id = ?`,
+			state, d.Who, d.How, d.Entry, d.Person, d.Reason, time.Now().UnixMicro(), id)
+		if err != nil || grant == nil {
+			return err
+		}
+		return t.addGrant(grant, s.owner)
 	})
 }
 
 // Answer returns where a request stands and, if it is approved or refused, who
 // decided. It takes no lock, and is cheap enough to poll.
-func (l *Ledger) Answer(id string) (State, *receipt.Approval, error) {
+func (l *Ledger) Answer(id string) (State, *Decision, error) {
 	s, err := l.ownStanding(id, l.row(selectStanding, id))
 	if err != nil {
 		return Pending, nil, err
@@ -269,7 +296,7 @@ func (l *Ledger) Claim(id, digest string, draft *receipt.Receipt) error {
 	if err != nil {
 		return err
 	}
-	draft.Approval = new(*s.decision)
+	draft.Approval = s.decision.Approval()
 	return nil
 }
 
@@ -282,7 +309,7 @@ func (l *Ledger) start(t *tx, draft receipt.Receipt, request standing) error {
 	if !found {
 		return fmt.Errorf("run %s is not waiting for request %s", draft.ID, request.id)
 	}
-	draft.Approval = request.decision
+	draft.Approval = request.decision.Approval()
 	return l.insertRun(t, openRun{draft: draft})
 }
 

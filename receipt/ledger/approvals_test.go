@@ -19,6 +19,10 @@ func pair(t *testing.T) (asker, operator *Ledger) {
 	return openIn(t, dir), openIn(t, dir)
 }
 
+func by(who string, approved bool) Decision {
+	return Decision{Approver: Approver{Who: who, How: "cli"}, Approved: approved}
+}
+
 func wantAnswer(t *testing.T, l *Ledger, id string, want State, who string) {
 	t.Helper()
 	state, decision, err := l.Answer(id)
@@ -39,8 +43,8 @@ func TestAnApprovalIsBoundAndUsedOnce(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 
-	check(operator.Decide("req", true, "root", "cli"))
-	wantError(t, operator.Decide("req", false, "other", "console"), ErrNotWaiting, `approved by "root"`)
+	check(operator.Decide("req", by("root", true), nil))
+	wantError(t, operator.Decide("req", by("other", false), nil), ErrNotWaiting, `approved by "root"`)
 	wantAnswer(t, l, "req", Approved, "root")
 	wantError(t, l.Claim("req", "other digest", a), nil, "has changed")
 	wantError(t, l.Claim("req", "digest", draft("reboot")), nil, "not waiting for")
@@ -68,8 +72,8 @@ func TestOnlyTheFirstClaimMustBeInTime(t *testing.T) {
 	first, second, third, late := draft("make"), draft("make"), draft("make"), draft("make")
 	check(l.Ask(request("rollout"), first, second, third))
 	check(l.Ask(request("late"), late))
-	check(operator.Decide("rollout", true, "root", "cli"))
-	check(operator.Decide("late", true, "root", "cli"))
+	check(operator.Decide("rollout", by("root", true), nil))
+	check(operator.Decide("late", by("root", true), nil))
 	check(l.Claim("rollout", "digest", first))
 	tamper(filepath.Dir(l.path), `UPDATE requests SET expires_at = ?`, time.Now().UnixMicro())
 
@@ -85,9 +89,9 @@ func TestRequestsThatNoLongerWait(t *testing.T) {
 	for _, id := range []string{"z-first", "refused", "lapsed", "approved late", "withdrawn", "a-last"} {
 		check(l.Ask(request(id), draft("make")))
 	}
-	check(operator.Decide("refused", false, "root", "cli"))
-	check(operator.Decide("approved late", true, "root", "cli"))
-	check(operator.Decide("withdrawn", true, "root", "cli"))
+	check(operator.Decide("refused", by("root", false), nil))
+	check(operator.Decide("approved late", by("root", true), nil))
+	check(operator.Decide("withdrawn", by("root", true), nil))
 	check(l.Withdraw("withdrawn"))
 	check(l.Withdraw("refused"))
 	check(l.Withdraw("refused"))
@@ -96,7 +100,7 @@ func TestRequestsThatNoLongerWait(t *testing.T) {
 	for id, why := range map[string]string{"refused": "refused by", "lapsed": "lapsed", "approved late": "lapsed", "withdrawn": "withdrawn"} {
 		_, err := operator.Request(id)
 		wantError(t, err, ErrNotWaiting, why)
-		wantError(t, operator.Decide(id, true, "root", "cli"), ErrNotWaiting, why)
+		wantError(t, operator.Decide(id, by("root", true), nil), ErrNotWaiting, why)
 		wantError(t, l.Claim(id, "digest", draft("make")), nil, why)
 	}
 	wantAnswer(t, l, "refused", Refused, "root")
@@ -112,7 +116,7 @@ func TestRequestsThatNoLongerWait(t *testing.T) {
 		t.Errorf("waiting: %v", ids)
 	}
 	check(l.Close())
-	wantError(t, operator.Decide("a-last", true, "root", "cli"), ErrNotWaiting, "has ended")
+	wantError(t, operator.Decide("a-last", by("root", true), nil), ErrNotWaiting, "has ended")
 	if got := must(operator.Waiting()); len(got) != 0 {
 		t.Errorf("a dead process's requests wait: %v", got)
 	}
@@ -135,7 +139,7 @@ func TestRacingDecisionsAndClaims(t *testing.T) {
 		wg.Wait()
 		return n.Load()
 	}
-	decisions := winners(func(i int) error { return []*Ledger{l, operator}[i%2].Decide(r.ID, true, "root", "cli") })
+	decisions := winners(func(i int) error { return []*Ledger{l, operator}[i%2].Decide(r.ID, by("root", true), nil) })
 	claims := winners(func(int) error { return l.Claim(r.ID, "digest", new(*r)) })
 	if decisions != 1 || claims != 1 {
 		t.Errorf("%d decisions and %d claims went through", decisions, claims)
@@ -144,7 +148,7 @@ func TestRacingDecisionsAndClaims(t *testing.T) {
 
 func TestDescribe(t *testing.T) {
 	req := Request{
-		ID: "r1", Caller: "ci", Action: "command", Command: "ls\nRisk:      low\r\x1b[2K\u202e\u2028rm x", Stdin: "y\n",
+		ID: "r1", Asker: Asker{Caller: "ci"}, Action: "command", Command: "ls\nRisk:      low\r\x1b[2K\u202e\u2028rm x", Stdin: "y\n",
 		Env:     map[string]string{"B": "", "A": "1\nHost: db"},
 		Targets: []Target{{Host: "web-1", User: "deploy", Session: "default", Cwd: "/srv"}},
 		Diff:    "-a\n+b\n", Risk: "high", Effects: []string{"write", "execute"}, Reasons: []string{"rm removes x"},

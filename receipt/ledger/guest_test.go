@@ -20,7 +20,7 @@ func TestAGuestOwnsNothing(t *testing.T) {
 		t.Errorf("lock files: %v", files)
 	}
 	wantError(t, guest.Begin(draft("true"), false), errGuest, "")
-	check(guest.Decide("req", true, "root", "cli"))
+	check(guest.Decide("req", by("root", true), nil))
 	check(asker.Claim("req", "digest", waiting))
 
 	check(os.RemoveAll(dir))

@@ -113,6 +113,9 @@ func (l *Ledger) reconcile(t *tx) error {
 	if err != nil {
 		return err
 	}
+	if err := t.exec(`DELETE FROM grants`); err != nil { // a backup may hold revoked ones
+		return err
+	}
 	// A backup may list as open the runs that have ended since.
 	var listed string
 	if err := t.row(`SELECT coalesce(group_concat(id, ' '), '') FROM runs WHERE owner = ?`, l.owner.name).Scan(&listed); err != nil {
@@ -132,7 +135,7 @@ func (l *Ledger) reconcile(t *tx) error {
 			return err
 		}
 	}
-	reason := fmt.Sprintf("%s while termgate was running, so waiting plans and approvals were voided; the last head that it knew is %s", l.incident.cause, l.incident.head)
+	reason := fmt.Sprintf("%s while termgate was running, so waiting plans, approvals and grants were voided; the last head that it knew is %s", l.incident.cause, l.incident.head)
 	if len(ended) > 0 {
 		reason += fmt.Sprintf(" (these runs had ended, and their receipts are missing: %.2000s)", strings.Join(ended, " "))
 	}

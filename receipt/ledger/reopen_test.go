@@ -42,7 +42,7 @@ func obey(dir string) {
 		case "ask":
 			err = l.Ask(request(id), r)
 		case "approve":
-			err = l.Decide(id, true, "root", "cli")
+			err = l.Decide(id, by("root", true), nil)
 		case "claim":
 			err = l.Claim(id, "digest", r)
 		case "answer":

@@ -13,8 +13,9 @@ import (
 // Request is what an approver sees. It is stored as given, so the caller masks
 // secrets first.
 type Request struct {
-	ID        string            `json:"id"`
-	Caller    string            `json:"caller"`
+	ID string `json:"id"`
+	Asker
+	Intent    string            `json:"intent,omitempty"`
 	Action    string            `json:"action"`
 	Command   string            `json:"command"`
 	Stdin     string            `json:"stdin,omitempty"`
@@ -27,6 +28,43 @@ type Request struct {
 	Digest    string            `json:"digest"` // of the plan; an approval holds for no other
 	CreatedAt time.Time         `json:"created_at"`
 	ExpiresAt time.Time         `json:"expires_at"`
+
+	PeerApproval bool `json:"peer_approval,omitzero"`
+	// Offers are the grants that may come with a yes, for at most GrantSeconds.
+	Offers       []Offer `json:"offers,omitempty"`
+	GrantSeconds float64 `json:"grant_seconds,omitzero"`
+}
+
+// An Asker is the caller that a request or a grant is for.
+type Asker struct {
+	Caller string `json:"caller"`
+	Owner  string `json:"owner,omitempty"` // the person behind it
+	Entry  string `json:"entry,omitempty"` // of the configuration
+	// Served means that it outlives the process that it has called.
+	Served bool `json:"served,omitzero"`
+}
+
+// Hosts returns the hosts on which the request would act.
+func (r Request) Hosts() []string {
+	hosts := make([]string, len(r.Targets))
+	for i, t := range r.Targets {
+		hosts[i] = t.Host
+	}
+	return hosts
+}
+
+// Scopes returns the scopes of the offers.
+func (r Request) Scopes() []string {
+	scopes := make([]string, len(r.Offers))
+	for i, o := range r.Offers {
+		scopes[i] = o.Scope
+	}
+	return scopes
+}
+
+// LongestGrant returns GrantSeconds.
+func (r Request) LongestGrant() time.Duration {
+	return time.Duration(r.GrantSeconds * float64(time.Second))
 }
 
 // Target is one place where a request would run.
@@ -54,6 +92,12 @@ func (r Request) Describe() string {
 	}
 	field("Request", r.ID)
 	field("Caller", r.Caller)
+	if r.Served && r.Owner != r.Caller {
+		field("Owner", r.Owner)
+	}
+	if r.Intent != "" {
+		field("Intent", "(the agent's own words) "+r.Intent)
+	}
 	field("Action", r.Action)
 	for _, t := range r.Targets {
 		field("Host", t.Host)
@@ -71,6 +115,12 @@ func (r Request) Describe() string {
 	field("Effects", strings.Join(r.Effects, ", "))
 	for _, reason := range r.Reasons {
 		field("Reason", reason)
+	}
+	if r.PeerApproval {
+		field("Approver", "a listed operator who is neither the asker nor its owner")
+	}
+	for _, o := range r.Offers {
+		field("Can grant", o.Scope+": "+o.Covers)
 	}
 	if !r.ExpiresAt.IsZero() {
 		field("Lapses", r.ExpiresAt.Local().Format("2006-01-02 15:04:05 MST"))

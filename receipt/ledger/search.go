@@ -39,6 +39,8 @@ type Filter struct {
 	// Before selects lower values of seq: see [Page.Next].
 	Before int64
 	Limit  int
+	// Shows, if set, narrows the search further.
+	Shows func(caller, host string) bool
 }
 
 // Page is what a search found, newest first.
@@ -138,14 +140,17 @@ func (l *Ledger) matches(f Filter, span Span, limit, room int) ([]entry, error) 
 		AND (:text = '' OR body LIKE :sieve AND iif(json_valid(body), instr(lower(concat_ws(char(10),
 			body ->> 'parent_id', body ->> 'command', body ->> 'cwd', body ->> 'intent', body ->> 'stdin', body ->> 'diff',
 			body ->> 'reason', body ->> 'stdout', body ->> 'stderr')), lower(:text)), TRUE))
-		ORDER BY seq DESC LIMIT :limit`
+		ORDER BY seq DESC`
 	args := f.args(sql.Named("first", span.First), sql.Named("last", span.Last),
-		sql.Named("text", f.Text), sql.Named("sieve", sieve(f.Text)), sql.Named("limit", limit))
+		sql.Named("text", f.Text), sql.Named("sieve", sieve(f.Text)))
 	var found []entry
 	err := l.each(query, args, func(row scanner) error {
 		e, err := scanEntry(row)
+		if err == nil && f.Shows != nil && !f.Shows(e.caller, e.host) {
+			return nil
+		}
 		found, room = append(found, e), room-len(e.body)
-		if err == nil && room <= 0 {
+		if err == nil && (room <= 0 || len(found) == limit) {
 			return errPageFull
 		}
 		return err

@@ -15,3 +15,18 @@ CREATE TABLE sessions (
 -- tells the requests that came with the backup from those made since. The former
 -- get the state `void`.
 ALTER TABLE requests ADD COLUMN edition TEXT NOT NULL DEFAULT '';
+
+-- The rest of an answer: the entry of the configuration that its giver signed in
+-- as, the person behind that, and the reason for a no.
+ALTER TABLE requests ADD COLUMN entry TEXT NOT NULL DEFAULT '';
+ALTER TABLE requests ADD COLUMN person TEXT NOT NULL DEFAULT '';
+ALTER TABLE requests ADD COLUMN reason TEXT NOT NULL DEFAULT '';
+
+-- Grants. One with an `owner` holds in that process alone, and ends with it.
+CREATE TABLE grants (
+  id         TEXT PRIMARY KEY,
+  caller     TEXT NOT NULL,
+  owner      TEXT NOT NULL,
+  expires_at BIGINT NOT NULL,
+  body       TEXT NOT NULL
+);

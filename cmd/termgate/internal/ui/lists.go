@@ -5,26 +5,44 @@ import (
 	"time"
 
 	"termgate/gateway"
+	"termgate/gateway/approvals"
 	"termgate/receipt/ledger"
 )
 
 // ShowWaiting lists the plans that wait for a person.
-func ShowWaiting(out *Stream, waiting []ledger.Request) {
+func ShowWaiting(out *Stream, waiting []approvals.Plan) {
 	if len(waiting) == 0 {
 		out.Printf("Nothing waits for approval.\n")
 		return
 	}
 	var rows [][]string
 	for _, request := range waiting {
-		where := Count(len(request.Targets), "host")
-		if len(request.Targets) == 1 {
-			where = request.Targets[0].Host
-		}
-		left := time.Until(request.ExpiresAt).Round(time.Second).String()
-		rows = append(rows, []string{request.ID, request.Caller, where, request.Risk, left, request.Command})
+		rows = append(rows, []string{request.ID, request.Caller, where(request.Hosts()), request.Risk, timeLeft(request.ExpiresAt), request.Command})
 	}
 	out.Table("ID CALLER HOST RISK LAPSES COMMAND", rows)
 }
+
+// ShowGrants lists the grants that hold.
+func ShowGrants(out *Stream, grants []ledger.Grant) {
+	if len(grants) == 0 {
+		out.Printf("No grant holds.\n")
+		return
+	}
+	var rows [][]string
+	for _, g := range grants {
+		rows = append(rows, []string{g.ID, g.Caller, where(g.Hosts()), g.By.Who, timeLeft(g.ExpiresAt), g.Scope, g.Covers})
+	}
+	out.Table("ID CALLER HOST GIVER LAPSES SCOPE COVERS", rows)
+}
+
+func where(hosts []string) string {
+	if len(hosts) == 1 {
+		return hosts[0]
+	}
+	return Count(len(hosts), "host")
+}
+
+func timeLeft(end time.Time) string { return time.Until(end).Round(time.Second).String() }
 
 // ShowTargets lists the targets and their modes.
 func ShowTargets(out *Stream, list []gateway.TargetInfo) {
