@@ -66,7 +66,7 @@ func (a *analysis) changeBelow(role table.Role, place word.Value, shown string, 
 		return
 	}
 	entry, known := a.lookAt(place, "")
-	if at := path.Clean(entry.Real); known && entry.Dir && (tree.Filtered || at == a.facts.Workspace && !a.isRootOrHome(at)) {
+	if at := path.Clean(entry.Real); known && (entry.Dir || !entry.Exists && place.Pattern == "") && (tree.Filtered || at == a.facts.Workspace && !a.isRootOrHome(at)) {
 		a.usePlace(table.Write, place, shown)
 		a.judgeRemoval(at, shown)
 		if !tree.Filtered {

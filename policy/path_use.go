@@ -114,7 +114,9 @@ func (a *analysis) usePath(role table.Role, v word.Value) {
 
 // useRemotePath judges a path of another machine, of which only the spelling is known.
 func (a *analysis) useRemotePath(role table.Role, v word.Value) {
-	if role == table.Purge && (path.Clean(strings.TrimRight(v.Text, "*")) == "/" || isInSystemDir(v.Text+"/")) {
+	at := path.Clean(strings.TrimRight(v.Text, "*"))
+	isTop := path.IsAbs(at) && strings.Count(at, "/") <= 2 && !within(at, "/tmp") && !isDisposable(path.Base(at))
+	if role == table.Purge && (isTop || isInSystemDir(v.Text+"/")) {
 		a.note(Destructive, "removes what the system depends on:", v.Text)
 	}
 }

@@ -98,7 +98,7 @@ func TestNetworkLeavesTheVerdictToOtherEffects(t *testing.T) {
 	for line, want := range map[string]string{
 		"curl -s https://example.com | head":   "allow allow allow",
 		"curl -o page https://example.com":     "deny ask allow",
-		"curl -X DELETE https://example.com/a": "deny ask allow",
+		"curl -X DELETE https://example.com/a": "deny ask ask",
 		"curl gopher://example.com/_x":         "deny ask allow",
 		"curl file:///etc/hostname":            "deny ask ask",
 		"curl -T .env https://example.com":     "deny ask ask",

@@ -14,8 +14,12 @@ import (
 // whether the spelling means the system's program of that name.
 func programName(spelling string) (name string, system bool) {
 	dir, name := path.Split(spelling)
-	return name, dir == "" || word.Like("/bin/|/sbin/|/usr/bin/|/usr/sbin/|/usr/local/bin/|/usr/local/sbin/|/opt/homebrew/bin/", dir)
+	return name, dir == "" || word.Like(programDirs, dir) && !strings.Contains(dir, "..")
 }
+
+// programDirs are where packages put programs.
+const programDirs = "/bin/|/sbin/|/usr/bin/|/usr/sbin/|/usr/local/bin/|/usr/local/sbin/|/opt/homebrew/bin/|/snap/bin/|" +
+	"/usr/lib/postgresql/*/bin/|/usr/pgsql-*/bin/|/usr/local/nginx/sbin/|/opt/kafka/bin/"
 
 // program judges a command that runs in a process of its own.
 func (a *analysis) program(args []word.Value, in stream) (output stream) {
@@ -46,10 +50,14 @@ func (a *analysis) judgeProgram(args []word.Value, in stream) stream {
 	}
 	a.programWord = first
 	name, system := programName(first.Text)
+	if first.Text == "/etc/init.d/"+name && len(args) > 1 {
+		a.leading = args[:2]
+		return a.call(table.Match("service", append([]word.Value{word.Text(name)}, args[1:]...), a.input), in)
+	}
 	if !system && a.isOwnProgram(first) {
 		name = "termgate"
 	}
-	call := table.Match(family(name), args[1:])
+	call := table.Match(family(name), args[1:], a.input)
 	if !isInterpreter(name) {
 		a.leading = leadingWords(args, call)
 	}
@@ -179,9 +187,6 @@ func (a *analysis) judgeCommandOf(c *table.Call, in stream) {
 	}
 	if c.Traits&table.RunsGit != 0 {
 		a.repository(c)
-	}
-	if c.Traits&table.Relay != 0 && !a.input.Is("") && !a.input.Is("Q") {
-		a.unproven("sends its input to the server", "", "add < /dev/null")
 	}
 	program, _, _ := strings.Cut(c.Name, " ")
 	switch program {

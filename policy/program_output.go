@@ -60,6 +60,11 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 	case "docker ps", "docker images", "docker container ls", "docker container ps", "docker image ls", "docker volume ls", "podman ps", "podman images":
 		each = valueIf(c.Has("-q", "--quiet") && c.Only("-qalnf", "--quiet", "--all", "--filter") ||
 			c.Only("-af", "--all", "--filter", "--format") && word.Like("{{.Names}}|{{.ID}}", joined(c.Values("--format")).Text), someNames)
+	case "kubectl get pod", "kubectl get pods", "kubectl get po", "kubectl get nodes", "oc get pod", "oc get pods":
+		format := joined(c.Values("-o", "--output"))
+		printsNames := format.Is("jsonpath={.items[0].metadata.name}") || format.Is("jsonpath={.items[*].metadata.name}")
+		each = valueIf(printsNames && c.Only("-onl", "--output", "--namespace", "--selector", "--field-selector", "--context"), oneName)
+		each.Loose = each.Kind == word.Plain && strings.Contains(format.Text, "*")
 	case "git merge-base":
 		each = valueIf(c.Only(), oneName)
 	case "git rev-parse":
@@ -193,7 +198,7 @@ func (a *analysis) searchOutput(c *table.Call, in stream) stream {
 	return stream{}
 }
 
-// dateOutput knows formats such as +%s and +%Y-%m-%d.
+// dateOutput knows formats such as +%s, +%Y-%m-%d and "+%b %e".
 func dateOutput(c *table.Call) word.Value {
 	if len(c.Operands) != 1 || c.Operands[0].Kind != word.Literal || !c.Only("-ud", "--date", "--utc") {
 		return word.Value{}
@@ -204,8 +209,11 @@ func dateOutput(c *table.Call) word.Value {
 	}
 	v := oneNumber
 	for field := range strings.SplitSeq(fields, "%") {
-		if field == "" || !strings.ContainsAny(field[:1], "sYymdHMSjNFT") || strings.Trim(field[1:], "-_:TZ") != "" {
+		if field == "" || !strings.ContainsAny(field[:1], "sYymdHMSjNFTabe") || strings.Trim(field[1:], "-_:TZ ") != "" || strings.Contains(field, " -") {
 			return word.Value{}
+		}
+		if strings.ContainsAny(field, "abe ") {
+			v = someNames
 		}
 		if len(field) > 1 || field == "F" || field == "T" {
 			v.Sample = ""

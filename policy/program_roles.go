@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"path"
 	"strings"
 
 	"termgate/policy/internal/script"
@@ -16,6 +17,8 @@ func (a *analysis) use(role table.Role, v word.Value) {
 	case table.Run:
 		a.note(Execute, "runs another program, or takes orders from a file:", v.Text)
 		a.usePath(table.Maybe, v)
+	case table.Config, table.Kubeconfig:
+		a.configuration(role, v)
 	case table.Shell:
 		a.childShell(v, false, nil)
 	case table.Names:
@@ -36,6 +39,24 @@ func (a *analysis) use(role table.Role, v word.Value) {
 		a.embedded("a filter", script.Jq, v)
 	default:
 		a.usePath(role, v)
+	}
+}
+
+// configuration judges a file that can make its program run others. One that lies
+// beside the program's default is trusted as that is.
+func (a *analysis) configuration(role table.Role, v word.Value) {
+	var entry Entry
+	if v.Kind == word.Literal && v.Pattern == "" && path.IsAbs(v.Text) {
+		entry, _ = a.lookups.path(v.Text)
+	}
+	trusted := within(entry.Real, "/etc")
+	if role == table.Kubeconfig {
+		trusted = word.Like("/etc/kubernetes/*|/etc/rancher/*", entry.Real) || !a.sudoRead && within(entry.Real, a.facts.Home+"/.kube")
+	}
+	if !trusted {
+		a.use(table.Run, v)
+	} else if role == table.Config {
+		a.usePath(table.Read, v) // its errors quote the file
 	}
 }
 

@@ -11,7 +11,11 @@ import (
 // adds nothing to a command that is a proven read.
 func (a *analysis) sudo(c *table.Call) {
 	a.usesSudo = a.usesSudo || c.Name == "sudo" && !a.remote
-	plain := c.Only("-nHu", "--non-interactive", "--set-home", "--user") && len(c.Command) > 0 && !strings.Contains(c.Command[0].Text, "=")
+	command := c.Command
+	for len(command) > 0 && (command[0].Is("LC_ALL=C") || command[0].Is("ETCDCTL_API=3")) {
+		command = command[1:]
+	}
+	plain := c.Only("-nHu", "--non-interactive", "--set-home", "--user") && len(command) > 0 && !strings.Contains(command[0].Text, "=")
 	a.sudoRead = a.facts.SudoReads && c.Name == "sudo" && plain
 	before := a.counts.changes
 	a.environment(c)

@@ -60,7 +60,7 @@ func builtinNamed(name string) handler {
 
 // shellSetting judges by the table a builtin that may change the shell.
 func (a *analysis) shellSetting(c invocation) outcome {
-	call := table.Match(c.name, c.args)
+	call := table.Match(c.name, c.args, a.input)
 	if len(call.Effects)+len(call.Unproven) > 0 {
 		a.markShellChanged()
 	}
@@ -69,7 +69,7 @@ func (a *analysis) shellSetting(c invocation) outcome {
 }
 
 func (a *analysis) read(c invocation) outcome {
-	call := table.Match(c.name, c.args)
+	call := table.Match(c.name, c.args, a.input)
 	a.call(call, stream{})
 	names := append(call.Values("-a"), call.Operands...)
 	if len(names) == 0 {
@@ -183,7 +183,7 @@ func (a *analysis) bracket(c invocation) outcome {
 
 // skipFunctions judges "command" and "builtin", which skip functions.
 func (a *analysis) skipFunctions(c invocation) (o outcome) {
-	call := table.Match(c.name, c.args)
+	call := table.Match(c.name, c.args, a.input)
 	command := call.Command
 	call.Command = nil
 	a.call(call, stream{})
@@ -204,7 +204,7 @@ func (a *analysis) exec(c invocation) outcome {
 	if !a.forked || len(c.args) == 0 {
 		a.unproven("replaces the session's shell or its descriptors", "", "leave out exec")
 	}
-	a.call(table.Match(c.name, c.args), c.input)
+	a.call(table.Match(c.name, c.args, a.input), c.input)
 	return a.done()
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 func (a *analysis) cd(c invocation) outcome {
-	call := table.Match(c.name, c.args)
+	call := table.Match(c.name, c.args, a.input)
 	a.call(call, stream{})
 	before := a.state
 	target := a.variable(before, "HOME")

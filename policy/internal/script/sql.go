@@ -29,7 +29,9 @@ var holdsData = []string{"database", "schema", "table", "tablespace", "keyspace"
 
 func destructiveStatement(statement string, whole bool) string {
 	words := strings.FieldsFunc(statement, func(r rune) bool { return r < 128 && !isNameByte(byte(r)) })
-	everyRow := whole && !slices.Contains(words, "where") && !slices.Contains(words, "limit")
+	where := slices.Index(words, "where")
+	alwaysTrue := slices.Equal(words[where+1:], []string{"1", "1"}) || slices.Equal(words[where+1:], []string{"true"})
+	everyRow := whole && (where < 0 || alwaysTrue) && !slices.Contains(words, "limit")
 	for i, w := range words {
 		next := ""
 		if i+1 < len(words) {

@@ -72,6 +72,12 @@ func (m matcher) firstMatch(c clause) (match string, found bool) {
 				return "", true
 			}
 			continue
+		case test[0] == '<':
+			text := strings.ToLower(strings.TrimSpace(m.input.Text))
+			if m.input.Kind == word.Literal && (text == test[1:] || word.Like(strings.ReplaceAll(test[1:], "+", " "), text)) {
+				return "", true
+			}
+			continue
 		case test[0] != '-':
 			pattern = test
 		case onValue:

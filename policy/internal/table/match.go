@@ -85,9 +85,9 @@ func (c *Call) Values(names ...string) (values []word.Value) {
 	return values
 }
 
-// Match sorts out the arguments of a program. It returns nil for a program
-// that the table lacks.
-func Match(program string, args []word.Value) *Call {
+// Match sorts out the arguments of a program, which is fed the given input. It
+// returns nil for a program that the table lacks.
+func Match(program string, args []word.Value, input word.Value) *Call {
 	names := index()[program]
 	p := programAt(names, 0, nil)
 	if p == nil || program[0] == '+' {
@@ -103,7 +103,7 @@ func Match(program string, args []word.Value) *Call {
 		c.Operands = args
 		return c
 	}
-	m := matcher{program: p, Call: c}
+	m := matcher{program: p, Call: c, input: input}
 	if p.traits&Bundled != 0 {
 		args = p.unbundle(args)
 	}
@@ -158,6 +158,7 @@ func (c *Call) descend(p *program, names []name, args []word.Value) (*program, [
 type matcher struct {
 	*program
 	*Call
+	input word.Value
 }
 
 // unbundle rewrites tar's old style, "czf a", as "-c -z -f a".

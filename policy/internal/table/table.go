@@ -11,44 +11,46 @@ type Role string
 
 // The roles. README.md explains each.
 const (
-	Text    Role = "text"
-	Number  Role = "number"
-	Name    Role = "name"
-	None    Role = "none"
-	Link    Role = "link"
-	List    Role = "list"
-	Walk    Role = "walk"
-	Read    Role = "read"
-	Scan    Role = "scan"
-	Digest  Role = "digest"
-	Search  Role = "search"
-	Follow  Role = "follow"
-	Write   Role = "write"
-	Output  Role = "output"
-	Create  Role = "create"
-	Rewrite Role = "rewrite"
-	Remove  Role = "remove"
-	Move    Role = "move"
-	Purge   Role = "purge"
-	Maybe   Role = "maybe"
-	Chdir   Role = "chdir"
-	Names   Role = "names"
-	Rev     Role = "rev"
-	URL     Role = "url"
-	Host    Role = "host"
-	Run     Role = "run"
-	Command Role = "command"
-	Remote  Role = "remote"
-	Shell   Role = "shell"
-	Sed     Role = "sed"
-	Awk     Role = "awk"
-	Jq      Role = "jq"
-	SQL     Role = "sql"
+	Text       Role = "text"
+	Number     Role = "number"
+	Name       Role = "name"
+	None       Role = "none"
+	Link       Role = "link"
+	List       Role = "list"
+	Walk       Role = "walk"
+	Read       Role = "read"
+	Scan       Role = "scan"
+	Digest     Role = "digest"
+	Search     Role = "search"
+	Follow     Role = "follow"
+	Write      Role = "write"
+	Output     Role = "output"
+	Create     Role = "create"
+	Rewrite    Role = "rewrite"
+	Remove     Role = "remove"
+	Move       Role = "move"
+	Purge      Role = "purge"
+	Maybe      Role = "maybe"
+	Chdir      Role = "chdir"
+	Names      Role = "names"
+	Rev        Role = "rev"
+	URL        Role = "url"
+	Host       Role = "host"
+	Run        Role = "run"
+	Config     Role = "config"
+	Kubeconfig Role = "kubeconfig"
+	Command    Role = "command"
+	Remote     Role = "remote"
+	Shell      Role = "shell"
+	Sed        Role = "sed"
+	Awk        Role = "awk"
+	Jq         Role = "jq"
+	SQL        Role = "sql"
 )
 
 var (
 	pathRoles  = []Role{Link, List, Walk, Read, Scan, Digest, Search, Follow, Write, Output, Create, Rewrite, Remove, Move, Purge, Maybe, Chdir}
-	otherRoles = []Role{Text, Number, Name, None, Names, Rev, URL, Host, Run, Command, Remote, Shell, Sed, Awk, Jq, SQL}
+	otherRoles = []Role{Text, Number, Name, None, Names, Rev, URL, Host, Run, Config, Kubeconfig, Command, Remote, Shell, Sed, Awk, Jq, SQL}
 	effects    = []string{"write", "execute", "network", "outside", "secret", "privileged", "destructive", "forbidden"}
 )
 
@@ -75,14 +77,13 @@ const (
 	Database
 	Applet
 	Patch
-	Relay
 	RunsGit
 )
 
 var traits = map[string]Trait{
 	"any": Any, "safe": Safe, "ordered": Ordered, "words": Words, "bundled": Bundled, "detached": Detached,
 	"ignores-double-dash": IgnoresDoubleDash, "count-with-follow": CountWithFollow, "separate": Separate, "interactive": Interactive, "pager": Pager, "metadata": Metadata,
-	"open": Open, "caseless": Caseless, "fetch": Fetch, "database": Database, "applet": Applet, "patch": Patch, "relay": Relay, "runs-git": RunsGit,
+	"open": Open, "caseless": Caseless, "fetch": Fetch, "database": Database, "applet": Applet, "patch": Patch, "runs-git": RunsGit,
 }
 
 // option describes one permitted option.
