@@ -109,7 +109,7 @@ func New(o Options) *Gateway {
 	g.approvals = approvals.New(approvals.Options{Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Serves: o.Role == Server})
 	g.batches = newRetention(g.spool, g.Inventory)
 	g.sessions = sessions.New(sessions.Options{
-		Local: o.Local, Dialer: o.Dialer, Ledger: o.Ledger, Log: o.Log, Limits: limits, Scope: o.scope(), Withheld: o.Withheld,
+		Local: o.Local, Dialer: o.Dialer, Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Scope: o.scope(), Withheld: o.Withheld,
 		OnOpen:  func(caller string, vars map[string]string) { g.secrets.Of(caller).Learn(vars) },
 		OnClose: g.batches.releaseOutput,
 	})

@@ -65,14 +65,6 @@ func (r *run) begin(draft *receipt.Receipt, ruling action.Ruling) error {
 	return nil
 }
 
-// reviewApprovals voids what the inventory no longer backs. If that fails, it is
-// still refused at each use.
-func (g *Gateway) reviewApprovals() {
-	if err := g.approvals.Review(); err != nil {
-		g.log.Warn("voiding grants", "error", err)
-	}
-}
-
 // ask puts one question for the runs that have rulings. It says all that an
 // approver must see.
 func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*approvals.Question, error) {

@@ -95,6 +95,7 @@ func (r *run) noteRuling(ruling action.Ruling) {
 	if ruling.Text != "" {
 		b.setCommand(&record, ruling.Text)
 	}
+	record.Mode = string(r.lease.Destination.Mode)
 	record.Cwd = output.Clip(b.masks.Place().String(ruling.Dir), maxDir)
 	record.Decision, record.Risk, record.Effects = ruling.Verdict.String(), ruling.Risk, nil
 	for _, effect := range ruling.Effects {

@@ -92,6 +92,18 @@ func (ret *retention) find(caller Caller, id string) (*batch, []*run) {
 	return b, runs
 }
 
+// all returns every batch that is in memory.
+func (ret *retention) all() (batches []*batch) {
+	ret.mu.Lock()
+	defer ret.mu.Unlock()
+	for id, b := range ret.byID {
+		if id == b.id {
+			batches = append(batches, b)
+		}
+	}
+	return batches
+}
+
 func (ret *retention) shelvePlan(b *batch) {
 	ret.shelve(b, plans, 2*b.weight+len(b.runs)*parkedWeight)
 }

@@ -73,10 +73,7 @@ func (r *run) perform(a action.Action) action.Outcome {
 // that it finds there. A denial is an error.
 func (r *run) acquireAndJudge(a action.Action, earlier *action.Ruling) (action.Ruling, error) {
 	b, lease := r.batch, r.lease
-	if r.invalid != nil {
-		return action.Ruling{}, r.invalid
-	}
-	if err := lease.Acquire(r.ctx, r.claimSession); err != nil {
+	if err := r.acquire(); err != nil {
 		return action.Ruling{}, err
 	}
 	ruling, err := a.Judge(r.ctx, r.site(), earlier)
@@ -110,6 +107,20 @@ func (r *run) acquireAndJudge(a action.Action, earlier *action.Ruling) (action.R
 		return ruling, b.masks.CheckShown(shownTexts(a.Summary(), ruling)...)
 	}
 	return ruling, nil
+}
+
+// acquire waits for the run's session. The settings may be reloaded before or meanwhile.
+func (r *run) acquire() error {
+	if r.invalid != nil {
+		return r.invalid
+	}
+	if err := r.relocate(); err != nil {
+		return err
+	}
+	if err := r.lease.Acquire(r.ctx, r.claimSession); err != nil {
+		return err
+	}
+	return r.relocate()
 }
 
 // claimSession notes the run's session, unless another of its batch has that.

@@ -6,12 +6,15 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"termgate/configs"
 	"termgate/gateway"
+	"termgate/gateway/httpapi"
 	"termgate/receipt/ledger"
 	"termgate/targets"
 	"termgate/targets/remote"
@@ -22,20 +25,46 @@ const localCaller = "local"
 
 // An app is an open gateway and the parts that it was built from.
 type app struct {
-	config  *configs.Config
-	gateway *gateway.Gateway
-	ledger  *ledger.Ledger
-	dialer  *remote.Dialer
-	log     *slog.Logger
-	secrets []string
+	load     loader
+	settings atomic.Pointer[configs.Config]
+	gateway  *gateway.Gateway
+	ledger   *ledger.Ledger
+	dialer   *remote.Dialer
+	log      *slog.Logger
+	secrets  []string
+
+	reloading sync.Mutex      // also guards server
+	server    *httpapi.Server // nil unless it serves HTTP
 }
+
+// A loader reads a command's settings: at the start, and at each reload.
+type loader func() (*configs.Config, error)
+
+// settingsOf returns the loader of a command that takes the settings as they are.
+func settingsOf(cmd *cobra.Command) loader {
+	return func() (*configs.Config, error) { return loadConfig(cmd) }
+}
+
+// loaded returns the loader of settings that no reload changes.
+func loaded(config *configs.Config) loader {
+	return func() (*configs.Config, error) { return config, nil }
+}
+
+// config returns the settings in force.
+func (a *app) config() *configs.Config { return a.settings.Load() }
+
+var roleNames = map[gateway.Role]string{gateway.OneCommand: "run", gateway.OneClient: "stdio", gateway.Server: "serve"}
 
 // withApp opens a gateway for the length of use, and closes it however use ends,
 // so that every run gets its receipt. A signal ends the context of use and
 // closes the gateway at once, which answers the calls that are waiting.
-func withApp(ctx context.Context, config *configs.Config, role gateway.Role, use func(context.Context, *app) error) error {
+func withApp(ctx context.Context, load loader, role gateway.Role, use func(context.Context, *app) error) error {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
+	config, err := load()
+	if err != nil {
+		return err
+	}
 	options, err := gatewayOptions(config, os.Environ())
 	if err != nil {
 		return err
@@ -45,13 +74,20 @@ func withApp(ctx context.Context, config *configs.Config, role gateway.Role, use
 		return err
 	}
 	defer book.Close()
-	dialer := newDialer(config)
-	options.Role, options.Ledger, options.Dialer, options.Aliases = role, book, dialer, dialer.Aliases
-	gate := gateway.New(options)
-	defer context.AfterFunc(ctx, func() { _ = gate.Close() })() // its error comes again below
+	a := &app{load: load, ledger: book, log: options.Log, secrets: options.Secrets}
+	a.settings.Store(config)
+	a.dialer = newDialer(a.config)
+	options.Role, options.Ledger, options.Dialer, options.Aliases = role, book, a.dialer, a.dialer.Aliases
+	a.gateway = gateway.New(options)
+	defer context.AfterFunc(ctx, func() { _ = a.gateway.Close() })() // its error comes again below
 
-	err = use(ctx, &app{config, gate, book, dialer, options.Log, options.Secrets})
-	if failed := gate.Close(); failed != nil {
+	var reloads sync.WaitGroup
+	listening, stopListening := context.WithCancel(ctx)
+	reloads.Go(func() { a.answerReloads(listening, roleNames[role]) })
+	err = use(ctx, a)
+	stopListening()
+	reloads.Wait()
+	if failed := a.gateway.Close(); failed != nil {
 		return fmt.Errorf("shutting down: %w", failed)
 	}
 	return err
@@ -59,11 +95,7 @@ func withApp(ctx context.Context, config *configs.Config, role gateway.Role, use
 
 // withConfiguredApp is withApp for a command that takes the settings as they are.
 func withConfiguredApp(cmd *cobra.Command, use func(context.Context, *app) error) error {
-	config, err := loadConfig(cmd)
-	if err != nil {
-		return err
-	}
-	return withApp(cmd.Context(), config, gateway.OneCommand, use)
+	return withApp(cmd.Context(), settingsOf(cmd), gateway.OneCommand, use)
 }
 
 // withLedger opens the ledger alone. It reads no settings, so that a broken
@@ -81,13 +113,19 @@ func withLedger(cmd *cobra.Command, use func(*ledger.Ledger) error) error {
 	return use(book)
 }
 
-func newDialer(config *configs.Config) *remote.Dialer {
+// newDialer takes what returns the settings in force, since hosts can be reloaded.
+func newDialer(current func() *configs.Config) *remote.Dialer {
+	config := current()
 	return remote.NewDialer(remote.Options{
 		Home:        config.Paths.Home,
 		ConfigFile:  string(config.SSH.ConfigFile),
 		AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
-		NameOf:      func(a targets.Address) string { return listedName(config.Hosts, a) },
+		NameOf:      func(a targets.Address) string { return listedName(current().Hosts, a) },
 	})
+}
+
+func fixed(config *configs.Config) func() *configs.Config {
+	return func() *configs.Config { return config }
 }
 
 // untilSignal returns a context that ends when the process is asked to stop.

@@ -28,7 +28,7 @@ func newDemoCommand(term *ui.Terminal) *cobra.Command {
 				return err
 			}
 			defer func() { err = errors.Join(err, sandbox.Close()) }()
-			return withApp(ctx, sandbox.Config, gateway.OneCommand, func(ctx context.Context, a *app) error {
+			return withApp(ctx, loaded(sandbox.Config), gateway.OneCommand, func(ctx context.Context, a *app) error {
 				approve := func(id string) error {
 					_, err := localDesk(a.ledger).Decide(id, approvals.Answer{Approve: true})
 					return err

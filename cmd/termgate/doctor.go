@@ -93,7 +93,7 @@ func examine(cmd *cobra.Command, term *ui.Terminal, connectivity bool) ([]check,
 	checks := []check{checkConfiguration(config), checkWorkspace(config), checkState(paths.State), checkLedger(paths.State)}
 	usable := !slices.ContainsFunc(checks, check.failed)
 	checks = append(checks, checkRecipes(paths.Recipes), checkLandlock())
-	for _, finding := range newDialer(config).Check(cmd.Context()) {
+	for _, finding := range newDialer(fixed(config)).Check(cmd.Context()) {
 		if finding.OK {
 			checks = append(checks, passed(finding.Name, finding.Detail))
 		} else {
@@ -105,7 +105,7 @@ func examine(cmd *cobra.Command, term *ui.Terminal, connectivity bool) ([]check,
 	}
 	defer term.EndProgress()
 	config.Workspace = cmp.Or(config.Workspace, "/") // the lack of one is reported above
-	err = withApp(cmd.Context(), config, gateway.OneCommand, func(ctx context.Context, a *app) error {
+	err = withApp(cmd.Context(), loaded(config), gateway.OneCommand, func(ctx context.Context, a *app) error {
 		checks = append(checks, checkShell(ctx, a, "shell", inventory.LocalHost))
 		if connectivity {
 			term.Progress("Logging in to the listed hosts")
@@ -208,7 +208,7 @@ func checkLandlock() check {
 func checkHosts(ctx context.Context, a *app) []check {
 	var names []string
 	for _, target := range a.gateway.Targets(commandLine()) {
-		if len(a.config.Hosts) > 0 && target.Name != inventory.LocalHost {
+		if len(a.config().Hosts) > 0 && target.Name != inventory.LocalHost {
 			names = append(names, target.Name)
 		}
 	}
@@ -239,7 +239,7 @@ func checkShell(ctx context.Context, a *app, name, host string) check {
 	case receipt.Denied, receipt.AwaitingApproval:
 		return warned(name, "a rule kept the test command from running: "+result.Reason, "try another with `termgate run`")
 	}
-	fix := "mend that cause, or the host's entry in " + a.config.Paths.File
+	fix := "mend that cause, or the host's entry in " + a.config().Paths.File
 	if host == inventory.LocalHost {
 		fix = "mend that cause: termgate needs a working /bin/sh, and the usual utilities on PATH"
 	}

@@ -66,7 +66,7 @@ func newRootCommand(term *ui.Terminal) *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().String("config", "", "the configuration `file` (default $XDG_CONFIG_HOME/termgate/config.yaml)")
 	root.AddCommand(
-		newStdioCommand(term), newServeCommand(term), newWatchCommand(term),
+		newStdioCommand(term), newServeCommand(term), newReloadCommand(term), newWatchCommand(term),
 		newRunCommand(term), newPlanCommand(term),
 		newApprovalsCommand(term), newApproveCommand(term), newDenyCommand(term), newGrantsCommand(term), newRevokeCommand(term),
 		newHostsCommand(term), newReceiptCommand(term), newRecipeCommand(term),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,7 +39,7 @@ func TestScripts(t *testing.T) {
 			return errors.Join(os.MkdirAll(env.Cd, 0o700), os.MkdirAll(env.Getenv("CONFIG"), 0o700))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "capture": capture, "await": await, "demohost": startHost,
+			"exits": exits, "capture": capture, "await": await, "demohost": startHost, "freeport": freePort,
 		},
 	})
 }
@@ -74,6 +75,14 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}
 	ts.Fatalf("no match for %s came", want)
+}
+
+// freeport VARIABLE sets a variable to a port of loopback that nothing listens on.
+func freePort(ts *testscript.TestScript, _ bool, args []string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	ts.Check(err)
+	defer listener.Close()
+	ts.Setenv(args[0], strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 }
 
 // demohost NAME starts a known host, whose home is $WORK/NAME/home, and lists it

@@ -23,32 +23,41 @@ import (
 // gatewayOptions turns the settings and the environment into a gateway's
 // options, all but the ledger and the dialer, which others use too.
 func gatewayOptions(config *configs.Config, environ []string) (gateway.Options, error) {
-	rules, err := gatewayRules(config.Rules)
+	inv, err := gatewayInventory(config)
 	if err != nil {
-		return gateway.Options{}, usagef("%s: %w", config.Paths.File, err)
-	}
-	limits, err := gatewayLimits(config)
-	if err != nil {
-		return gateway.Options{}, usageError{err}
+		return gateway.Options{}, err
 	}
 	env := filterEnvironment(environ, config.PassEnv, config.Secrets())
 	return gateway.Options{
-		Inventory: inventory.Inventory{
-			Mode:         policy.Mode(config.Mode),
-			AllowNetwork: config.AllowNetwork,
-			ShellRC:      config.ShellRC,
-			Workspace:    string(config.Workspace),
-			Protected:    config.Paths.Own(),
-			Hosts:        gatewayHosts(config.Hosts),
-			Rules:        rules,
-			Members:      gatewayMembers(config),
-			Limits:       limits,
-		},
-		Local:    local.New(local.Options{Env: env.passed, Home: config.Paths.Home, StateDir: config.Paths.State}),
-		Log:      slog.New(slog.NewTextHandler(os.Stderr, nil)),
-		Secrets:  env.secrets,
-		Withheld: env.withheld,
-		SpoolDir: filepath.Join(config.Paths.State, "spool"),
+		Inventory: inv,
+		Local:     local.New(local.Options{Env: env.passed, Home: config.Paths.Home, StateDir: config.Paths.State}),
+		Log:       slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Secrets:   env.secrets,
+		Withheld:  env.withheld,
+		SpoolDir:  filepath.Join(config.Paths.State, "spool"),
+	}, nil
+}
+
+// gatewayInventory lacks only Aliases, which are the dialer's.
+func gatewayInventory(config *configs.Config) (inventory.Inventory, error) {
+	rules, err := gatewayRules(config.Rules)
+	if err != nil {
+		return inventory.Inventory{}, usagef("%s: %w", config.Paths.File, err)
+	}
+	limits, err := gatewayLimits(config)
+	if err != nil {
+		return inventory.Inventory{}, usageError{err}
+	}
+	return inventory.Inventory{
+		Mode:         policy.Mode(config.Mode),
+		AllowNetwork: config.AllowNetwork,
+		ShellRC:      config.ShellRC,
+		Workspace:    string(config.Workspace),
+		Protected:    config.Paths.Own(),
+		Hosts:        gatewayHosts(config.Hosts),
+		Rules:        rules,
+		Members:      gatewayMembers(config),
+		Limits:       limits,
 	}, nil
 }
 

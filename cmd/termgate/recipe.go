@@ -93,7 +93,7 @@ func newRecipeRunCommand(term *ui.Terminal) *cobra.Command {
 				run.Host, run.Workspace = on[0], workspace.Value.String()
 			}
 			return withConfiguredApp(cmd, func(ctx context.Context, a *app) (err error) {
-				if run.Recipe, err = findRecipe(a.config.Paths.Recipes, args[0]); err != nil {
+				if run.Recipe, err = findRecipe(a.config().Paths.Recipes, args[0]); err != nil {
 					return err
 				}
 				term.AbandonWritesAfter(ctx)

@@ -112,22 +112,22 @@ func newRunCommand(term *ui.Terminal) *cobra.Command {
 				return err
 			}
 			command.Timeout = timeout
-			config, err := loadConfig(cmd)
-			if err != nil {
-				return err
-			}
 			if stdin {
-				if command.Stdin, err = readInput(config.Limits); err != nil {
+				if command.Stdin, err = readInput(cmd); err != nil {
 					return err
 				}
 			}
 			streamed := flags.oneHost() && !term.JSON
-			if !streamed {
-				config.Limits.ReplyBytes = max(config.Limits.ReplyBytes, shownBytes)
+			load := func() (*configs.Config, error) {
+				config, err := loadConfig(cmd)
+				if err == nil && !streamed {
+					config.Limits.ReplyBytes = max(config.Limits.ReplyBytes, shownBytes)
+				}
+				return config, err
 			}
 			ctx, cancel := term.Out.WhileOpen(cmd.Context())
 			defer cancel()
-			return withApp(ctx, config, gateway.OneCommand, func(ctx context.Context, a *app) error {
+			return withApp(ctx, load, gateway.OneCommand, func(ctx context.Context, a *app) error {
 				term.AbandonWritesAfter(ctx)
 				if longest := a.gateway.Inventory().Limits.MaxTimeout; cmd.Flags().Changed("timeout") && (timeout <= 0 || timeout > longest) {
 					return usagef("--timeout must be above 0 and at most %v, which is limits.max_timeout", longest)
@@ -147,8 +147,12 @@ func newRunCommand(term *ui.Terminal) *cobra.Command {
 	return cmd
 }
 
-func readInput(set configs.Limits) (string, error) {
-	limit := cmp.Or(int64(set.InputBytes), int64(inventory.DefaultLimits().InputBytes))
+func readInput(cmd *cobra.Command) (string, error) {
+	config, err := loadConfig(cmd)
+	if err != nil {
+		return "", err
+	}
+	limit := cmp.Or(int64(config.Limits.InputBytes), int64(inventory.DefaultLimits().InputBytes))
 	data, err := io.ReadAll(io.LimitReader(os.Stdin, limit+1))
 	if int64(len(data)) > limit {
 		return "", fmt.Errorf("standard input is longer than %d bytes, so nothing ran; raise limits.input_bytes", limit)

@@ -104,34 +104,38 @@ func addHTTPFlags(cmd *cobra.Command, host string, port uint16) {
 }
 
 func serveStdio(cmd *cobra.Command, term *ui.Terminal) error {
-	config, err := loadConfig(cmd)
-	if err != nil {
-		return err
-	}
 	if ui.StdinIsTerminal() {
 		term.Err.Printf("termgate is waiting for an MCP client on standard input, which is a terminal.\n" +
 			"Press Ctrl-C to leave, then see `termgate --help` or try `termgate demo`.\n")
 	}
 	ctx, cancel := term.Out.WhileOpen(cmd.Context())
 	defer cancel()
-	return withApp(ctx, config, gateway.OneClient, func(ctx context.Context, a *app) error {
+	return withApp(ctx, settingsOf(cmd), gateway.OneClient, func(ctx context.Context, a *app) error {
 		caller := gateway.Caller{Name: localCaller, Entry: localCaller}
 		return a.mcpServer().ServeStdio(ctx, caller, os.Stdin, term.Out)
 	})
 }
 
 func serveHTTP(cmd *cobra.Command, term *ui.Terminal) error {
-	config, err := loadConfig(cmd)
-	if err != nil {
-		return err
-	}
 	// The tokens come before the gateway, which must know them to mask them.
-	generated := ensureToken(&config.AuthToken, "AUTH_TOKEN")
-	if len(config.Operators) == 0 {
-		generated += ensureToken(&config.OperatorToken, "TERMGATE_OPERATOR_TOKEN")
+	agent, operator := configs.Secret(newToken()), configs.Secret(newToken())
+	named := false // once operators are listed, the generated token is gone for good
+	load := func() (*configs.Config, error) {
+		config, err := loadConfig(cmd)
+		if err != nil {
+			return nil, err
+		}
+		config.AuthToken = cmp.Or(config.AuthToken, agent)
+		named = named || len(config.Operators) > 0
+		if !named {
+			config.OperatorToken = cmp.Or(config.OperatorToken, operator)
+		}
+		return config, nil
 	}
-	return withApp(cmd.Context(), config, gateway.Server, func(ctx context.Context, a *app) error {
-		server, err := httpapi.Listen(a.httpOptions())
+	return withApp(cmd.Context(), load, gateway.Server, func(ctx context.Context, a *app) error {
+		config := a.config()
+		generated := showGenerated("AUTH_TOKEN", config.AuthToken, agent) + showGenerated("TERMGATE_OPERATOR_TOKEN", config.OperatorToken, operator)
+		server, err := a.listen()
 		if err != nil {
 			return usageError{err}
 		}
@@ -148,13 +152,12 @@ func serveHTTP(cmd *cobra.Command, term *ui.Terminal) error {
 	})
 }
 
-// ensureToken makes a token that is unset, and returns a line that shows it.
-func ensureToken(token *configs.Secret, variable string) string {
-	if *token != "" {
+// showGenerated returns a line that shows a token, if it is the generated one.
+func showGenerated(variable string, token, generated configs.Secret) string {
+	if token != generated {
 		return ""
 	}
-	*token = configs.Secret(newToken())
-	return "  " + variable + "=" + string(*token) + "\n"
+	return "  " + variable + "=" + string(token) + "\n"
 }
 
 func describeWorkspace(config *configs.Config) string {
@@ -167,7 +170,7 @@ func describeWorkspace(config *configs.Config) string {
 // recipes reads the user's recipes anew, so that an edit needs no restart. A
 // broken file is the operator's to mend, and leaves the others usable.
 func (a *app) recipes() ([]recipes.Recipe, error) {
-	list, err := recipes.All(a.config.Paths.Recipes)
+	list, err := recipes.All(a.config().Paths.Recipes)
 	if err != nil && len(list) > 0 {
 		a.log.Warn("skipped a recipe", "error", err)
 		return list, nil
@@ -186,11 +189,11 @@ func (a *app) mcpServer() *mcpserver.Server {
 }
 
 func (a *app) requestBytes() int64 {
-	return cmp.Or(int64(a.config.Limits.RequestBytes), httpapi.DefaultRequestBytes)
+	return cmp.Or(int64(a.config().Limits.RequestBytes), httpapi.DefaultRequestBytes)
 }
 
 func (a *app) advisor() *advisor.Advisor {
-	deepSeek := a.config.DeepSeek
+	deepSeek := a.config().DeepSeek
 	return advisor.New(advisor.Options{
 		APIKey:  string(deepSeek.APIKey),
 		BaseURL: deepSeek.BaseURL,
@@ -200,19 +203,30 @@ func (a *app) advisor() *advisor.Advisor {
 	})
 }
 
+func (a *app) credentials(config *configs.Config) httpapi.Credentials {
+	return httpapi.Credentials{AgentToken: string(config.AuthToken), OperatorToken: string(config.OperatorToken)}
+}
+
+func (a *app) listen() (server *httpapi.Server, err error) {
+	a.reloading.Lock()
+	defer a.reloading.Unlock()
+	a.server, err = httpapi.Listen(a.httpOptions())
+	return a.server, err
+}
+
 func (a *app) httpOptions() httpapi.Options {
-	listen := a.config.HTTP
+	listen := a.config().HTTP
 	return httpapi.Options{
 		Host:              listen.Host,
 		Port:              int(listen.Port),
 		Endpoint:          listen.Endpoint,
-		Credentials:       httpapi.Credentials{AgentToken: string(a.config.AuthToken), OperatorToken: string(a.config.OperatorToken)},
+		Credentials:       a.credentials(a.config()),
 		TLSCert:           string(listen.TLSCert),
 		TLSKey:            string(listen.TLSKey),
 		BehindProxy:       listen.BehindProxy,
 		PublicURL:         listen.PublicURL,
 		RequestBytes:      a.requestBytes(),
-		RequestsPerSecond: int(a.config.Limits.RequestsPerSecond),
+		RequestsPerSecond: int(a.config().Limits.RequestsPerSecond),
 		Gateway:           a.gateway,
 		Ledger:            a.ledger,
 		MCP:               a.mcpServer(),

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"termgate/gateway"
@@ -81,6 +82,13 @@ func (f *Fixture) Restart(t testing.TB) error {
 	f.options.Ledger, f.options.Local = book, f.localTarget()
 	f.Ledger, f.Gateway = book, gateway.New(f.options)
 	return closeErr
+}
+
+// Reload puts a changed copy of the inventory in force. It outlasts a restart.
+func (f *Fixture) Reload(change func(*inventory.Inventory)) {
+	f.options.Hosts, f.options.Members = slices.Clone(f.options.Hosts), slices.Clone(f.options.Members)
+	change(&f.options.Inventory)
+	f.Gateway.Reload(f.options.Inventory, nil)
 }
 
 // Dir returns the real path of a new scratch directory.

@@ -1,12 +1,14 @@
 package httpapi_test
 
 import (
+	"io"
 	"net/http"
 	"testing"
 
 	"termgate/gateway"
 	"termgate/gateway/approvals"
 	"termgate/gateway/gatewaytest"
+	"termgate/gateway/httpapi"
 	"termgate/gateway/inventory"
 	"termgate/policy"
 	"termgate/receipt"
@@ -139,4 +141,23 @@ func TestAViewerOnlyLooks(t *testing.T) {
 	r.wants(receipt.Error, r.call(audit, "terminal_execute", "id", planned))
 	r.wants(receipt.Error, r.call(audit, "terminal_control", "id", running, "action", "cancel"))
 	r.wants(receipt.Running, r.call(audit, "read_terminal_output", "id", running, "wait_seconds", "0"))
+}
+
+func TestAChangedTokenEndsItsStreamsAndNoRun(t *testing.T) {
+	r := team(t)
+	running := r.run(aliceAgent, "sleep 300", "wait_seconds", "0").ID
+	others := r.subscribe(carol, "/stream")
+	events, calls := r.open(aliceAgent, "GET /stream", nil), r.open(aliceAgent, "GET /sse", nil)
+	defer events.Body.Close()
+	defer calls.Body.Close()
+
+	r.Reload(func(inv *inventory.Inventory) { inv.Members[4].TokenSHA256 = receipt.Hash([]byte("new")) })
+	r.server.Reload(httpapi.Credentials{AgentToken: agentToken})
+	r.expect(http.StatusUnauthorized, aliceAgent, "GET /whoami", "")
+	r.expect(http.StatusUnauthorized, operatorToken, "GET /whoami", "")
+	_, err := io.Copy(io.Discard, io.MultiReader(events.Body, calls.Body))
+	must(t, err)
+	r.wants(receipt.Running, r.call("new", "read_terminal_output", "id", running, "wait_seconds", "0"))
+	r.call("new", "terminal_control", "id", running, "action", "cancel")
+	others(ofType(gateway.EventFinish))
 }

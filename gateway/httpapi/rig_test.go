@@ -41,6 +41,7 @@ const (
 type rig struct {
 	*gatewaytest.Fixture
 	t      testing.TB
+	server *httpapi.Server
 	url    string
 	client *http.Client
 	log    *syncBuffer
@@ -111,7 +112,7 @@ func serve(t testing.TB, f *gatewaytest.Fixture, changes ...func(*httpapi.Option
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- server.Serve(ctx) }()
-	r.url = server.URL()
+	r.server, r.url = server, server.URL()
 	r.stop = sync.OnceFunc(func() {
 		r.client.CloseIdleConnections()
 		cancel()

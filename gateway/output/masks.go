@@ -37,14 +37,26 @@ type secret struct {
 
 // A Vault holds the secrets of each caller. It is safe for concurrent use.
 type Vault struct {
-	own      redact.Masker
 	mu       sync.Mutex
+	own      redact.Masker
 	byCaller map[string]*Secrets
 }
 
 // NewVault returns a vault in which every caller's secrets begin as termgate's own.
 func NewVault(own []string) *Vault {
 	return &Vault{own: redact.Masker{}.With(own...), byCaller: map[string]*Secrets{}}
+}
+
+// AddOwn adds to termgate's own secrets.
+func (v *Vault) AddOwn(values []string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.own = v.own.With(values...)
+	for _, s := range v.byCaller {
+		s.mu.Lock()
+		s.known.own, s.known.all = v.own, s.known.all.With(values...)
+		s.mu.Unlock()
+	}
 }
 
 // Of returns a caller's secrets.

@@ -42,7 +42,8 @@ type Options struct {
 	Dialer Dialer
 	Ledger *ledger.Ledger
 	Log    *slog.Logger
-	Limits inventory.Limits
+	// Inventory returns the one in force.
+	Inventory func() *inventory.Inventory
 	// Scope names the processes that take each other's place for their callers. If
 	// it is empty, none takes this one's.
 	Scope string
@@ -163,7 +164,7 @@ func (m *Manager) expireLoop() {
 
 // expire ends the sessions that have been idle for too long, and returns those in use.
 func (m *Manager) expire() (inUse []*session) {
-	idle := m.options.Limits.SessionIdle
+	idle := m.options.Inventory().Limits.SessionIdle
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range m.sessions {
@@ -236,6 +237,18 @@ func (m *Manager) CloseSession(by inventory.Caller, key Key) error {
 		m.forget(key)
 	}
 	return nil
+}
+
+// EndAll begins to end the sessions of some callers, and what runs in them.
+func (m *Manager) EndAll(of func(inventory.Caller) bool, cause error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.sessions {
+		if of(s.openedBy.Caller) {
+			m.addReset(s, "its caller was removed from the configuration, which ended the earlier session")
+			m.end(s, cause)
+		}
+	}
 }
 
 // Close ends all sessions, once every lease has been released. If their callers

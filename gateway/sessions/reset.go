@@ -83,7 +83,7 @@ func (m *Manager) abandoned(key Key) (bool, error) {
 
 // note keeps the ledger's note of a session fresh, if it has state to lose.
 func (m *Manager) note(s *session) {
-	idle := m.options.Limits.SessionIdle
+	idle := m.options.Inventory().Limits.SessionIdle
 	slack := idle / 100 // spares most calls the write
 	m.mu.Lock()
 	s.hasState = s.hasState || s.shell != nil && s.shell.State().Dir != s.firstDir

@@ -21,6 +21,7 @@ type session struct {
 	key        Key
 	id         string
 	connection *connection
+	openedBy   Request
 
 	// Guarded by Manager.mu.
 	shell     *shell.Session // nil until the first has opened
@@ -57,12 +58,15 @@ func (m *Manager) join(ctx context.Context, l *Lease) error {
 	if cause := context.Cause(m.ctx); cause != nil {
 		return cause
 	}
+	if err := m.endIfOutdated(m.sessions[key], l.Destination); err != nil {
+		return err
+	}
 	s := m.sessions[key]
 	if s == nil {
 		if err := m.checkRoom(l.Caller); err != nil {
 			return err
 		}
-		s = &session{key: key, id: receipt.NewID(), connection: c, lastUsed: time.Now()}
+		s = &session{key: key, id: receipt.NewID(), connection: c, openedBy: Request{Caller: l.Caller, Destination: l.Destination}, lastUsed: time.Now()}
 		c.refs++
 		m.sessions[key] = s
 		m.counts[key.Caller]++
@@ -72,10 +76,32 @@ func (m *Manager) join(ctx context.Context, l *Lease) error {
 	return nil
 }
 
+// endIfOutdated ends a session that a reload has left in the wrong place, or
+// confined more than its mode is. A stricter mode needs no new shell. m.mu is held.
+func (m *Manager) endIfOutdated(s *session, d inventory.Destination) error {
+	if s == nil {
+		return nil
+	}
+	was := s.openedBy.Destination
+	moved := d.Address.Host != was.Address.Host || d.Address.Port != was.Address.Port || d.Workspace != was.Workspace
+	loosened := d.Local() && was.Mode == policy.Inspect && (d.Mode != policy.Inspect || d.AllowNetwork && !was.AllowNetwork)
+	switch {
+	case !moved && !loosened:
+	case len(s.leases) == 0:
+		if s.hasState {
+			m.addReset(s, "a change of the configuration ended the earlier session")
+		}
+		m.end(s, nil)
+	case moved:
+		return reason.SessionBusy.Errorf("the settings of %s have changed while run %s uses this session: wait for that run or cancel it, or name another session", d.Name, s.lastRun)
+	}
+	return nil
+}
+
 // checkRoom refuses a session past the limits. The operator is held only to a
 // caller's own, so that no one else can keep them out. m.mu is held.
 func (m *Manager) checkRoom(caller inventory.Caller) error {
-	limits := m.options.Limits
+	limits := m.options.Inventory().Limits
 	switch {
 	case m.counts[caller.Name] >= limits.SessionsPerCaller:
 		return reason.LimitReached.Errorf("you have %d sessions open, which is the limit: end one with close_session, or use one that list_targets shows", m.counts[caller.Name])

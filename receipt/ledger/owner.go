@@ -142,17 +142,24 @@ func byteIsLocked(path, name string) bool {
 	return syscall.FcntlFlock(dir.Fd(), getLock, lock) == nil && lock.Type != syscall.F_UNLCK
 }
 
-// othersViews returns what the other living processes last saw. It removes the
-// files of dead ones on the way.
-func (o *owner) othersViews() []view {
-	var views []view
+// others names the other living processes. It removes the files of dead ones on
+// the way.
+func (o *owner) others() (names []string) {
 	entries, _ := os.ReadDir(o.dir()) // It is missing in a new state directory.
 	for _, entry := range entries {
-		if entry.Name() == o.name || !o.alive(entry.Name()) {
-			continue
+		if entry.Name() != o.name && o.alive(entry.Name()) {
+			names = append(names, entry.Name())
 		}
+	}
+	return names
+}
+
+// othersViews returns what the other living processes last saw.
+func (o *owner) othersViews() []view {
+	var views []view
+	for _, name := range o.others() {
 		var seen view
-		data, _ := os.ReadFile(o.pathOf(entry.Name())) // Its process may just have ended.
+		data, _ := os.ReadFile(o.pathOf(name)) // Its process may just have ended.
 		if _, err := binary.Decode(data, binary.BigEndian, &seen); err == nil {
 			views = append(views, seen)
 		}

@@ -30,3 +30,13 @@ CREATE TABLE grants (
   expires_at BIGINT NOT NULL,
   body       TEXT NOT NULL
 );
+
+-- The running processes, and how often each has been asked to read its settings
+-- again and has done so. `report` is how that went the last time.
+CREATE TABLE reloads (
+  owner    TEXT PRIMARY KEY,
+  name     TEXT NOT NULL,
+  asked    BIGINT NOT NULL DEFAULT 0,
+  answered BIGINT NOT NULL DEFAULT 0,
+  report   TEXT NOT NULL DEFAULT '{}'
+);
