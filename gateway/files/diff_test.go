@@ -49,11 +49,11 @@ func numberedLines(format string, n int) string {
 func TestADiffLeadsFromTheOldTextToTheNew(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	some := func() string {
-		var text string
+		var text strings.Builder
 		for range random.IntN(12) {
-			text += []string{"a\n", "b\n", "\n", "c"}[random.IntN(4)]
+			text.WriteString([]string{"a\n", "b\n", "\n", "c"}[random.IntN(4)])
 		}
-		return text
+		return text.String()
 	}
 	large := numberedLines("%d", maxComparedLines)
 	changes := []Change{{Old: "top\n" + large + "end", New: "top\nx" + large + "END"}, {New: large + "more", Creates: true}}
