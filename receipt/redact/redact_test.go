@@ -427,6 +427,10 @@ func TestCommandHidesNoSyntax(t *testing.T) {
 		"echo password: |\n       make",
 		"tool --password\nreboot",
 		"echo '«hunter»' | sudo -S id",
+		"echo «hunter» |& sudo -S id; yes «hunter» | sudo -S id; sudo -S id < <(echo «hunter»)",
+		"echo «hunter» | \\\n  sudo -S id; echo «hunter» |\n  sudo -S id",
+		"(echo «hunter»; echo shown) | sudo -S tee a; { echo «hunter» && cat b; } | sudo -S tee a",
+		"(echo shown; cat b) | tee a; $(echo shown) | sudo -S id; echo shown || sudo -S id",
 		`PASSWORD='«two words»' make «a»;«b»|«c»;«d»`,
 	} {
 		plain, want := versions(text)
@@ -580,5 +584,12 @@ func TestOrdinary(t *testing.T) {
 		if got := Ordinary(value); got != want {
 			t.Errorf("%q: got %v", value, got)
 		}
+	}
+}
+
+func TestEveryAccountOfALongListIsMasked(t *testing.T) {
+	list := strings.Repeat("deploy:hunter\n", 2*maxPasswordLines)
+	if got := (Masker{}).Stdin("chpasswd", list); strings.Contains(got, "hunter") || len(Passwords("chpasswd", list)) != maxPasswordLines {
+		t.Errorf("%d passwords show", strings.Count(got, "hunter"))
 	}
 }

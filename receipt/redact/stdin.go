@@ -28,12 +28,13 @@ func Passwords(line, stdin string) (passwords []string) {
 	if !TakesPassword(line) {
 		return nil
 	}
-	s := scanner{data: []byte(line)}
+	s := scanner{data: []byte(line), shell: true}
 	s.findPipedPasswords()
 	for _, sp := range s.spans {
 		passwords = append(passwords, line[sp.from:sp.to])
 	}
-	for _, sp := range passwordLines(line, stdin) {
+	lines := passwordLines(line, stdin)
+	for _, sp := range lines[:min(len(lines), maxPasswordLines)] {
 		passwords = append(passwords, stdin[sp.from:sp.to])
 	}
 	return passwords
@@ -58,7 +59,7 @@ const maxPasswordLines = 256
 func passwordLines(command, input string) (lines []span) {
 	most := 1
 	if strings.Contains(command, "passwd") { // old and new ones, or a list of accounts
-		most = maxPasswordLines
+		most = len(input)
 	}
 	from := 0
 	for line := range strings.Lines(input) {
@@ -103,6 +104,9 @@ func readsPassword(command []byte) bool {
 func (s *scanner) findPipedPasswords() {
 	s.each("echo ", func(i int) { s.printedPassword(i, i+len("echo "), false) })
 	s.each("printf ", func(i int) { s.printedPassword(i, i+len("printf "), true) })
+	if s.shell { // elsewhere it is a plain word
+		s.each("yes ", func(i int) { s.printedPassword(i, i+len("yes "), false) })
+	}
 	s.each("<<", s.hereDocumentPassword)
 }
 
@@ -126,15 +130,16 @@ func (s *scanner) printedPassword(start, i int, hasFormat bool) {
 	if !ended && i+len(line) == len(s.data) && len(s.wordBefore(start)) <= len("c") {
 		s.hold(i)
 	}
-	if bytes.IndexByte(line, '|') < 0 {
+	if bytes.IndexByte(line, '|') < 0 && at(s.data, start-1) != '(' {
 		return
 	}
 	var words []span
-	for end := i + len(line); i < end && !oneOf(s.data[i], ";&|<>()`"); i = blank.skip(s.data, i) {
+	end := i + len(line)
+	for ; i < end && !oneOf(s.data[i], ";&|<>()`"); i = blank.skip(s.data, i) {
 		word := s.shellWord(i, end)
 		words, i = append(words, word), word.to
 	}
-	if at(s.data, i) != '|' || !readsPassword(s.commandAt(i+1)) {
+	if !readsPassword(s.readerOf(start, min(i, end), end)) {
 		return
 	}
 	for n, word := range words {
@@ -145,6 +150,28 @@ func (s *scanner) printedPassword(start, i int, hasFormat bool) {
 			s.maskPasswordWord(word)
 		}
 	}
+}
+
+// readerOf returns the command whose stdin starts with what the command from
+// start to end prints, or nil. Its line ends at limit.
+func (s *scanner) readerOf(start, end, limit int) []byte {
+	before := bytes.TrimRight(s.lineBefore(start), " \t")
+	if outer, found := bytes.CutSuffix(before, []byte("< <(")); found {
+		return outer[bytes.LastIndexAny(outer, ";&|")+1:]
+	}
+	startsGroup := hasSuffix(before, "{") || hasSuffix(before, "(") && !hasSuffix(before, "$(")
+	if n := bytes.IndexAny(s.data[end:limit], ")}"); startsGroup && n >= 0 && oneOf(s.data[end], ";&)") {
+		end = blank.skip(s.data, end+n+1)
+	}
+	if at(s.data, end) != '|' {
+		return nil
+	}
+	skipped := "& \t"
+	if s.shell { // a stream does not wait for its next line
+		skipped += "\\\r\n"
+	}
+	rest := s.data[end+1 : min(len(s.data), end+maxLookahead)]
+	return s.commandAt(end + 1 + len(rest) - len(bytes.TrimLeft(rest, skipped)))
 }
 
 // shellWord returns the word at i with its quotes. It is never empty.
