@@ -4,7 +4,10 @@
 // able to write. The files for deploying termgate are kept here too.
 package configs
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Config holds every setting. A field's key is its name in the file, and its
 // variable is TERMGATE_<KEY> or the one in its env tag. A secret can only come
@@ -26,6 +29,7 @@ type Config struct {
 	Rules     []Rule     `key:"rules"`
 	Operators []Operator `key:"operators"`
 	Clients   []Client   `key:"clients"`
+	Notify    []Webhook  `key:"notify"`
 	OIDC      OIDC       `key:"oidc"`
 	HTTP      HTTP       `key:"http"`
 	DeepSeek  DeepSeek   `key:"deepseek"`
@@ -139,9 +143,10 @@ type Limits struct {
 func (c *Config) Secrets() []string {
 	var values []string
 	for _, secret := range []Secret{c.AuthToken, c.OperatorToken, c.DeepSeek.APIKey, c.OIDC.ClientSecret} {
-		if secret != "" {
-			values = append(values, string(secret))
-		}
+		values = append(values, string(secret))
 	}
-	return values
+	for _, hook := range c.Notify {
+		values = append(values, hook.URL, hook.Secret)
+	}
+	return slices.DeleteFunc(values, func(value string) bool { return value == "" })
 }

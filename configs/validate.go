@@ -39,6 +39,11 @@ func (c *Config) validate() error {
 			return fmt.Errorf("rules[%d].%w", i, err)
 		}
 	}
+	for i, hook := range c.Notify {
+		if err := hook.validate(); err != nil {
+			return fmt.Errorf("notify[%d].%w", i, err)
+		}
+	}
 	return c.validatePeople(known)
 }
 

@@ -53,6 +53,8 @@ func (p parser) parse(kind reflect.Type, text string) (any, error) {
 		return oneOf[Mode](text, "inspect", "confirm", "trusted")
 	case Action:
 		return oneOf[Action](text, "allow", "ask", "deny")
+	case Format:
+		return oneOf[Format](text, "json", string(Slack))
 	case Role:
 		return oneOf[Role](text, "operator", string(Viewer))
 	case Path:

@@ -6,6 +6,7 @@ import (
 
 	"termgate/gateway/approvals"
 	"termgate/gateway/inventory"
+	"termgate/gateway/notify"
 	"termgate/gateway/output"
 	"termgate/gateway/reason"
 	"termgate/receipt"
@@ -132,6 +133,9 @@ func (r *run) publishApproval(answer approvals.State) {
 }
 
 func (r *run) publishFinish(final receipt.Receipt) {
+	if message, failed := notify.OfFailure(final); failed && r.started {
+		r.batch.g.notifier.Send(message)
+	}
 	r.publish(EventFinish, func(e *Event) {
 		e.Command, e.Status, e.ExitCode = output.Abridge(final.Command), final.Status, final.ExitCode
 		e.Reason, e.ReasonCode = output.Abridge(final.Reason), reason.Code(final.ReasonCode)

@@ -16,6 +16,7 @@ import (
 
 	"termgate/gateway/approvals"
 	"termgate/gateway/inventory"
+	"termgate/gateway/notify"
 	"termgate/gateway/output"
 	"termgate/gateway/reason"
 	"termgate/gateway/sessions"
@@ -51,6 +52,8 @@ type Options struct {
 	Dialer sessions.Dialer
 	Log    *slog.Logger
 
+	// Notifier tells people of plans that wait, and of changes that fail. Optional.
+	Notifier *notify.Notifier
 	// Secrets are values that are masked wherever they appear. Optional.
 	Secrets []string
 	// Withheld names the user's variables that local commands do not inherit. Optional.
@@ -76,6 +79,7 @@ type Gateway struct {
 	inventory atomic.Pointer[inventory.Inventory]
 	ledger    *ledger.Ledger
 	log       *slog.Logger
+	notifier  *notify.Notifier
 	digestKey []byte // keeps a plan's digest from confirming a guess at its secrets
 
 	sessions  *sessions.Manager
@@ -97,7 +101,7 @@ type Gateway struct {
 func New(o Options) *Gateway {
 	limits := o.Limits
 	g := &Gateway{
-		role: o.Role, ledger: o.Ledger, log: o.Log, digestKey: []byte(rand.Text()),
+		role: o.Role, ledger: o.Ledger, log: o.Log, notifier: o.Notifier, digestKey: []byte(rand.Text()),
 		secrets:  output.NewVault(o.Secrets),
 		recorder: &recorder{ledger: o.Ledger, log: o.Log},
 		spool: output.NewSpool(o.SpoolDir, output.Limits{
@@ -106,7 +110,7 @@ func New(o Options) *Gateway {
 		}),
 	}
 	g.inventory.Store(&o.Inventory)
-	g.approvals = approvals.New(approvals.Options{Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Serves: o.Role == Server})
+	g.approvals = approvals.New(approvals.Options{Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Serves: o.Role == Server, Notifier: o.Notifier})
 	g.batches = newRetention(g.spool, g.Inventory)
 	g.sessions = sessions.New(sessions.Options{
 		Local: o.Local, Dialer: o.Dialer, Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Scope: o.scope(), Withheld: o.Withheld,

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"termgate/configs"
 	"termgate/gateway"
 	"termgate/gateway/httpapi"
+	"termgate/gateway/notify"
 	"termgate/receipt/ledger"
 	"termgate/targets"
 	"termgate/targets/remote"
@@ -30,6 +32,7 @@ type app struct {
 	gateway  *gateway.Gateway
 	ledger   *ledger.Ledger
 	dialer   *remote.Dialer
+	notifier *notify.Notifier
 	log      *slog.Logger
 	secrets  []string
 
@@ -78,6 +81,10 @@ func withApp(ctx context.Context, load loader, role gateway.Role, use func(conte
 	a.settings.Store(config)
 	a.dialer = newDialer(a.config)
 	options.Role, options.Ledger, options.Dialer, options.Aliases = role, book, a.dialer, a.dialer.Aliases
+	a.notifier = notify.New(a.log)
+	defer a.notifier.Close()
+	a.configureNotifier()
+	options.Notifier = a.notifier
 	a.gateway = gateway.New(options)
 	defer context.AfterFunc(ctx, func() { _ = a.gateway.Close() })() // its error comes again below
 
@@ -91,6 +98,23 @@ func withApp(ctx context.Context, load loader, role gateway.Role, use func(conte
 		return fmt.Errorf("shutting down: %w", failed)
 	}
 	return err
+}
+
+// configureNotifier links to this process's console or, if it has none, to where
+// `termgate serve` would have one.
+func (a *app) configureNotifier() {
+	var endpoints []notify.Endpoint
+	for _, hook := range a.config().Notify {
+		endpoints = append(endpoints, notify.Endpoint{
+			URL: hook.URL, Slack: hook.Format == configs.Slack, Secret: hook.Secret,
+			Decisions: hook.Wants(string(notify.Decision)), Failures: hook.Wants(string(notify.Failure)),
+		})
+	}
+	console := strings.TrimRight(serverURL(a.config().HTTP), "/")
+	if a.server != nil {
+		console = a.server.URL()
+	}
+	a.notifier.Configure(endpoints, console)
 }
 
 // withConfiguredApp is withApp for a command that takes the settings as they are.

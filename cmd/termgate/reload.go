@@ -132,6 +132,7 @@ func (a *app) reload() (restart []string, err error) {
 	}
 
 	a.settings.Store(config)
+	a.configureNotifier()
 	a.dialer.ForgetPasswords()
 	a.gateway.Reload(inv, config.Secrets())
 	if a.server != nil {

@@ -211,6 +211,7 @@ func (a *app) listen() (server *httpapi.Server, err error) {
 	a.reloading.Lock()
 	defer a.reloading.Unlock()
 	a.server, err = httpapi.Listen(a.httpOptions())
+	a.configureNotifier()
 	return a.server, err
 }
 

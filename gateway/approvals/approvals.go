@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"termgate/gateway/inventory"
+	"termgate/gateway/notify"
 	"termgate/gateway/reason"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
@@ -30,6 +31,8 @@ type Options struct {
 	Inventory func() *inventory.Inventory
 	// Serves means that the callers, and so their grants, outlive this process.
 	Serves bool
+	// Notifier, if set, hears of each question and its answer.
+	Notifier *notify.Notifier
 }
 
 // Approvals holds this process's open questions. It is safe for concurrent use.
@@ -60,7 +63,7 @@ func (a *Approvals) Ask(caller inventory.Caller, request ledger.Request, weight 
 		request.GrantSeconds = inv.Limits.Grant.Seconds()
 	}
 	q := &Question{
-		approvals: a, caller: caller, matter: matterOf(request), id: request.ID, digest: request.Digest, weight: weight + len(request.Diff),
+		approvals: a, caller: caller, matter: matterOf(request), message: notify.OfRequest(request), id: request.ID, digest: request.Digest, weight: weight + len(request.Diff),
 		lifetime: request.ExpiresAt.Sub(request.CreatedAt), deadline: request.ExpiresAt, answered: make(chan struct{}),
 	}
 	q.ctx, q.end = context.WithCancelCause(context.Background())
@@ -71,6 +74,7 @@ func (a *Approvals) Ask(caller inventory.Caller, request ledger.Request, weight 
 		a.remove(q)
 		return nil, reason.LedgerUnavailable.Errorf("approval could not be asked for: %w", err)
 	}
+	a.Notifier.Send(q.message)
 	q.watching.Go(q.watch)
 	return q, nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"termgate/gateway/inventory"
+	"termgate/gateway/notify"
 	"termgate/gateway/reason"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
@@ -37,6 +38,7 @@ type Question struct {
 	approvals  *Approvals
 	caller     inventory.Caller
 	matter     matter
+	message    notify.Message
 	id, digest string
 	weight     int
 	lifetime   time.Duration
@@ -123,6 +125,9 @@ func (q *Question) Refresh() {
 		q.approvals.Log.Warn("reading the answer to a request for approval", "id", q.id, "error", err)
 	}
 	if before == Waiting && q.state() != Waiting {
+		if by != nil {
+			q.approvals.Notifier.Send(q.message.Decided(by))
+		}
 		close(q.answered)
 	}
 }
