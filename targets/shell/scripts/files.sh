@@ -31,7 +31,7 @@ hold() {
 	examine "$1"
 	[ "$kind" = regular ] || return
 	held=/proc/self/fd/3
-	if command exec 3<"$1"; then
+	if true <"$1" && exec 3<"$1"; then # a failed exec would end the shell
 		[ -e "$held" ] || held=$1
 		examine "$1"
 		[ "$1" -ef "$held" ] || kind=moved
