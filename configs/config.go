@@ -59,7 +59,10 @@ type Host struct {
 	ShellRC      *bool    `key:"shell_rc"`
 	Workspace    string   `key:"workspace"` // a path on the host
 	Groups       []string `key:"groups"`
-	PeerApproval bool     `key:"peer_approval"`
+
+	PasswordCommand     string `key:"password_command"`
+	SudoPasswordCommand string `key:"sudo_password_command"`
+	PeerApproval        bool   `key:"peer_approval"`
 }
 
 // A Rule overrides the mode for the simple commands that it matches.

@@ -18,6 +18,7 @@ import (
 	"termgate/gateway/inventory"
 	"termgate/gateway/notify"
 	"termgate/gateway/output"
+	"termgate/gateway/passwords"
 	"termgate/gateway/reason"
 	"termgate/gateway/sessions"
 	"termgate/receipt/ledger"
@@ -86,6 +87,7 @@ type Gateway struct {
 	approvals *approvals.Approvals
 	spool     *output.Spool
 	secrets   *output.Vault
+	passwords *passwords.Source
 	batches   *retention
 	recorder  *recorder
 	events    broker
@@ -110,6 +112,7 @@ func New(o Options) *Gateway {
 		}),
 	}
 	g.inventory.Store(&o.Inventory)
+	g.passwords = passwords.New(g.Inventory, g.secrets.AddOwn)
 	g.approvals = approvals.New(approvals.Options{Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Serves: o.Role == Server, Notifier: o.Notifier})
 	g.batches = newRetention(g.spool, g.Inventory)
 	g.sessions = sessions.New(sessions.Options{

@@ -12,6 +12,7 @@ var errUnlisted = reason.Cancelled.Errorf("its caller was removed from termgate'
 func (g *Gateway) Reload(inv inventory.Inventory, secrets []string) {
 	g.secrets.AddOwn(secrets)
 	g.inventory.Store(&inv)
+	g.passwords.Forget()
 	unlisted := func(caller Caller) bool {
 		_, listed := inv.Current(caller)
 		return !listed

@@ -140,7 +140,7 @@ func (r *run) claimSession(key sessions.Key) (err error) {
 
 func (r *run) site() action.Site {
 	g := r.batch.g
-	return action.Site{Lease: r.lease, Inventory: g.Inventory(), Sessions: g.sessions, Output: r.output, Masks: r.batch.masks}
+	return action.Site{Lease: r.lease, Inventory: g.Inventory(), Sessions: g.sessions, Output: r.output, Masks: r.batch.masks, Passwords: g.passwords}
 }
 
 // enqueue gives a run whose plan is executed a new lease, with a turn if it needs one.

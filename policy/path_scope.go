@@ -42,13 +42,21 @@ func (f *Facts) ownDirs() [2]string {
 // on the target, unmasked.
 const runDirPrefix = "/.termgate-run."
 
+// sudoDirPrefix starts that of one through which sudo gets its password, and
+// stageDirPrefix that of one with a write's new content and its backup.
+const (
+	sudoDirPrefix  = "/.termgate-sudo."
+	stageDirPrefix = "/.termgate-write."
+)
+
 // protects ignores letter case, as the file system of a Mac does.
 func (f *Facts) protects(at string) bool {
 	inside := func(own string) bool {
 		return len(at) >= len(own) && strings.EqualFold(at[:len(own)], own) && within(at, at[:len(own)])
 	}
 	own := f.ownDirs()
-	return slices.ContainsFunc(f.Protected, inside) || inside(own[0]) || inside(own[1]) || strings.Contains(strings.ToLower(at), runDirPrefix)
+	return slices.ContainsFunc(f.Protected, inside) || inside(own[0]) || inside(own[1]) ||
+		strings.Contains(strings.ToLower(at), runDirPrefix) || strings.Contains(strings.ToLower(at), sudoDirPrefix)
 }
 
 // holdsOwnFiles reports whether a directory of termgate's lies below a path.

@@ -23,7 +23,7 @@ const (
 		"/etc/shadow*|/etc/gshadow*|/etc/master.passwd|/private/etc/master.passwd|/etc/security/opasswd|/etc/kubernetes/*.conf|/etc/rancher/k3s/k3s.yaml|/var/backups/*shadow*|" +
 		"/proc/*/environ|/proc/*/mem|/proc/kcore|/dev/mem|/dev/kmem|" + disks
 	// All that lies in one of these is a secret.
-	secretDirs = "*" + runDirPrefix + "*/*|*/.ssh/*|*/.gnupg/*|*/.password-store/*|*/.aws/sso/*|*/.aws/cli/*|*/.config/gcloud/*|*/.azure/*|/library/keychains/*|/users/*/library/keychains/*|*/.local/share/keyrings/*|" +
+	secretDirs = "*" + runDirPrefix + "*/*|*" + stageDirPrefix + "*/*|*/.ssh/*|*/.gnupg/*|*/.password-store/*|*/.aws/sso/*|*/.aws/cli/*|*/.config/gcloud/*|*/.azure/*|/library/keychains/*|/users/*/library/keychains/*|*/.local/share/keyrings/*|" +
 		"/etc/ssl/private/*|/etc/wireguard/*|/run/secrets/*|/var/run/secrets/*|/run/credentials/*|/etc/networkmanager/system-connections/*"
 	// These hold some secret further down, as do the directories in the two lists above.
 	secretParents = "/users/*/library|/users/*/library/application support|/users/*/sops|/users/*/sops/age|/run/user/*|/run/containers/*|/etc/letsencrypt/accounts/*|" +
@@ -74,6 +74,9 @@ func isSecretEntry(e Entry, at string, changing bool) bool {
 	}
 	if e.Dir || changing && isDevice(at) { // a directory named .env is a Python environment
 		return false
+	}
+	if !changing && word.Like("/proc/*/fd/pipe:*", at) && !dependsOnProcess(e.Path) { // a password may be on its way through it
+		return true
 	}
 	return isSecret(at) || e.Link != at && isSecret(e.Link)
 }

@@ -79,7 +79,9 @@ func withApp(ctx context.Context, load loader, role gateway.Role, use func(conte
 	defer book.Close()
 	a := &app{load: load, ledger: book, log: options.Log, secrets: options.Secrets}
 	a.settings.Store(config)
-	a.dialer = newDialer(a.config)
+	a.dialer = newDialer(a.config, func(ctx context.Context, host targets.Address, user string) (string, error) {
+		return a.gateway.Passwords().Login(ctx, host, user)
+	})
 	options.Role, options.Ledger, options.Dialer, options.Aliases = role, book, a.dialer, a.dialer.Aliases
 	a.notifier = notify.New(a.log)
 	defer a.notifier.Close()
@@ -138,12 +140,13 @@ func withLedger(cmd *cobra.Command, use func(*ledger.Ledger) error) error {
 }
 
 // newDialer takes what returns the settings in force, since hosts can be reloaded.
-func newDialer(current func() *configs.Config) *remote.Dialer {
+func newDialer(current func() *configs.Config, password remote.PasswordFunc) *remote.Dialer {
 	config := current()
 	return remote.NewDialer(remote.Options{
 		Home:        config.Paths.Home,
 		ConfigFile:  string(config.SSH.ConfigFile),
 		AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
+		Password:    password,
 		NameOf:      func(a targets.Address) string { return listedName(current().Hosts, a) },
 	})
 }

@@ -25,7 +25,7 @@ func completeHosts(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion
 	names := []string{inventory.LocalHost}
 	if config, err := loadConfig(cmd); err == nil {
 		if len(config.Hosts) == 0 {
-			names = append(names, newDialer(fixed(config)).Aliases()...)
+			names = append(names, newDialer(fixed(config), nil).Aliases()...)
 		}
 		for _, host := range config.Hosts {
 			names = append(names, host.Name)

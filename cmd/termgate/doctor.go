@@ -59,7 +59,7 @@ func newDoctorCommand(term *ui.Terminal) *cobra.Command {
 			return cmp.Or(term.Report(report, func() { showChecks(term.Out, checks) }), verdict)
 		},
 	}
-	cmd.Flags().BoolVar(&connectivity, "connectivity", false, "also log in to every listed host, and call DeepSeek")
+	cmd.Flags().BoolVar(&connectivity, "connectivity", false, "also log in to every listed host, try its passwords, and call DeepSeek")
 	addPolicyFlags(cmd)
 	addJSONFlag(cmd, term)
 	return cmd
@@ -93,7 +93,7 @@ func examine(cmd *cobra.Command, term *ui.Terminal, connectivity bool) ([]check,
 	checks := []check{checkConfiguration(config), checkWorkspace(config), checkState(paths.State), checkLedger(paths.State)}
 	usable := !slices.ContainsFunc(checks, check.failed)
 	checks = append(checks, checkRecipes(paths.Recipes), checkLandlock())
-	for _, finding := range newDialer(fixed(config)).Check(cmd.Context()) {
+	for _, finding := range newDialer(fixed(config), nil).Check(cmd.Context()) {
 		if finding.OK {
 			checks = append(checks, passed(finding.Name, finding.Detail))
 		} else {
@@ -220,12 +220,23 @@ func checkHosts(ctx context.Context, a *app) []check {
 	group.SetLimit(32)
 	for i, name := range names {
 		group.Go(func() error {
-			checks[i] = checkShell(ctx, a, "host "+name, name)
+			checks[i] = checkHost(ctx, a, name)
 			return nil
 		})
 	}
 	_ = group.Wait() // each failure is in its check
 	return checks
+}
+
+func checkHost(ctx context.Context, a *app, host string) check {
+	result := checkShell(ctx, a, "host "+host, host)
+	if result.failed() {
+		return result
+	}
+	if err := a.gateway.CheckPasswords(ctx, commandLine(), host); err != nil {
+		return failed(result.Name, err.Error(), "mend that cause, or the host's password commands in "+a.config().Paths.File)
+	}
+	return result
 }
 
 // checkShell runs a command as an agent would. Its path takes a look-up too.

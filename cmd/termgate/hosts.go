@@ -32,7 +32,7 @@ func newHostsCommand(term *ui.Terminal) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options.Aliases = newDialer(fixed(config)).Aliases
+			options.Aliases = newDialer(fixed(config), nil).Aliases
 			list := gateway.TargetsOf(&options.Inventory, commandLine())
 			return term.Report(list, func() { ui.ShowTargets(term.Out, list) })
 		},

@@ -76,7 +76,10 @@ func gatewayHosts(listed []configs.Host) []inventory.Host {
 			ShellRC:      h.ShellRC,
 			Workspace:    h.Workspace,
 			Groups:       h.Groups,
-			PeerApproval: h.PeerApproval,
+
+			PasswordCommand:     h.PasswordCommand,
+			SudoPasswordCommand: h.SudoPasswordCommand,
+			PeerApproval:        h.PeerApproval,
 		})
 	}
 	return hosts

@@ -107,6 +107,7 @@ func (c Command) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, e
 			return Ruling{}, err
 		}
 	}
+	decision = at.guardPassword(decision)
 	switch {
 	case decision.Verdict == policy.Deny:
 	case c.Narrow.NoNetwork && slices.Contains(decision.Effects, policy.Network):
@@ -186,6 +187,7 @@ func (c Command) Start(ctx context.Context, at Site, ruling Ruling) (Started, er
 	p.run, err = at.Shell.Start(ctx, shell.Command{
 		Line: cmp.Or(ruling.Line, c.Line), Dir: ruling.Dir, Env: env, Stdin: c.Stdin,
 		Stdout: p.tee(&at.Output.Stdout, c.Stdout), Stderr: p.tee(&at.Output.Stderr, c.Stderr),
+		Sudo:  at.sudo(ruling.UsesSudo),
 		Inert: ruling.Inert, Foreground: ruling.Foreground, Defines: ruling.Defines,
 		Terminal: c.TTY, Unconfined: leavesConfinement(ruling.Decision, at),
 	})

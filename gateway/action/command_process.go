@@ -1,6 +1,7 @@
 package action
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"termgate/gateway/reason"
+	"termgate/receipt/redact"
 	"termgate/targets/shell"
 )
 
@@ -29,7 +31,7 @@ func (p *commandProcess) tee(stream, also io.Writer) io.Writer {
 	if also == nil {
 		return stream
 	}
-	masked := p.at.Masks.Reply().Writer(cancelOnFailure{also, p.at.Cancel})
+	masked := redact.WriterFunc(p.at.Masks.Reply, cancelOnFailure{also, p.at.Cancel})
 	p.copies = append(p.copies, masked)
 	return io.MultiWriter(stream, masked)
 }
@@ -83,7 +85,8 @@ func (p *commandProcess) Finish() Outcome {
 		outcome.Notices = append(outcome.Notices, "the shell ended with this run; the next command has the earlier directory and exported variables, but no functions or other variables")
 	}
 	if outcome.ExitCode != nil {
-		outcome.Notices = append(outcome.Notices, p.notice, end.Notice, p.explain())
+		outcome.Notices = append(outcome.Notices, p.notice, end.Notice)
+		p.explain(&outcome, end.SudoErr)
 	}
 	return outcome
 }
@@ -114,17 +117,20 @@ func (p *commandProcess) outcomeOf(end shell.Outcome) Outcome {
 
 // explain says what a command's own complaint cannot: that it met something of
 // termgate's doing.
-func (p *commandProcess) explain() string {
+func (p *commandProcess) explain(outcome *Outcome, sudoErr error) {
 	p.at.Output.Close() // so that none of the complaint is held back
 	complaint := strings.ToLower(p.at.Output.Stderr.Last(p.at.Masks.Reply(), 0, 1<<10).Text)
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(complaint, phrase) })
 	}
-	switch {
+	switch sudoErr = cmp.Or(sudoErr, shell.ExplainSudo(complaint)); {
 	case p.run.Confinement != "" && says("permission denied", "not permitted", "no new privileges"):
-		return "in inspect mode the kernel blocks writes and reads of the home directory, and set-id programs such as sudo and crontab lose their privilege"
+		outcome.Notices = append(outcome.Notices, "in inspect mode the kernel blocks writes and reads of the home directory, and set-id programs such as sudo and crontab lose their privilege")
+	case sudoErr != nil && *outcome.ExitCode != 0:
+		outcome.Err = reason.NonzeroExit.Errorf("%w", sudoErr)
+	case sudoErr != nil:
+		outcome.Notices = append(outcome.Notices, sudoErr.Error())
 	case says("a terminal is required", "a password is required", "not a tty", "not a terminal"):
-		return "it wants a terminal or a password, and commands have a terminal only with tty: true"
+		outcome.Notices = append(outcome.Notices, "it wants a terminal or a password, and commands have a terminal only with tty: true")
 	}
-	return ""
 }

@@ -33,18 +33,35 @@ func (at Site) judgePath(ctx context.Context, access policy.Access, name string,
 	if earlier != nil {
 		facts.Dir = earlier.Dir
 	}
-	decision, entry, err := policy.JudgeFile(access, absolute(name, facts), facts, at.lookup(ctx))
+	facts.Sudo = at.root
+	look := at.lookup(ctx)
+	if at.root { // what is refused as the account sees it needs no password
+		decision, entry, err := policy.JudgeFile(access, absolute(name, facts), facts, func(q policy.Query) (policy.Found, error) {
+			q.AsRoot = false
+			return look(q)
+		})
+		if err == nil && decision.Verdict == policy.Deny {
+			return Ruling{Decision: decision, Dir: facts.Dir, paths: []policy.Entry{entry}}, nil
+		}
+	}
+	decision, entry, err := policy.JudgeFile(access, absolute(name, facts), facts, look)
 	return Ruling{Decision: decision, Dir: facts.Dir, paths: []policy.Entry{entry}}, reason.InvalidRequest.Wrap(err)
 }
 
 // useFiles calls use with the site's files.
 func (at Site) useFiles(ctx context.Context, use func(*shell.Files) error) error {
-	fsys, err := at.Shell.OpenFiles(ctx)
+	fsys, err := at.Shell.OpenFiles(ctx, at.sudo(at.root))
 	if err != nil {
 		return err
 	}
 	defer fsys.Close()
 	return use(fsys)
+}
+
+// storeFile is a [files.Store].
+func (at Site) storeFile(ctx context.Context, w shell.Write) error {
+	w.Sudo = at.sudo(at.root)
+	return at.Shell.WriteFile(ctx, w)
 }
 
 // reportBytes leaves room in a reply for masks that are longer than their secrets.
@@ -57,7 +74,7 @@ func (at Site) startFileWork(ruling Ruling, cleanUp func(), work func(context.Co
 		report, err := work(ctx)
 		_, _ = io.WriteString(&at.Output.Stdout, report.Text) // a stream takes every write
 		if err != nil {
-			return Outcome{Err: explainFileError(err)}
+			return Outcome{Err: at.explainFileError(err)}
 		}
 		return Outcome{ContentSHA256: report.SHA256, Diff: report.Diff, Notices: []string{report.More}}
 	}), nil
@@ -75,7 +92,7 @@ func (at Site) startReading(ruling Ruling, read func(ctx context.Context, fsys *
 }
 
 // explainFileError gives an error its code, and the way out.
-func explainFileError(err error) error {
+func (at Site) explainFileError(err error) error {
 	failure, onPath := errors.AsType[*shell.PathError](err)
 	switch {
 	case errors.Is(err, shell.ErrWriteUnknown):
@@ -86,6 +103,8 @@ func explainFileError(err error) error {
 		return err
 	case errors.Is(err, fs.ErrNotExist):
 		return reason.NotFound.Errorf("%s does not exist: list_directory shows what does", failure.Path)
+	case errors.Is(err, fs.ErrPermission) && at.root:
+		return fmt.Errorf("%s: permission denied, even with sudo: it may be immutable, or on a file system that is read-only or does not trust root", failure.Path)
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("%s: permission denied, or its file system is read-only: to act as root, pass sudo: true", failure.Path)
 	case errors.Is(err, shell.ErrIsDir):

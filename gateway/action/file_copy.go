@@ -18,10 +18,22 @@ import (
 type Copy struct {
 	FromHost, From string
 	To             string
+	// Sudo acts as root at each end that is on an SSH host, or at both if none is.
+	Sudo bool
+}
+
+// ends returns the sites that are written and read. The lease of the second must be released.
+func (c Copy) ends(ctx context.Context, at Site) (to, from Site, err error) {
+	from, err = at.visit(ctx, c.FromHost)
+	if err != nil {
+		return to, from, err
+	}
+	toLocal, fromLocal := at.Destination.Local(), from.Destination.Local()
+	return at.asRoot(c.Sudo && (!toLocal || fromLocal)), from.asRoot(c.Sudo && (!fromLocal || toLocal)), nil
 }
 
 func (c Copy) Summary() Summary {
-	return Summary{Kind: "copy", Text: "copy_file " + cmp.Or(c.FromHost, inventory.LocalHost) + ":" + c.From + " to " + c.To}
+	return Summary{Kind: "copy", Text: withSudo(c.Sudo, "copy_file "+cmp.Or(c.FromHost, inventory.LocalHost)+":"+c.From+" to "+c.To)}
 }
 
 func (c Copy) Check(inventory.Limits) error {
@@ -29,6 +41,11 @@ func (c Copy) Check(inventory.Limits) error {
 }
 
 func (c Copy) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, error) {
+	at, source, err := c.ends(ctx, at)
+	if err != nil {
+		return Ruling{}, err
+	}
+	defer source.Release()
 	write, err := at.judgePath(ctx, policy.WriteFile, c.To, earlier)
 	if err != nil || write.Verdict == policy.Deny {
 		return write, err
@@ -39,11 +56,6 @@ func (c Copy) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, erro
 			return write, err
 		}
 	}
-	source, err := at.visit(ctx, c.FromHost)
-	if err != nil {
-		return write, err
-	}
-	defer source.Release()
 	if !path.IsAbs(c.From) {
 		if err := source.Reset(); err != nil {
 			return write, fmt.Errorf("on %s, %w; nothing was copied: send it again", source.Destination.Name, err)
@@ -65,7 +77,7 @@ func (c Copy) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, erro
 	}
 	both := Ruling{
 		Decision: stricter(write.Decision, read.Decision), Dir: write.Dir, sourceDir: read.Dir, paths: append(write.paths, read.paths...),
-		Text: fmt.Sprintf("copy_file %s:%s to %s", source.Destination.Name, read.paths[0].Real, write.paths[0].Real),
+		Text: withSudo(c.Sudo, fmt.Sprintf("copy_file %s:%s to %s", source.Destination.Name, read.paths[0].Real, write.paths[0].Real)),
 	}
 	if read.Verdict == policy.Ask {
 		both.Source = &source.Key
@@ -80,7 +92,7 @@ func (c Copy) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, erro
 }
 
 func (c Copy) Start(ctx context.Context, at Site, ruling Ruling) (Started, error) {
-	source, err := at.visit(ctx, c.FromHost)
+	at, source, err := c.ends(ctx, at)
 	if err != nil {
 		return Started{}, err
 	}
@@ -92,7 +104,7 @@ func (c Copy) Start(ctx context.Context, at Site, ruling Ruling) (Started, error
 		}
 		defer unlock()
 		err = source.useFiles(ctx, func(fsys *shell.Files) error {
-			report, err = files.Copy(ctx, fsys, from, at.Shell.WriteFile, to)
+			report, err = files.Copy(ctx, fsys, from, at.storeFile, to)
 			return err
 		})
 		return report, err

@@ -18,11 +18,14 @@ import (
 type List struct {
 	Path  string // empty for the session's directory
 	Depth int
+	Sudo  bool
 }
 
 func (l List) path() string { return cmp.Or(l.Path, ".") }
 
-func (l List) Summary() Summary { return Summary{Kind: "list", Text: "list_directory " + l.path()} }
+func (l List) Summary() Summary {
+	return Summary{Kind: "list", Text: withSudo(l.Sudo, "list_directory "+l.path())}
+}
 
 func (l List) Check(inventory.Limits) error {
 	if l.Depth < 0 {
@@ -32,12 +35,12 @@ func (l List) Check(inventory.Limits) error {
 }
 
 func (l List) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, error) {
-	return at.judgePath(ctx, policy.List, l.path(), earlier)
+	return at.asRoot(l.Sudo).judgePath(ctx, policy.List, l.path(), earlier)
 }
 
 func (l List) Start(_ context.Context, at Site, ruling Ruling) (Started, error) {
 	own := func(dir string) bool { return slices.Contains(at.Inventory.Protected, dir) }
-	return at.startReading(ruling, func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error) {
+	return at.asRoot(l.Sudo).startReading(ruling, func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error) {
 		return files.List(ctx, fsys, resolved, l.Depth, at.reportBytes(), own)
 	})
 }
@@ -47,9 +50,12 @@ type Read struct {
 	Path   string
 	Offset int // the first line, counted from 1
 	Limit  int // zero for as many as fit a reply
+	Sudo   bool
 }
 
-func (r Read) Summary() Summary { return Summary{Kind: "read", Text: "read_file " + r.Path} }
+func (r Read) Summary() Summary {
+	return Summary{Kind: "read", Text: withSudo(r.Sudo, "read_file "+r.Path)}
+}
 
 func (r Read) Check(inventory.Limits) error {
 	if r.Offset < 0 || r.Limit < 0 {
@@ -59,11 +65,11 @@ func (r Read) Check(inventory.Limits) error {
 }
 
 func (r Read) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, error) {
-	return at.judgePath(ctx, policy.ReadFile, r.Path, earlier)
+	return at.asRoot(r.Sudo).judgePath(ctx, policy.ReadFile, r.Path, earlier)
 }
 
 func (r Read) Start(_ context.Context, at Site, ruling Ruling) (Started, error) {
-	return at.startReading(ruling, func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error) {
+	return at.asRoot(r.Sudo).startReading(ruling, func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error) {
 		return files.Read(ctx, fsys, resolved, files.Page{First: r.Offset, Lines: r.Limit, Bytes: at.reportBytes()}, at.Masks.Reply())
 	})
 }
@@ -73,6 +79,7 @@ func (r Read) Start(_ context.Context, at Site, ruling Ruling) (Started, error) 
 type Search struct {
 	Path          string // empty for the session's directory
 	Pattern, Glob string
+	Sudo          bool
 }
 
 const maxPattern = 4 << 10
@@ -80,7 +87,8 @@ const maxPattern = 4 << 10
 func (s Search) path() string { return cmp.Or(s.Path, ".") }
 
 func (s Search) Summary() Summary {
-	return Summary{Kind: "search", Text: fmt.Sprintf("search_files %.*q %.*q %s", maxPattern, s.Pattern, maxPattern, cmp.Or(s.Glob, "*"), s.path())}
+	text := fmt.Sprintf("search_files %.*q %.*q %s", maxPattern, s.Pattern, maxPattern, cmp.Or(s.Glob, "*"), s.path())
+	return Summary{Kind: "search", Text: withSudo(s.Sudo, text)}
 }
 
 func (s Search) Check(inventory.Limits) error {
@@ -94,7 +102,7 @@ func (s Search) Check(inventory.Limits) error {
 }
 
 func (s Search) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, error) {
-	return at.judgePath(ctx, policy.Search, s.path(), earlier)
+	return at.asRoot(s.Sudo).judgePath(ctx, policy.Search, s.path(), earlier)
 }
 
 func (s Search) Start(_ context.Context, at Site, ruling Ruling) (Started, error) {
@@ -104,7 +112,7 @@ func (s Search) Start(_ context.Context, at Site, ruling Ruling) (Started, error
 		Glob:    s.Glob, Bytes: at.reportBytes(), Mask: at.Masks.Reply(),
 		Skip: func(name string) bool { return policy.Private(name, facts) },
 	}
-	return at.startReading(ruling, func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error) {
+	return at.asRoot(s.Sudo).startReading(ruling, func(ctx context.Context, fsys *shell.Files, resolved string) (files.Report, error) {
 		return files.Search(ctx, fsys, resolved, query)
 	})
 }

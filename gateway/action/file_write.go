@@ -21,12 +21,13 @@ type Write struct {
 	Path    string
 	Content string
 	OldText *string
+	Sudo    bool
 }
 
 func (w Write) oldText() string { return *cmp.Or(w.OldText, new("")) }
 
 func (w Write) Summary() Summary {
-	return Summary{Kind: "write", Text: "write_file " + w.Path, Content: []string{w.Content, w.oldText(), strconv.FormatBool(w.OldText == nil)}, Weight: len(w.Content) + len(w.oldText())}
+	return Summary{Kind: "write", Text: withSudo(w.Sudo, "write_file "+w.Path), Content: []string{w.Content, w.oldText(), strconv.FormatBool(w.OldText == nil)}, Weight: len(w.Content) + len(w.oldText())}
 }
 
 func (w Write) Check(limits inventory.Limits) error {
@@ -40,6 +41,7 @@ func (w Write) Check(limits inventory.Limits) error {
 }
 
 func (w Write) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, error) {
+	at = at.asRoot(w.Sudo)
 	ruling, err := at.judgePath(ctx, policy.WriteFile, w.Path, earlier)
 	if err != nil || ruling.Verdict != policy.Ask {
 		return ruling, err
@@ -50,7 +52,7 @@ func (w Write) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, err
 	resolved := ruling.paths[0].Real
 	// Until a person agrees, the agent may not learn what such a file holds, even
 	// from whether old_text is in it.
-	hidden := slices.Contains(ruling.Effects, policy.Secret) || slices.Contains(ruling.Effects, policy.Outside)
+	hidden := slices.Contains(ruling.Effects, policy.Secret) || slices.Contains(ruling.Effects, policy.Outside) || w.Sudo && !at.Destination.SudoReads
 	err = at.beforeAsking(ctx, resolved, func(ctx context.Context, fsys *shell.Files) error {
 		change, err := files.Edit(ctx, fsys, resolved, w.Content, w.OldText, at.Inventory.Limits.InputBytes)
 		switch {
@@ -74,7 +76,7 @@ func (at Site) beforeAsking(ctx context.Context, resolved string, examine func(c
 	timeout := at.Inventory.Limits.Timeout
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, reason.TimedOut.Errorf("%s could not be read within %v", resolved, timeout))
 	defer cancel()
-	return explainFileError(at.useFiles(ctx, func(fsys *shell.Files) error {
+	return at.explainFileError(at.useFiles(ctx, func(fsys *shell.Files) error {
 		if err := fsys.CheckWritable(ctx, resolved); err != nil {
 			return err
 		}
@@ -83,6 +85,7 @@ func (at Site) beforeAsking(ctx context.Context, resolved string, examine func(c
 }
 
 func (w Write) Start(_ context.Context, at Site, ruling Ruling) (Started, error) {
+	at = at.asRoot(w.Sudo)
 	resolved := ruling.paths[0].Real
 	return at.startFileWork(ruling, nil, func(ctx context.Context) (files.Report, error) {
 		unlock, err := at.LockFile(ctx, resolved)
@@ -99,7 +102,7 @@ func (w Write) Start(_ context.Context, at Site, ruling Ruling) (Started, error)
 			return files.Report{}, err
 		}
 		diff := change.Diff(resolved, at.Masks.Record()) // first, so that nothing delays the news of a write that is done
-		report, err := files.Write(ctx, at.Shell.WriteFile, resolved, change)
+		report, err := files.Write(ctx, at.storeFile, resolved, change)
 		report.Diff = diff
 		if w.OldText == nil && change.New != w.Content {
 			report.More = "the file kept its line ends and byte order mark, which content did not have: to change those, use execute_command"

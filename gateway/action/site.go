@@ -9,6 +9,7 @@ import (
 
 	"termgate/gateway/inventory"
 	"termgate/gateway/output"
+	"termgate/gateway/passwords"
 	"termgate/gateway/reason"
 	"termgate/gateway/sessions"
 	"termgate/policy"
@@ -22,6 +23,9 @@ type Site struct {
 	Sessions  *sessions.Manager
 	Output    *output.Output
 	Masks     *output.Masks
+	Passwords *passwords.Source
+
+	root bool // file tools act as root
 }
 
 // visit returns the site of the caller's default session on another target. Its
@@ -48,7 +52,11 @@ func (at Site) facts(state shell.State) policy.Facts {
 // lookup answers the policy's questions about paths at the site.
 func (at Site) lookup(ctx context.Context) policy.Lookup {
 	return func(q policy.Query) (policy.Found, error) {
-		found, err := at.Shell.Look(ctx, shell.Query{Paths: q.Paths, Globs: q.Globs, Repos: q.Repos}, policy.MaxMatches)
+		look := at.look
+		if q.AsRoot {
+			look = at.lookAsRoot
+		}
+		found, err := look(ctx, shell.Query{Paths: q.Paths, Globs: q.Globs, Repos: q.Repos})
 		if errors.Is(err, shell.ErrLost) {
 			return policy.Found{}, reason.Unreachable.Wrap(err)
 		} else if err != nil {
@@ -63,6 +71,10 @@ func (at Site) lookup(ctx context.Context) policy.Lookup {
 		}
 		return answer, nil
 	}
+}
+
+func (at Site) look(ctx context.Context, q shell.Query) (shell.Found, error) {
+	return at.Shell.Look(ctx, q, policy.MaxMatches)
 }
 
 func entries(found []shell.Entry) []policy.Entry {

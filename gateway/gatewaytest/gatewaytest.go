@@ -2,6 +2,7 @@
 package gatewaytest
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"termgate/gateway/inventory"
 	"termgate/policy"
 	"termgate/receipt/ledger"
+	"termgate/targets"
 	"termgate/targets/local"
 	"termgate/targets/remote"
 )
@@ -45,7 +47,9 @@ func NewAt(t testing.TB, home string, change func(*gateway.Options)) *Fixture {
 	if f.Ledger, err = ledger.Open(f.State); err != nil {
 		t.Fatal(err)
 	}
-	dialer := remote.NewDialer(remote.Options{Home: home})
+	dialer := remote.NewDialer(remote.Options{Home: home, Password: func(ctx context.Context, host targets.Address, user string) (string, error) {
+		return f.Gateway.Passwords().Login(ctx, host, user)
+	}})
 	f.options = gateway.Options{
 		Inventory: inventory.Inventory{
 			Mode: policy.Trusted, Workspace: f.Workspace, Protected: []string{f.State}, Aliases: dialer.Aliases, Limits: inventory.DefaultLimits(),

@@ -22,6 +22,8 @@ type Destination struct {
 	ShellRC      bool
 	Workspace    string
 	Rules        []policy.Rule
+
+	SudoPasswordCommand string
 }
 
 // Local reports whether d is this machine.
@@ -123,6 +125,8 @@ func (inv *Inventory) findRemote(host, user string) (Destination, error) {
 		ShellRC:      *cmp.Or(listed.ShellRC, &inv.ShellRC),
 		SudoReads:    listed.SudoReads,
 		Workspace:    listed.Workspace,
+
+		SudoPasswordCommand: listed.SudoPasswordCommand,
 	}, nil
 }
 
@@ -141,6 +145,24 @@ func (inv *Inventory) listing(name string) (Host, bool) {
 		}
 	}
 	return Host{}, false
+}
+
+// ListingAt returns the entry of the host, which may be a jump host, that a user
+// is logging in to. It is empty if there is none.
+func (inv *Inventory) ListingAt(address targets.Address, user string) Host {
+	isFor := func(h Host) bool { return h.User == "" || h.User == user }
+	if !address.Direct {
+		if h, ok := inv.listing(address.Host); ok && h.Address == "" && isFor(h) {
+			return h
+		}
+		return Host{}
+	}
+	for _, h := range inv.Hosts {
+		if h.Address == address.Host && h.Port == address.Port && isFor(h) && h.PasswordCommand != "" {
+			return h
+		}
+	}
+	return Host{}
 }
 
 // Reachable lists the targets that a caller may name, this machine first.

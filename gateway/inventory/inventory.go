@@ -44,7 +44,10 @@ type Host struct {
 	SudoReads    bool
 	Workspace    string
 	Groups       []string
-	PeerApproval bool // neither the asker nor its owner may approve
+
+	// These are shell commands for this machine, which print a password.
+	PasswordCommand, SudoPasswordCommand string
+	PeerApproval                         bool // neither the asker nor its owner may approve
 }
 
 // A Rule is an operator's rule and the hosts that it holds for: names, globs

@@ -24,7 +24,7 @@ type arguments struct {
 	command, cwd, stdin          string
 	env                          map[string]string
 	hosts                        []string
-	tty                          bool
+	tty, sudo                    bool
 	timeout, waitFor             *time.Duration
 	id, action, stream           string
 	text, letter, name, intent   string

@@ -69,6 +69,7 @@ var (
 	wait     = param("wait_seconds", "How long to wait; default 25", func(a *arguments) any { return &a.waitFor })
 	path     = param("path", "Absolute, or from the default session's directory", func(a *arguments) any { return &a.path })
 	intent   = param("intent", "Why, in a sentence, for whoever approves", func(a *arguments) any { return &a.intent })
+	sudo     = param("sudo", "As root", func(a *arguments) any { return &a.sudo })
 	offset   = param("offset", "", func(a *arguments) any { return &a.offset })
 
 	commandParameters = []parameter{
@@ -229,43 +230,48 @@ func (s *Server) fileTools() []tool {
 	return []tool{{
 		name:        "list_directory",
 		description: "List a directory, with sizes in bytes.",
-		parameters:  []parameter{path, host, param("depth", "Default 1", func(a *arguments) any { return &a.depth }), intent}, readOnly: true,
-		run: s.running(func(a arguments) action.Action { return action.List{Path: a.path, Depth: a.depth} }),
+		parameters:  []parameter{path, host, param("depth", "Default 1", func(a *arguments) any { return &a.depth }), sudo, intent}, readOnly: true,
+		run: s.running(func(a arguments) action.Action { return action.List{Path: a.path, Depth: a.depth, Sudo: a.sudo} }),
 	}, {
 		name:        "read_file",
 		description: "Read a text file, a page at a time.",
-		parameters:  []parameter{path.needed(), host, offset.described("The first line, from 1"), param("limit", "How many lines", func(a *arguments) any { return &a.limit }), intent},
+		parameters:  []parameter{path.needed(), host, offset.described("The first line, from 1"), param("limit", "How many lines", func(a *arguments) any { return &a.limit }), sudo, intent},
 		readOnly:    true,
 		run: s.running(func(a arguments) action.Action {
-			return action.Read{Path: a.path, Offset: int(*cmp.Or(a.offset, new(int64))), Limit: a.limit}
+			return action.Read{Path: a.path, Offset: int(*cmp.Or(a.offset, new(int64))), Limit: a.limit, Sudo: a.sudo}
 		}),
 	}, {
 		name:        "search_files",
 		description: "Find matching lines in the files below a directory. Skips secret and binary files, links, .git and node_modules.",
 		parameters: []parameter{
 			param("pattern", "RE2 expression; (?i) ignores case", func(a *arguments) any { return &a.pattern }).needed(), path, host,
-			param("glob", "Only these files, such as *.go or src/**/*.ts", func(a *arguments) any { return &a.glob }), intent,
+			param("glob", "Only these files, such as *.go or src/**/*.ts", func(a *arguments) any { return &a.glob }), sudo, intent,
 		},
 		readOnly: true,
-		run:      s.running(func(a arguments) action.Action { return action.Search{Path: a.path, Pattern: a.pattern, Glob: a.glob} }),
+		run: s.running(func(a arguments) action.Action {
+			return action.Search{Path: a.path, Pattern: a.pattern, Glob: a.glob, Sudo: a.sudo}
+		}),
 	}, {
 		name:        "write_file",
 		description: "Create or replace a file, or with old_text edit it. Changes only its content: keeps its mode, owner, encoding and line ends.",
 		parameters: []parameter{
 			path.needed(), param("content", "", func(a *arguments) any { return &a.content }).needed(), host,
 			param("old_text", "Put content in place of this text, which must occur once", func(a *arguments) any { return &a.oldText }),
-			hosts.described("Write on all of these hosts and @groups"), intent,
+			hosts.described("Write on all of these hosts and @groups"), sudo, intent,
 		},
 		run: s.running(func(a arguments) action.Action {
-			return action.Write{Path: a.path, Content: a.content, OldText: a.oldText}
+			return action.Write{Path: a.path, Content: a.content, OldText: a.oldText, Sudo: a.sudo}
 		}),
 	}, {
 		name:        "copy_file",
 		description: "Copy a file of any size, on one host or between two. A host that is left out is this machine.",
 		parameters: []parameter{
 			param("from", "", func(a *arguments) any { return &a.from }).needed(), param("from_host", "", func(a *arguments) any { return &a.fromHost }),
-			param("to", "", func(a *arguments) any { return &a.path }).needed(), param("to_host", "", func(a *arguments) any { return &a.Host }), intent,
+			param("to", "", func(a *arguments) any { return &a.path }).needed(), param("to_host", "", func(a *arguments) any { return &a.Host }),
+			sudo.described("As root, at each end that is an SSH host"), intent,
 		},
-		run: s.running(func(a arguments) action.Action { return action.Copy{FromHost: a.fromHost, From: a.from, To: a.path} }),
+		run: s.running(func(a arguments) action.Action {
+			return action.Copy{FromHost: a.fromHost, From: a.from, To: a.path, Sudo: a.sudo}
+		}),
 	}}
 }

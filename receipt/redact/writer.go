@@ -10,10 +10,15 @@ const maxHeld = 4 * Context
 // masked, however the writes divide it. Other bytes arrive exactly, and at once
 // unless they may be the start of a secret. Close passes on the rest; it does
 // not close w.
-func (m Masker) Writer(w io.Writer) io.WriteCloser { return &writer{masker: m, w: w} }
+func (m Masker) Writer(w io.Writer) io.WriteCloser { return WriterFunc(func() Masker { return m }, w) }
+
+// WriterFunc is [Masker.Writer] for a masker that may learn of secrets meanwhile.
+func WriterFunc(masker func() Masker, w io.Writer) io.WriteCloser {
+	return &writer{masker: masker, w: w}
+}
 
 type writer struct {
-	masker Masker
+	masker func() Masker
 	w      io.Writer
 	buf    []byte // context that was passed on, then what is held back
 	sent   int    // the length of that context
@@ -23,7 +28,7 @@ type writer struct {
 func (w *writer) Write(p []byte) (int, error) {
 	for n := 0; n < len(p); n += maxHeld {
 		w.buf = append(w.buf, p[n:min(len(p), n+maxHeld)]...)
-		s := w.masker.scan(w.buf)
+		s := w.masker().scan(w.buf)
 		if err := w.send(s.spans, max(s.settled(), len(w.buf)-maxHeld)); err != nil {
 			return n, err
 		}
@@ -31,7 +36,7 @@ func (w *writer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *writer) Close() error { return w.send(w.masker.scan(w.buf).spans, len(w.buf)) }
+func (w *writer) Close() error { return w.send(w.masker().scan(w.buf).spans, len(w.buf)) }
 
 // send passes on what has not been sent of buf[:end].
 func (w *writer) send(spans []span, end int) error {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"termgate/targets"
+	"termgate/targets/password"
 )
 
 const (
@@ -52,7 +53,7 @@ type Dialer struct {
 	knownHosts knownHosts
 	limiter    handshakeLimiter
 	jumpHosts  jumpHosts
-	passwords  passwordGuard
+	passwords  password.Guard
 }
 
 // NewDialer returns a Dialer. It reads nothing until it is used.

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"termgate/targets/password"
 )
 
 // The methods of authentication that a login can use.
@@ -38,7 +40,7 @@ type login struct {
 
 	password     string
 	passwordErr  error                 // why no password is sent, or no further one
-	passwordSent func(passwordOutcome) // set until the host has answered it
+	passwordSent func(password.Answer) // set until the host has answered it
 
 	allowed  []string // the methods that the server would take next
 	passed   []string // those that it has accepted as one of several factors
@@ -53,10 +55,10 @@ func (l *login) nextMethod(state *ssh.ClientAuthContext) (ssh.AuthMethod, error)
 		return nil, io.ErrUnexpectedEOF
 	}
 	if len(state.PartialSuccessMethods) > len(l.passed) {
-		l.settlePassword(passwordAccepted)
+		l.settlePassword(password.Accepted)
 		l.started, l.question = map[string]bool{}, ""
 	}
-	l.settlePassword(passwordRejected)
+	l.settlePassword(password.Rejected)
 	l.allowed, l.passed = state.AllowedMethods, state.PartialSuccessMethods
 
 	for _, method := range l.route.authMethods {
@@ -72,7 +74,7 @@ func (l *login) nextMethod(state *ssh.ClientAuthContext) (ssh.AuthMethod, error)
 		case methodInteractive:
 			// Even without a password: some servers ask nothing, and the others say what they want.
 			l.started[method] = true
-			if l.passwordErr == nil || errors.Is(l.passwordErr, ErrNoPassword) {
+			if l.passwordErr == nil || errors.Is(l.passwordErr, password.ErrNotSet) {
 				return ssh.KeyboardInteractive(l.answer), nil
 			}
 		case methodPassword:
@@ -141,8 +143,11 @@ func (l *login) preparePassword() bool {
 	}
 	if l.passwordErr == nil {
 		l.waitFor("another host to try the password", func() {
-			l.passwordSent, l.passwordErr = l.dialer.passwords.begin(l.ctx, l.route, l.password)
+			l.passwordSent, l.passwordErr = l.dialer.passwords.Begin(l.ctx, l.route.keyName(), l.route.user, l.password)
 		})
+		if errors.Is(l.passwordErr, password.ErrRejected) {
+			l.passwordErr = errPasswordRejectedBefore
+		}
 	}
 	return l.passwordErr == nil
 }
@@ -150,23 +155,19 @@ func (l *login) preparePassword() bool {
 func (l *login) fetchPassword() (string, error) {
 	fetch := l.dialer.options.Password
 	if fetch == nil {
-		return "", ErrNoPassword
+		return "", password.ErrNotSet
 	}
-	password, err := fetch(l.ctx, l.route.address, l.route.user)
-	if err == nil && password == "" {
-		err = errors.New("password_command printed no password")
-	}
-	return password, err
+	return fetch(l.ctx, l.route.address, l.route.user)
 }
 
 // settlePassword records the host's answer to the password, if one is awaited.
-func (l *login) settlePassword(outcome passwordOutcome) {
+func (l *login) settlePassword(outcome password.Answer) {
 	if l.passwordSent == nil {
 		return
 	}
 	l.passwordSent(outcome)
 	l.passwordSent = nil
-	if outcome == passwordRejected {
+	if outcome == password.Rejected {
 		l.passwordErr = errPasswordRejected
 	}
 }
@@ -175,11 +176,11 @@ func (l *login) settlePassword(outcome passwordOutcome) {
 func (l *login) finish(err error) {
 	switch {
 	case err == nil:
-		l.settlePassword(passwordAccepted)
+		l.settlePassword(password.Accepted)
 	case l.ctx.Err() != nil:
-		l.settlePassword(passwordUnanswered)
+		l.settlePassword(password.Unanswered)
 	default:
-		l.settlePassword(passwordRejected) // some servers answer a wrong one by hanging up
+		l.settlePassword(password.Rejected) // some servers answer a wrong one by hanging up
 	}
 }
 

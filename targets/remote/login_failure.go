@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"termgate/targets/password"
 )
 
 // failure explains a login that ended with cause: what the server asked for,
@@ -24,7 +26,7 @@ func (l *login) failure(cause error) error {
 		err = fmt.Errorf("%s hung up on %s after too many failures: %s", r, r.user, strings.Join(l.adviceOnHangUp(), "; "))
 	default:
 		err = fmt.Errorf("%s ended the login of %s (%.500s)", r, r.user, l.withoutPassword(cause.Error()))
-		if l.passwordErr != nil && !errors.Is(l.passwordErr, ErrNoPassword) {
+		if l.passwordErr != nil && !errors.Is(l.passwordErr, password.ErrNotSet) {
 			err = fmt.Errorf("%w: %w", err, l.passwordErr)
 		}
 	}
@@ -55,7 +57,7 @@ func (l *login) advice() []string {
 		advice = append(advice, fmt.Sprintf("it asks %s, which only a person can answer", oneLine(l.withoutPassword(l.question))))
 	}
 	switch {
-	case errors.Is(l.passwordErr, ErrNoPassword):
+	case errors.Is(l.passwordErr, password.ErrNotSet):
 		advice = append(advice, "to log in with a password, set password_command for this host in termgate's configuration")
 	case l.passwordErr != nil:
 		advice = append(advice, l.passwordErr.Error())
@@ -76,7 +78,7 @@ func (l *login) advice() []string {
 }
 
 func (l *login) adviceOnHangUp() []string {
-	if l.passwordErr != nil && !errors.Is(l.passwordErr, ErrNoPassword) {
+	if l.passwordErr != nil && !errors.Is(l.passwordErr, password.ErrNotSet) {
 		return []string{l.passwordErr.Error()}
 	}
 	advice := []string{fmt.Sprintf("it accepted no key of the %d offered; name the right one with IdentityFile and IdentitiesOnly", l.keysOffered)}

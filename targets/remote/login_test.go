@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"termgate/targets"
+	"termgate/targets/password"
 	"termgate/targets/remote"
 	"termgate/targets/targettest"
 )
@@ -33,12 +34,12 @@ type passwordSource struct {
 	calls    atomic.Int64
 }
 
-func (c *client) withPassword(password string) (*client, *passwordSource) {
+func (c *client) withPassword(secret string) (*client, *passwordSource) {
 	source := &passwordSource{}
-	source.password.Store(password)
+	source.password.Store(secret)
 	return c.with(remote.Options{Password: func(_ context.Context, _ targets.Address, user string) (string, error) {
 		if user != c.Name {
-			return "", remote.ErrNoPassword
+			return "", password.ErrNotSet
 		}
 		source.calls.Add(1)
 		return source.password.Load().(string), nil

@@ -25,8 +25,12 @@ type Command struct {
 	Terminal bool
 	// Unconfined runs Line in such a shell of its own if the session is confined.
 	Unconfined bool
+	// Sudo, if set, serves the sudo that Line names, and lets Kill end root's processes.
+	Sudo *Sudo
 
 	Stdout, Stderr io.Writer
+
+	pathPrefix string // a directory that is first on PATH for this run
 }
 
 // Start sends a command to the shell. After an error, nothing has run.
@@ -34,6 +38,8 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 	switch {
 	case s.Lost():
 		return nil, ErrLost
+	case c.Sudo != nil:
+		return s.startWithSudo(ctx, c)
 	case c.Terminal:
 		return s.startTerminal(ctx, c)
 	case c.Unconfined && s.Confinement != "":

@@ -34,9 +34,10 @@ type Files struct {
 	err  error // why the shell cannot be asked again
 }
 
-// OpenFiles returns the files of the session's target, also while it is busy.
-func (s *Session) OpenFiles(ctx context.Context) (*Files, error) {
-	loan, err := s.host.resolvers.borrow(ctx, s.lookups)
+// OpenFiles returns the files of the session's target, also while it is busy. With
+// sudo they are read as root.
+func (s *Session) OpenFiles(ctx context.Context, sudo *Sudo) (*Files, error) {
+	loan, err := s.borrow(ctx, sudo)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,6 @@ import (
 	"io/fs"
 	"strings"
 	"time"
-
-	"termgate/targets"
 )
 
 // ErrWriteUnknown means that a write may or may not have been done.
@@ -26,6 +24,7 @@ type Write struct {
 	Content io.Reader
 	Size    int64
 	Perm    fs.FileMode // for a file that is new
+	Sudo    *Sudo       // set to write as root
 }
 
 // UsualPerm gives way to a directory's default ACL.
@@ -35,7 +34,7 @@ const UsualPerm fs.FileMode = 0o644
 // directories; see scripts/write.sh. Once all of the content has been sent, the
 // target finishes the write whatever becomes of ctx or the link.
 func (s *Session) WriteFile(ctx context.Context, w Write) error {
-	l, err := startPlainShell(ctx, s.host.target)
+	l, err := s.host.startShellAs(ctx, w.Sudo)
 	if err != nil {
 		return err
 	}
@@ -86,7 +85,7 @@ func writeRequest(w Write, preparing, storing *exchange) string {
 	if w.Perm != UsualPerm {
 		perm = fmt.Sprintf("%o", w.Perm)
 	}
-	prepare := call("prepare", w.Path, ".termgate-"+newTag()) + " " + strings.Join(uploadDirs, " ")
+	prepare := call("prepare", w.Path, ".termgate-write."+newTag()) + " " + strings.Join(uploadDirs, " ")
 	receive := call("receive", fmt.Sprint(w.Size), perm)
 	storing.beginNow()
 	return helperPath + fileScripts() + writeScript() +
@@ -113,15 +112,3 @@ func sendContent(ctx context.Context, l *link, content *io.LimitedReader) error 
 		buffer = buffer[:n]
 	}
 }
-
-// startPlainShell starts a shell that has no leader, and that no reaper ends. It
-// ends with its input.
-func startPlainShell(ctx context.Context, target targets.Target) (*link, error) {
-	l, _, err := startProcess(ctx, target, func(tag, _ string) (targets.Launch, string, error) {
-		return targets.Launch{}, quietErrors + endAnswer(&exchange{end: tag}) + "\n", nil
-	})
-	return l, err
-}
-
-// quietErrors gives a shell the descriptors that a leader gives its own.
-const quietErrors = "exec 7>&2 2>/dev/null; "

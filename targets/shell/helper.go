@@ -64,3 +64,23 @@ func beginAnswer(x *exchange) string { return fmt.Sprintf(`printf '\036%sB\n'`, 
 func endAnswer(x *exchange) string {
 	return fmt.Sprintf(`printf '\036%s.\n' >&7; printf '\036%[1]s.\n'`, x.end)
 }
+
+// quietErrors gives a shell the descriptors that a leader gives its own.
+const quietErrors = "exec 7>&2 2>/dev/null; "
+
+// startPlainShell starts a shell that has no leader, and that no reaper ends. It
+// ends with its input.
+func (h *Host) startPlainShell(ctx context.Context) (*link, error) {
+	l, _, err := startProcess(ctx, h.target, func(tag, _ string) (targets.Launch, string, error) {
+		return targets.Launch{}, quietErrors + endAnswer(&exchange{end: tag}) + "\n", nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	stop := context.AfterFunc(h.resolvers.ctx, l.close)
+	go func() {
+		<-l.gone
+		stop()
+	}()
+	return l, nil
+}

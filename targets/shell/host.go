@@ -5,7 +5,7 @@
 // A session is a leader (scripts/leader.sh) and a living shell that is given
 // each command as quoted data. Beside its sessions, a host has helper shells:
 // the reaper, which signals processes and outlives termgate for long enough to
-// end them, and resolvers, which look up paths.
+// end them, resolvers, which look up paths and read files, and a holder of sudo's password.
 package shell
 
 import (
@@ -33,6 +33,7 @@ type Host struct {
 	login     bool
 	reaper    *reaper
 	resolvers *resolvers
+	sudo      hostSudo
 	cancel    context.CancelCauseFunc // ends the helpers' work
 
 	profileTimeout time.Duration // the least that a login's profile is given
@@ -46,12 +47,9 @@ func NewHost(target targets.Target, login bool) *Host {
 	reaper := newReaper(ctx, target)
 	return &Host{
 		target: target, login: login, reaper: reaper, resolvers: newResolvers(ctx, target, reaper), cancel: cancel,
-		profileTimeout: 10 * time.Second,
+		profileTimeout: 10 * time.Second, sudo: newHostSudo(),
 	}
 }
-
-// Target returns the host's target.
-func (h *Host) Target() targets.Target { return h.target }
 
 // Close ends the processes of all sessions, and closes the target. It returns
 // within seconds, whatever has hung.

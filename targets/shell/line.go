@@ -15,6 +15,9 @@ func (s *Session) commandScript(c Command, stdin string, x *exchange) string {
 		script = fmt.Sprintf("{ __tg_status %d && :; %s; }", code, script)
 	}
 	script = "__tg_enter " + quote(c.Dir) + " && " + script
+	if c.pathPrefix != "" {
+		script = "{ __tg_prefix_path " + quote(c.pathPrefix) + "; " + script + "; }"
+	}
 	if len(c.Env) > 0 {
 		script = "__tg_writable " + strings.Join(slices.Sorted(maps.Keys(c.Env)), " ") + " && " + script
 	}

@@ -14,6 +14,8 @@ type Query struct {
 	Paths []string
 	Globs []string // a backslash makes the next character literal
 	Repos []string // directories in which git would run
+	// Sudo, if set, asks as root. Such a query has no Repos: git would obey them.
+	Sudo *Sudo
 }
 
 // An Entry says where a path really is.
@@ -45,10 +47,13 @@ const pathMax = 4096
 // when ctx ends, even if a path is on a mount that has hung.
 func (s *Session) Look(ctx context.Context, q Query, maxMatches int) (Found, error) {
 	vars := s.State().Vars
+	programs := "PATH=" + quote(systemPath+":"+vars["PATH"])
+	if q.Sudo != nil {
+		programs = "" // root runs nothing from a PATH that a command can set
+	}
 	var script strings.Builder
 	// The locale decides what ? matches, and PATH may be the only way to git.
-	fmt.Fprintf(&script, "known=. left=%d PATH=%s LC_ALL=%s\n", maxMatches,
-		quote(systemPath+":"+vars["PATH"]), quote(cmp.Or(vars["LC_ALL"], vars["LC_CTYPE"], vars["LANG"], "C")))
+	fmt.Fprintf(&script, "known=. left=%d %s LC_ALL=%s\n", maxMatches, programs, quote(cmp.Or(vars["LC_ALL"], vars["LC_CTYPE"], vars["LANG"], "C")))
 	for _, list := range [][]string{q.Paths, q.Globs, q.Repos} {
 		for _, p := range list {
 			if len(p) > pathMax || strings.ContainsRune(p, 0) {
@@ -65,7 +70,12 @@ func (s *Session) Look(ctx context.Context, q Query, maxMatches int) (Found, err
 	for _, pattern := range q.Globs {
 		script.WriteString("glob " + globSteps(pattern) + " &&\n")
 	}
-	out, err := s.host.resolvers.ask(ctx, s.lookups, script.String()+":")
+	resolver, err := s.borrow(ctx, q.Sudo)
+	if err != nil {
+		return Found{}, fmt.Errorf("resolving paths: %w", err)
+	}
+	out, err := resolver.ask(ctx, script.String()+":")
+	resolver.giveBack(err == nil)
 	if err != nil {
 		return Found{}, fmt.Errorf("resolving paths: %w", err)
 	}

@@ -38,7 +38,7 @@ type resolvers struct {
 
 type resolver struct {
 	*helper
-	watch *watch
+	watch *watch // nil for one of root's, which the reaper cannot end
 }
 
 func newResolvers(ctx context.Context, target targets.Target, reaper *reaper) *resolvers {
@@ -75,7 +75,7 @@ func (s *share) release() {
 // until the resolver is back or gone, which may be long after the caller has left.
 type loan struct {
 	*resolver
-	pool  *resolvers
+	pool  *resolvers // nil for one of root's
 	share *share
 }
 
@@ -93,7 +93,7 @@ func (p *resolvers) borrow(ctx context.Context, share *share) (*loan, error) {
 
 // giveBack ends the loan, and the resolver too unless it has answered all that it was asked.
 func (l *loan) giveBack(answered bool) {
-	if !answered {
+	if !answered || l.pool == nil {
 		go func() {
 			l.end()
 			l.share.release()
@@ -176,7 +176,9 @@ func (p *resolvers) start(ctx context.Context) (*resolver, error) {
 // end returns once the resolver's processes are gone, or the host is closed.
 // The kernel may hold on to one that has hung, even after SIGKILL.
 func (r *resolver) end() {
-	r.watch.endProcesses()
+	if r.watch != nil {
+		r.watch.endProcesses()
+	}
 	_ = r.link.process.Stdin.Close() // for when the reaper is gone; it fails if the resolver is
 	<-r.link.gone
 }

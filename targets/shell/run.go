@@ -38,6 +38,7 @@ type Run struct {
 	leader int
 	shell  int // zero on a terminal, where the leader is all that must stay
 	finish func(*Outcome)
+	root   *rootSignaller // nil unless it may use sudo
 
 	known   map[processID]bool // found to be the run's, wherever they have moved since
 	stopped []int
@@ -51,6 +52,8 @@ type Outcome struct {
 	NewShell bool
 	// Notice is what the agent should be told about this run, if anything.
 	Notice string
+	// SudoErr says why a sudo of the run got no password, or one that was wrong.
+	SudoErr error
 	// Err is ErrLost if the outcome is unknown; any other means that nothing ran.
 	Err error
 }
@@ -99,7 +102,7 @@ func (r *Run) Pause(ctx context.Context) error {
 func (r *Run) Resume(ctx context.Context) error {
 	// Children go first, so that a shell with job control never sees one stopped.
 	slices.Reverse(r.stopped)
-	_, err := r.host.signal(ctx, "CONT", r.stopped)
+	_, err := r.signal(ctx, "CONT", r.stopped)
 	r.stopped = nil
 	return err
 }
@@ -126,8 +129,8 @@ func (r *Run) kill(ctx context.Context) (signal string, err error) {
 	others := slices.DeleteFunc(r.stopped, func(pid int) bool { return pid == r.shell })
 	r.stopped = nil
 	signal = "TERM"
-	_, termErr := r.host.signal(ctx, signal, others)
-	_, contErr := r.host.signal(ctx, "CONT", others)
+	_, termErr := r.signal(ctx, signal, others)
+	_, contErr := r.signal(ctx, "CONT", others)
 	left, err := r.waitForTree(ctx, termGrace, "")
 	if err == nil && len(left) > 0 {
 		signal = "KILL"
@@ -155,7 +158,7 @@ func (r *Run) waitForTree(ctx context.Context, limit time.Duration, signal strin
 			return left, err
 		}
 		if signal != "" {
-			if _, err := r.host.signal(ctx, signal, pids(left)); err != nil {
+			if _, err := r.signal(ctx, signal, pids(left)); err != nil {
 				return left, err
 			}
 		}
@@ -191,7 +194,7 @@ func (r *Run) freeze(ctx context.Context) (refused []process, err error) {
 		if len(fresh) == 0 && settled {
 			break
 		}
-		failed, err := r.host.signal(ctx, "STOP", fresh)
+		failed, err := r.signal(ctx, "STOP", fresh)
 		if err != nil {
 			return nil, err
 		}

@@ -91,7 +91,7 @@ func TestAPathThatHasBecomeALinkIsRefused(t *testing.T) {
 	on(t, everyShell, func(r *rig) {
 		r.write("real/file", "kept")
 		must(r, errors.Join(os.Symlink("real", r.path("dir")), os.Symlink("real/file", r.path("file"))))
-		files, err := r.session.OpenFiles(r.Context())
+		files, err := r.session.OpenFiles(r.Context(), nil)
 		must(r, err)
 		defer files.Close()
 		for _, name := range []string{"file", "dir/file", "dir/new"} {

@@ -37,6 +37,19 @@ __tg_begin() {
 	command printf '\036%sB%s %s\n' "$1" "${!:-0}" "${__tg_last##* }"
 }
 
+# __tg_prefix_path DIR puts DIR first on PATH. __tg_unprefix_path takes it off again,
+# and keeps what the command has made of the rest.
+__tg_prefix_path() {
+	__tg_prefix=$1:
+	command eval 'PATH=$__tg_prefix${PATH-}'
+}
+
+__tg_unprefix_path() {
+	case ${__tg_prefix-} in '') return ;; esac
+	case ${PATH-} in *"$__tg_prefix"*) command eval 'PATH=${PATH%%"$__tg_prefix"*}${PATH#*"$__tg_prefix"}' ;; esac
+	__tg_prefix=''
+}
+
 # __tg_status STATUS sets $? as the last command left it.
 __tg_status() { return "$1"; }
 
@@ -44,6 +57,7 @@ __tg_status() { return "$1"; }
 __tg_end() {
 	case $__tg_refusal in ?*) __tg_emit "$2" "$__tg_refusal" '' ;; esac
 	__tg_refusal=''
+	__tg_unprefix_path
 	case $__tg_dir in "${PWD:-.}") ;; *) __tg_emit "$2" D "${PWD-}" ;; esac
 	command printf '\036%s.\n' "$2" >&7
 	command printf '\036%s.%s\n' "$2" "$1"
@@ -81,6 +95,7 @@ __tg_reset() {
 	command alias 'nohup=TERMGATE_NOHUP=1 nohup'
 	trap - HUP # or all later jobs would pass for ones under nohup
 	command eval 'IFS=$__tg_default_ifs'
+	__tg_unprefix_path
 }
 
 # __tg_emit_declarations TAG reports, if they changed, bash's functions, its
