@@ -145,6 +145,15 @@ func TestASudoReadNeedsItsPathResolved(t *testing.T) {
 	}
 }
 
+func TestTheSearchToolMayStartAtTheTopOfAHost(t *testing.T) {
+	w := newMachine(t)
+	for dir, want := range map[string]bool{w.home: true, w.home + "/.ssh": false, "/etc": false} {
+		if d, _, err := policy.JudgeFile(policy.Search, dir, w.hostFacts(policy.Inspect), w.lookup()); err != nil || d.ReadOnly != want {
+			t.Errorf("%s: %s, %v", dir, d.Reason, err)
+		}
+	}
+}
+
 func TestFileToolsWithSudo(t *testing.T) {
 	w := newMachine(t)
 	for _, c := range []struct {

@@ -106,6 +106,10 @@ func JudgeFile(access Access, path string, f Facts, look Lookup) (Decision, Entr
 		return Decision{}, entry, fmt.Errorf("%s cannot be resolved: it is too long, or its symbolic links form a loop", quote(path))
 	}
 	role := map[Access]table.Role{List: table.List, ReadFile: table.Read, Search: table.Search, WriteFile: table.Write}[access]
+	// The tool opens no secret file, so it may search the home, where a host's sessions start.
+	if access == Search && f.Workspace == "" && entry.Real == f.Home && f.Home != "/" {
+		role = table.Read
+	}
 	walk := func(a *analysis) {
 		if access == WriteFile {
 			a.note(Write, "writes", path)

@@ -57,8 +57,8 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 		each = valueIf(bare && len(c.Options) <= 1 && c.Only("-rms"), oneName)
 	case "date":
 		each = dateOutput(c)
-	case "docker ps", "docker images", "docker container ls", "docker container ps", "docker image ls", "docker volume ls", "podman ps", "podman images":
-		each = valueIf(c.Has("-q", "--quiet") && c.Only("-qalnf", "--quiet", "--all", "--filter") ||
+	case "docker ps", "docker images", "docker container ls", "docker container ps", "docker image ls", "docker volume ls", "podman ps", "podman images", "crictl ps", "crictl pods":
+		each = valueIf(c.Has("-q", "--quiet") && c.Only("-qalnf", "--quiet", "--all", "--filter", "--name", "--state") ||
 			c.Only("-af", "--all", "--filter", "--format") && word.Like("{{.Names}}|{{.ID}}", joined(c.Values("--format")).Text), someNames)
 	case "kubectl get pod", "kubectl get pods", "kubectl get po", "kubectl get nodes", "oc get pod", "oc get pods":
 		format := joined(c.Values("-o", "--output"))
