@@ -117,12 +117,13 @@ var findTest = sync.OnceValue(func() string {
 func (a *analysis) findExclusion(args, expression []word.Value) *word.Exclusion {
 	// GNU find warns of a test before one of its options.
 	for len(expression) > 0 && expression[0].Kind == word.Literal {
-		if word.Like("-maxdepth|-mindepth|-regextype", expression[0].Text) && len(expression) > 1 {
-			expression = expression[2:]
-		} else if word.Like("-depth|-xdev|-mount|-noleaf|-daystart|-follow", expression[0].Text) {
-			expression = expression[1:]
-		} else {
+		valued := word.Like("-maxdepth|-mindepth|-regextype", expression[0].Text) && len(expression) > 1
+		if !valued && !word.Like("-depth|-xdev|-mount|-noleaf|-daystart|-follow", expression[0].Text) {
 			break
+		}
+		expression = expression[1:]
+		if valued {
+			expression = expression[1:]
 		}
 	}
 	last := a.programWord.At

@@ -38,6 +38,11 @@ func TestTheOfficialClient(t *testing.T) {
 		if len(tools.Tools) != len(r.server.tools) {
 			r.Errorf("%d tools are listed", len(tools.Tools))
 		}
+		for _, tool := range tools.Tools {
+			if _, err := policy.ParseRule("deny", tool.Name+" *"); err == nil {
+				r.Errorf("a rule may name the tool %s, and would never match", tool.Name)
+			}
+		}
 		r.execute(client, `{"command": "export A=kept; echo text > 'a b.txt'"}`)
 		got := r.execute(client, `{"command": "echo $A; echo note >&2; (exit 7)"}`)
 		if got.Stdout != "kept\n" || got.Stderr != "note\n" || *got.ExitCode != 7 || got.IsError ||

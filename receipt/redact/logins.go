@@ -15,9 +15,7 @@ func (s *scanner) cookieHeader(i int) int {
 	if !oneOf(at(s.data, end-1), "eE") || string(lowered(&buf, s.data[letter.skipBack(s.data, end, end-len(buf)):end])) != "cookie" {
 		return 0
 	}
-	for i++; oneOf(at(s.data, i), ` ["'`); i++ {
-	}
-	return s.cookies(i)
+	return s.cookies(len(s.data) - len(bytes.TrimLeft(s.data[i+1:], ` ["'`)))
 }
 
 // cookies masks in a list such as "a=1; b=2", and returns where it ends.

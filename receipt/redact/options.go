@@ -39,7 +39,7 @@ var passwordOptions = map[string][]passwordOption{
 		{programs: mysqlClients + " 7z 7za rar unrar", attached: true},
 		{programs: mongoClients + " login cqlsh cypher-shell rabbitmqadmin couchbase-cli xfreerdp rdesktop", attached: true, detached: true},
 	},
-	"-P":           {{programs: "sqlcmd bcp osql tsql ipmitool mosquitto_pub mosquitto_sub zip unzip", attached: true, detached: true}},
+	"-P":           {{programs: "sqlcmd bcp osql tsql ipmitool mosquitto_pub mosquitto_sub zip unzip", attached: true, detached: true}}, //nolint:misspell // the programs' names
 	"-a":           {{programs: "redis-cli valkey-cli redis-benchmark keydb-cli", detached: true}},
 	"-w":           {{programs: ldapClients + " add-generic-password", detached: true}},
 	"-k":           {{programs: "openssl", detached: true}},

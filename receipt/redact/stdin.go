@@ -213,11 +213,12 @@ func (s *scanner) hereDocumentPassword(i int) {
 	}
 	end := i + len(rest)
 	word := span{end + 1, end + 1}
-	if hasPrefix(rest, "<<<") {
+	switch {
+	case hasPrefix(rest, "<<<"):
 		word = s.shellWord(blank.skip(s.data[:end], i+len("<<<")), end)
-	} else if end < limit {
+	case end < limit:
 		word.to = control.find(s.data[:limit], blank.skip(s.data[:limit], word.from))
-	} else {
+	default:
 		return
 	}
 	if word.to == len(s.data) {
