@@ -74,7 +74,7 @@ func TestADiffLeadsFromTheOldTextToTheNew(t *testing.T) {
 
 // BenchmarkDiff replaces every line of an 8 MiB file. All that it allocates bounds its peak.
 func BenchmarkDiff(b *testing.B) {
-	for _, width := range []int{8, 64} {
+	for _, width := range []int{8, 170} {
 		b.Run(fmt.Sprint(width, "-byte-lines"), func(b *testing.B) {
 			format, n := fmt.Sprintf("%%0%dd", width-2), 8<<20/width
 			c := Change{Old: numberedLines("a"+format, n), New: numberedLines("b"+format, n)}
