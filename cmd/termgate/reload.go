@@ -124,7 +124,7 @@ func (a *app) reload() (restart []string, err error) {
 		return nil, err
 	}
 	inv.Aliases = a.dialer.Aliases
-	credentials := a.credentials(config)
+	credentials := credentialsOf(config)
 	if a.server != nil {
 		if err := a.server.Check(credentials, &inv); err != nil {
 			return nil, err

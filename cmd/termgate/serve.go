@@ -16,6 +16,7 @@ import (
 	"termgate/gateway/advisor"
 	"termgate/gateway/httpapi"
 	"termgate/gateway/mcpserver"
+	"termgate/gateway/signon"
 	"termgate/recipes"
 )
 
@@ -203,8 +204,12 @@ func (a *app) advisor() *advisor.Advisor {
 	})
 }
 
-func (a *app) credentials(config *configs.Config) httpapi.Credentials {
-	return httpapi.Credentials{AgentToken: string(config.AuthToken), OperatorToken: string(config.OperatorToken)}
+func credentialsOf(config *configs.Config) httpapi.Credentials {
+	oidc := config.OIDC
+	return httpapi.Credentials{
+		AgentToken: string(config.AuthToken), OperatorToken: string(config.OperatorToken),
+		SignOn: signon.Settings{Issuer: oidc.Issuer, ClientID: oidc.ClientID, ClientSecret: string(oidc.ClientSecret), Audience: oidc.Audience},
+	}
 }
 
 func (a *app) listen() (server *httpapi.Server, err error) {
@@ -221,7 +226,7 @@ func (a *app) httpOptions() httpapi.Options {
 		Host:              listen.Host,
 		Port:              int(listen.Port),
 		Endpoint:          listen.Endpoint,
-		Credentials:       a.credentials(a.config()),
+		Credentials:       credentialsOf(a.config()),
 		TLSCert:           string(listen.TLSCert),
 		TLSKey:            string(listen.TLSKey),
 		BehindProxy:       listen.BehindProxy,

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -14,19 +13,6 @@ import (
 
 func principal(caller gateway.Caller) approvals.Principal {
 	return approvals.Principal{Caller: caller, Channel: approvals.Console}
-}
-
-// withStatus gives an error of [approvals.Approvals] its status.
-func withStatus(err error) error {
-	for kind, status := range map[error]int{
-		approvals.ErrInvalid: http.StatusBadRequest, approvals.ErrForbidden: http.StatusForbidden,
-		ledger.ErrNotFound: http.StatusNotFound, ledger.ErrNotWaiting: http.StatusConflict,
-	} {
-		if errors.Is(err, kind) {
-			return refuse(status, "%v", err)
-		}
-	}
-	return err
 }
 
 func (s *Server) listApprovals(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
@@ -52,7 +38,7 @@ func (s *Server) listApprovals(w http.ResponseWriter, r *http.Request, caller ga
 func (s *Server) showApproval(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
 	plan, err := s.opts.Gateway.Approvals().Plan(principal(caller), r.PathValue("id"))
 	if err != nil {
-		return withStatus(err)
+		return err
 	}
 	return reply(w, plan)
 }
@@ -79,7 +65,7 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request, caller gateway.C
 	answer.Approve = *body.Approve
 	grant, err := s.opts.Gateway.Approvals().Decide(principal(caller), id, answer)
 	if err != nil {
-		return withStatus(err)
+		return err
 	}
 	return reply(w, decided{id, answer.Approve, grant})
 }
@@ -95,7 +81,7 @@ func (s *Server) listGrants(w http.ResponseWriter, _ *http.Request, caller gatew
 func (s *Server) revoke(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
 	id := r.PathValue("id")
 	if err := s.opts.Gateway.Approvals().Revoke(principal(caller), id); err != nil {
-		return withStatus(err)
+		return err
 	}
 	return reply(w, struct {
 		Revoked string `json:"revoked"`

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"termgate/gateway"
 	"termgate/gateway/inventory"
+	"termgate/gateway/signon"
 	"termgate/receipt"
 )
 
@@ -43,6 +45,8 @@ type Credentials struct {
 	// AgentToken and OperatorToken sign in the callers "agent" and "operator". The
 	// second may be empty if operators are listed.
 	AgentToken, OperatorToken string
+	// SignOn is off without an Issuer.
+	SignOn signon.Settings
 }
 
 // builtIn returns the callers of the two tokens. Their Entry is empty, and so
@@ -59,7 +63,8 @@ func (c Credentials) builtIn() []inventory.Member {
 type credentials struct {
 	Credentials
 	builtIn  []inventory.Member
-	replaced chan struct{} // closed by the next reload
+	provider *signon.Provider // nil if there is none
+	replaced chan struct{}    // closed by the next reload
 }
 
 // shortestExposedToken keeps a token that could be guessed off the network.
@@ -98,7 +103,12 @@ const peopleInGroup = 16
 // Reload puts credentials that have passed [Server.Check] in force, once the gateway
 // has its new inventory. It ends the streams of the tokens that are gone.
 func (s *Server) Reload(c Credentials) {
-	next := &credentials{c, c.builtIn(), make(chan struct{})}
+	last, next := s.credentials.Load(), &credentials{Credentials: c, builtIn: c.builtIn(), replaced: make(chan struct{})}
+	if last != nil && last.SignOn == c.SignOn {
+		next.provider = last.provider // and its keys, in case it is down
+	} else if c.SignOn.Issuer != "" {
+		next.provider = signon.New(c.SignOn, s.opts.Ledger)
+	}
 	count := map[bool]int{} // by whether they are operators
 	for _, m := range append(c.builtIn(), s.opts.Gateway.Inventory().Members...) {
 		if m.Group != "" {
@@ -110,9 +120,19 @@ func (s *Server) Reload(c Credentials) {
 	shares := newBudget(s.opts.Descriptors, count[true], count[false])
 	s.connections.setLimit(shares.connections)
 	s.accounts.divide(shares)
-	if last := s.credentials.Swap(next); last != nil {
+	s.credentials.Store(next)
+	if last != nil {
 		close(last.replaced)
 	}
+}
+
+// tokenOf returns a request's bearer token, if it has one.
+func tokenOf(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
 }
 
 // digestOf ignores space around a token, as HTTP does around a header's value.
@@ -120,8 +140,8 @@ func digestOf(token string) string { return receipt.Hash([]byte(strings.TrimSpac
 
 // authenticate returns the caller whose token a request carries.
 func (s *Server) authenticate(r *http.Request) (gateway.Caller, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+	token := tokenOf(r)
+	if token == "" {
 		return gateway.Caller{}, refuse(http.StatusUnauthorized, "no token; send the header Authorization: Bearer TOKEN")
 	}
 	digest := []byte(digestOf(token))
@@ -132,8 +152,11 @@ func (s *Server) authenticate(r *http.Request) (gateway.Caller, error) {
 			}
 		}
 	}
-	return gateway.Caller{}, refuse(http.StatusUnauthorized, "this token is not known; a generated one lasts only until the server stops")
+	return s.signedOn(r.Context(), token)
 }
+
+// recheckEvery is how long a stream may outlast a token that expires or is signed out.
+const recheckEvery = 5 * time.Second
 
 // endWithToken calls end once the token of a stream no longer signs its caller in.
 func (s *Server) endWithToken(r *http.Request, caller gateway.Caller, end func()) {
@@ -145,6 +168,7 @@ func (s *Server) endWithToken(r *http.Request, caller gateway.Caller, end func()
 		}
 		select {
 		case <-replaced:
+		case <-time.After(recheckEvery):
 		case <-r.Context().Done():
 			return
 		}

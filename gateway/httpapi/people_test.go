@@ -17,21 +17,24 @@ import (
 
 var alice, bob, carol, audit, aliceAgent = tokenOf("alice"), tokenOf("bob"), tokenOf("carol"), tokenOf("audit"), tokenOf("alice-agent")
 
-// team starts a gateway in confirm mode with the hosts web-1, which is all that
-// bob has, and db-1, which takes peer approval.
-func team(t *testing.T) *rig {
-	t.Parallel()
+// demoHosts returns web-1, and db-1, which takes peer approval.
+func demoHosts(t *testing.T, home string) []inventory.Host {
 	host, err := demohost.Start(gatewaytest.Dir(t))
 	must(t, err)
 	t.Cleanup(func() { host.Close() })
-	home := gatewaytest.Dir(t)
 	must(t, host.Enroll(home))
+	return []inventory.Host{
+		{Name: "web-1", Address: "127.0.0.1", Port: host.Port, Groups: []string{"web"}},
+		{Name: "db-1", Address: "127.0.0.1", Port: host.Port, PeerApproval: true},
+	}
+}
+
+// team starts a gateway in confirm mode, of whose hosts bob has only web-1.
+func team(t *testing.T) *rig {
+	t.Parallel()
+	home := gatewaytest.Dir(t)
 	return serve(t, gatewaytest.NewAt(t, home, func(o *gateway.Options) {
-		o.Mode = policy.Confirm
-		o.Hosts = []inventory.Host{
-			{Name: "web-1", Address: "127.0.0.1", Port: host.Port, Groups: []string{"web"}},
-			{Name: "db-1", Address: "127.0.0.1", Port: host.Port, PeerApproval: true},
-		}
+		o.Mode, o.Hosts = policy.Confirm, demoHosts(t, home)
 		o.Members = []inventory.Member{
 			member(gateway.Caller{Name: "alice", Person: "alice", Operator: true}),
 			member(gateway.Caller{Name: "bob", Person: "bob", Operator: true, Hosts: []string{"@web"}}),

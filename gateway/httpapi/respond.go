@@ -7,8 +7,11 @@ import (
 	"net/http"
 	"time"
 
+	"termgate/gateway/approvals"
 	"termgate/gateway/internal/quota"
 	"termgate/gateway/reason"
+	"termgate/gateway/signon"
+	"termgate/receipt/ledger"
 )
 
 // A problem is a refusal: its status, and the body of every error response.
@@ -28,7 +31,18 @@ func tooLarge(limit int64) error {
 	return refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes; send less at a time", limit)
 }
 
+var statuses = map[error]int{
+	approvals.ErrInvalid: http.StatusBadRequest, approvals.ErrForbidden: http.StatusForbidden,
+	ledger.ErrNotFound: http.StatusNotFound, ledger.ErrNotWaiting: http.StatusConflict,
+	signon.ErrRejected: http.StatusUnauthorized, signon.ErrUnnamed: http.StatusForbidden, signon.ErrUnavailable: http.StatusServiceUnavailable,
+}
+
 func statusOf(err error) int {
+	for kind, status := range statuses {
+		if errors.Is(err, kind) {
+			return status
+		}
+	}
 	var chosen interface{ HTTPStatus() int }
 	switch {
 	case errors.As(err, &chosen):
@@ -42,10 +56,7 @@ func statusOf(err error) int {
 
 func writeError(w http.ResponseWriter, err error) {
 	status := statusOf(err)
-	switch status {
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", `Bearer realm="termgate"`)
-	case http.StatusTooManyRequests:
+	if status == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", "1")
 	}
 	w.Header().Set("Content-Type", "application/json")

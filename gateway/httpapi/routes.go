@@ -40,6 +40,10 @@ func (s *Server) routes() []route {
 		{"/demo/scenarios", anyone, methods{get: s.listScenarios}},
 		{"/schemas/{file}", anyone, methods{get: s.schema}},
 		{"/register", anyone, methods{post: s.register}},
+		{metadataPath, anyone, methods{get: s.withProvider(s.resourceMetadata)}},
+		{metadataPath + "/{resource...}", anyone, methods{get: s.withProvider(s.resourceMetadata)}},
+		{"/signon", anyone, methods{get: s.describeSignOn, post: s.withProvider(s.beginSignOn)}},
+		{"/signon/session", anyone, methods{post: s.withProvider(s.finishSignOn), remove: s.withProvider(s.signOut)}},
 
 		{"/mcp", signedIn, methods{get: s.asStream(s.streamable), post: s.streamable, remove: s.streamable}},
 		{messagePath, signedIn, methods{post: s.message}},
@@ -128,6 +132,9 @@ func (s *Server) guard(to route) http.HandlerFunc {
 		w := &response{ResponseWriter: plain}
 		caller, err := s.dispatch(w, r, to)
 		if err != nil && w.status == 0 {
+			if statusOf(err) == http.StatusUnauthorized {
+				w.Header().Set("WWW-Authenticate", s.challenge(r, to))
+			}
 			writeError(w, err)
 		}
 

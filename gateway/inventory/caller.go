@@ -65,6 +65,23 @@ func (inv *Inventory) Current(c Caller) (Caller, bool) {
 	return now, true
 }
 
+// Admit returns the caller that someone who has signed on is, as an operator or as
+// a client: that of the first such member whose group they are in.
+func (inv *Inventory) Admit(name, person string, groups []string, operator bool) (Caller, bool) {
+	i := slices.IndexFunc(inv.Members, func(m Member) bool {
+		return m.Operator == operator && m.Group != "" && slices.Contains(groups, m.Group)
+	})
+	if i < 0 {
+		return Caller{}, false
+	}
+	caller := inv.Members[i].Caller
+	caller.Name, caller.Person = name, person
+	if operator {
+		caller.Name += ConsoleSuffix
+	}
+	return caller, true
+}
+
 // MayAct refuses a viewer, and a caller that is no longer listed.
 func (inv *Inventory) MayAct(c Caller) error {
 	switch now, listed := inv.Current(c); {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -113,7 +114,8 @@ func (l *Ledger) reconcile(t *tx) error {
 	if err != nil {
 		return err
 	}
-	if err := t.exec(`DELETE FROM grants`); err != nil { // a backup may hold revoked ones
+	// A backup may hold those that have been ended since.
+	if err := cmp.Or(t.exec(`DELETE FROM grants`), t.exec(`DELETE FROM sign_ins`)); err != nil {
 		return err
 	}
 	// A backup may list as open the runs that have ended since.

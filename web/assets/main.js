@@ -1,6 +1,5 @@
 // Signs in, draws the frame, and shows the view that the address names.
 
-import { token } from "./api.js";
 import { el, fill, h, isShortcut } from "./dom.js";
 import { icon } from "./parts/icons.js";
 import { brand, notice, toasts } from "./parts/widgets.js";
@@ -14,7 +13,7 @@ import { receiptsView } from "./views/receipts.js";
 import { recipesView } from "./views/recipes.js";
 import { runView } from "./views/run.js";
 import { sessionsView } from "./views/sessions.js";
-import { signIn } from "./views/signin.js";
+import { signIn, signOut } from "./views/signin.js";
 
 /** @import {IconName} from "./parts/icons.js" */
 
@@ -47,11 +46,6 @@ const root = document.documentElement;
 function switchTheme() {
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = localStorage.termgateTheme = dark ? "light" : "dark";
-}
-
-function signOut() {
-  token.clear();
-  location.reload();
 }
 
 /**

@@ -40,3 +40,21 @@ CREATE TABLE reloads (
   answered BIGINT NOT NULL DEFAULT 0,
   report   TEXT NOT NULL DEFAULT '{}'
 );
+
+-- The people who have signed on. Each keeps the e-mail address that they first
+-- came with, and a name that no other account at that provider gets.
+CREATE TABLE people (
+  issuer  TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  email   TEXT NOT NULL,
+  name    TEXT NOT NULL,
+  PRIMARY KEY (issuer, subject),
+  UNIQUE (issuer, name)
+);
+
+-- The console's sessions, by a hash of their token.
+CREATE TABLE sign_ins (
+  token_sha256 TEXT PRIMARY KEY,
+  expires_at   BIGINT NOT NULL,
+  body         TEXT NOT NULL
+);
