@@ -38,6 +38,8 @@ hosts:
     identity_file: ~/.ssh/deploy
     mode: confirm
     allow_network: true
+    sudo_password_command: pass show ops/sudo # prints the password; TARGET_HOST and TARGET_USER are set
+    # password_command: pass show ops/login # for a host that takes no key
     sudo_reads: true # sudo before a proven read is a read
     workspace: /srv/shop
     groups: [web]

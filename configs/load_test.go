@@ -93,6 +93,7 @@ func TestTheExampleAsPeopleSaveIt(t *testing.T) {
 	host := Host{
 		Name: "web-1", Address: "web-1.example.com", Port: 22, User: "deploy", IdentityFile: Path(paths.Home + "/.ssh/deploy"),
 		Mode: "confirm", SudoReads: true, AllowNetwork: new(true), Workspace: "/srv/shop", Groups: []string{"web"},
+		SudoPasswordCommand: "pass show ops/sudo",
 	}
 	if !reflect.DeepEqual(want.Hosts[0], host) || want.Hosts[1].AllowNetwork != nil || want.Limits.KeptBytes != 64<<20 || want.Rules[1].Action != "deny" {
 		t.Fatalf("got %+v", want)

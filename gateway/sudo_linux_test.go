@@ -65,7 +65,7 @@ func (w *world) sudo(line string) gateway.Result {
 	return w.approved(action.Command{Line: line})
 }
 
-func TestSudoWorksAnywhereInALine(t *testing.T) {
+func TestAccount_SudoWorksAnywhereInALine(t *testing.T) {
 	v := newVault(t, sudoPassword)
 	withEachToolset(t, targettest.Account{Password: sudoPassword}, v.serving(t, policy.Trusted, false), func(w *world) {
 		path := w.run(`echo "$PATH"`).Stdout
@@ -91,7 +91,7 @@ func TestSudoWorksAnywhereInALine(t *testing.T) {
 	})
 }
 
-func TestThePasswordServesOnlyItsLine(t *testing.T) {
+func TestAccount_ThePasswordServesOnlyItsLine(t *testing.T) {
 	t.Parallel()
 	v := newVault(t, sudoPassword)
 	account := targettest.Account{Password: sudoPassword, Sudoers: "Defaults timestamp_type=global\ndeploy ALL=(ALL) ALL, NOPASSWD: /usr/bin/whoami"}
@@ -127,7 +127,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func TestAWrongSudoPasswordIsTriedOnce(t *testing.T) {
+func TestAccount_AWrongSudoPasswordIsTriedOnce(t *testing.T) {
 	t.Parallel()
 	v := newVault(t, "wrong horse")
 	w := newAccountWorld(t, targettest.Account{Password: sudoPassword}, v.serving(t, policy.Trusted, false, "sudo *"))
@@ -162,7 +162,7 @@ func TestAWrongSudoPasswordIsTriedOnce(t *testing.T) {
 	}
 }
 
-func TestSudoWithoutAPassword(t *testing.T) {
+func TestAccount_SudoWithoutAPassword(t *testing.T) {
 	t.Parallel()
 	w := newAccountWorld(t, targettest.Account{Password: sudoPassword}, func(o *gateway.Options) {
 		o.Hosts = []inventory.Host{{Name: "box"}, {Name: "broken", SudoPasswordCommand: "echo hidden-text; echo hidden-text >&2; exit 3"}}
@@ -181,7 +181,7 @@ func TestSudoWithoutAPassword(t *testing.T) {
 	}
 }
 
-func TestRootsChildrenAreEnded(t *testing.T) {
+func TestAccount_RootsChildrenAreEnded(t *testing.T) {
 	v := newVault(t, sudoPassword)
 	withEachToolset(t, targettest.Account{Password: sudoPassword}, v.serving(t, policy.Trusted, false), func(w *world) {
 		const line = `sudo sh -c 'trap "" TERM HUP; sleep 600 & echo $! >%s; wait'`
@@ -200,7 +200,7 @@ func TestRootsChildrenAreEnded(t *testing.T) {
 const rootsFiles = `mkdir -m 700 closed; echo "root's line" >closed/log; echo 'listen 80;' >closed/conf; chmod 600 closed/*
 ln -s /etc/shadow closed/notes; ln -s closed/notes through; echo open >open`
 
-func TestSudoReads(t *testing.T) {
+func TestAccount_SudoReads(t *testing.T) {
 	v := newVault(t, sudoPassword)
 	withEachToolset(t, targettest.Account{Password: sudoPassword, Setup: rootsFiles}, v.serving(t, policy.Inspect, true), func(w *world) {
 		w.prints("sudo tail -n 1 closed/log | wc -w", "2\n")
@@ -216,7 +216,7 @@ func TestSudoReads(t *testing.T) {
 	})
 }
 
-func TestSudoReadsWhereSudoAllowsNoShell(t *testing.T) {
+func TestAccount_SudoReadsWhereSudoAllowsNoShell(t *testing.T) {
 	t.Parallel()
 	account := targettest.Account{Password: sudoPassword, Setup: rootsFiles, Sudoers: "deploy ALL=(ALL) /usr/bin/cat"}
 	w := newAccountWorld(t, account, newVault(t, sudoPassword).serving(t, policy.Inspect, true))
@@ -226,7 +226,7 @@ func TestSudoReadsWhereSudoAllowsNoShell(t *testing.T) {
 	w.refused(w.do(action.Read{Path: "open", Sudo: true}), reason.ActionFailed, "/bin/sh")
 }
 
-func TestFileToolsAsRoot(t *testing.T) {
+func TestAccount_FileToolsAsRoot(t *testing.T) {
 	v := newVault(t, sudoPassword)
 	withEachToolset(t, targettest.Account{Password: sudoPassword, Setup: rootsFiles}, v.serving(t, policy.Trusted, false), func(w *world) {
 		// An error would answer the guess.
@@ -251,7 +251,7 @@ func TestFileToolsAsRoot(t *testing.T) {
 	})
 }
 
-func TestALoginPassword(t *testing.T) {
+func TestAccount_ALoginPassword(t *testing.T) {
 	t.Parallel()
 	v := newVault(t, sudoPassword)
 	account := targettest.Account{Password: sudoPassword, SSHDOptions: []string{"PubkeyAuthentication no", "PasswordAuthentication yes"}}

@@ -18,7 +18,8 @@ import (
 	"termgate/targets/targettest"
 )
 
-// newAccountWorld makes a world whose account is not root.
+// newAccountWorld makes a world whose account is not root. It takes root, so
+// .ci/run knows the tests that use it by their prefix.
 func newAccountWorld(t *testing.T, account targettest.Account, change func(*gateway.Options)) *world {
 	t.Helper()
 	w := &world{T: t, place: gateway.Place{Host: "box"}, user: targettest.NewUser(t)}
@@ -47,7 +48,7 @@ func (w *world) stat(name string) *syscall.Stat_t {
 	return info.Sys().(*syscall.Stat_t)
 }
 
-func TestFileToolsWithBusybox(t *testing.T) {
+func TestAccount_FileToolsWithBusybox(t *testing.T) {
 	t.Parallel()
 	inspect(newAccountWorld(t, targettest.Account{Busybox: true}, inMode(policy.Inspect)))
 }
@@ -84,7 +85,7 @@ func TestAWriteChangesOnlyTheContent(t *testing.T) {
 	})
 }
 
-func TestWritesOfAnAccountThatIsNotRoot(t *testing.T) {
+func TestAccount_WritesWithoutRoot(t *testing.T) {
 	setup := `echo old | tee source mounted frozen roots >/dev/null; mkdir closed small; echo old >closed/open; echo old >script
 mount --bind source mounted; mount -t tmpfs -o size=256k,mode=777 none small; echo old >small/file
 chown deploy source frozen closed/open small/file; chmod 444 frozen; chmod 777 script`
@@ -196,7 +197,7 @@ func TestEachDistinctDiffIsShownOnce(t *testing.T) {
 	}
 }
 
-func TestFileToolsOnAHungMount(t *testing.T) {
+func TestAccount_FileToolsOnAHungMount(t *testing.T) {
 	t.Parallel()
 	if _, err := os.Stat("/dev/fuse"); err != nil {
 		t.Skip(err)

@@ -54,6 +54,7 @@ func NewHost(target targets.Target, login bool) *Host {
 // Close ends the processes of all sessions, and closes the target. It returns
 // within seconds, whatever has hung.
 func (h *Host) Close() error {
+	h.stopHolder()
 	h.cancel(errHostClosed)
 	h.reaper.stop()
 	return h.target.Close()

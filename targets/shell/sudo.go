@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"termgate/targets/password"
 )
@@ -28,8 +29,8 @@ var errSudoRejected = errors.New("the password from sudo_password_command was re
 
 // hostSudo is what a host keeps for sudo.
 type hostSudo struct {
-	starting semaphore // guards holder
-	holder   *holder
+	starting semaphore
+	holder   atomic.Pointer[holder] // replaced only under starting
 	vetting  semaphore
 }
 

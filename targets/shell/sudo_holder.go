@@ -28,7 +28,7 @@ func (h *Host) liveHolder(ctx context.Context) (*holder, error) {
 		return nil, err
 	}
 	defer h.sudo.starting.release()
-	if old := h.sudo.holder; old != nil && !closed(old.link.gone) {
+	if old := h.sudo.holder.Load(); old != nil && !closed(old.link.gone) {
 		return old, nil
 	}
 	l, err := h.startPlainShell(ctx)
@@ -53,8 +53,16 @@ func (h *Host) liveHolder(ctx context.Context) (*holder, error) {
 	fresh := &holder{link: l, dir: dir.String(), passes: map[string]*pass{}}
 	serving := newExchange(fresh, io.Discard)
 	serving.beginNow()
-	h.sudo.holder = fresh
+	h.sudo.holder.Store(fresh)
 	return fresh, l.send(serving, "")
+}
+
+// stopHolder gives the holder a moment to clear up. One that still serves a change goes on.
+func (h *Host) stopHolder() {
+	if holder := h.sudo.holder.Load(); holder != nil {
+		_ = holder.link.process.Stdin.Close() // it may be gone
+		waitAtMost(250*time.Millisecond, holder.link.gone)
+	}
 }
 
 // Write takes what the holder prints.

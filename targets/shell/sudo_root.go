@@ -33,7 +33,8 @@ func (h *Host) startShellAs(ctx context.Context, sudo *Sudo) (*link, error) {
 	var said outputTail
 	x := newExchange(io.Discard, &said)
 	x.beginNow()
-	err = l.call(ctx, x, fmt.Sprintf("%sexport LC_ALL=C; exec 2>&7 7>&-; %s -- /bin/sh -c %s\n", helperPath, invoke, quote(quietErrors+endAnswer(x)+"; exec /bin/sh")))
+	// The last word is for whoever reads sudo's log.
+	err = l.call(ctx, x, fmt.Sprintf("%sexport LC_ALL=C; exec 2>&7 7>&-; %s -- /bin/sh -c %s termgate\n", helperPath, invoke, quote(quietErrors+endAnswer(x)+"; exec /bin/sh")))
 	if p != nil {
 		err = cmp.Or(p.end(err != nil), err)
 	}

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # sudo runs this to get the password, and it asks holder.sh, beside which it lies.
-# Each request has a named pipe of its own for the answer.
+# Each request has a named pipe of its own for the answer, which the holder removes.
 
 reply=${0%/*}/$$ answer=''
 if { [ -p "$reply" ] || mkfifo -m 600 "$reply"; } && [ -p "${0%/*}/requests" ]; then
@@ -15,4 +15,3 @@ case $answer in
 	kill -s KILL "$PPID"
 	;;
 esac
-exec rm -f -- "$reply"

@@ -12,7 +12,7 @@
 
 trap '' HUP INT PIPE
 umask 077
-tokens='' gone=''
+tokens='' gone='' used=''
 
 # install NAME SUDO ASKPASS DIR... makes the directory NAME, in the first DIR whose
 # programs can be run, and prints its path.
@@ -39,7 +39,8 @@ reply() {
 	answer=$1
 	shift
 	for pipe; do
-		[ ! -p "$dir/$pipe" ] || printf '%s\n' "$answer" 1<>"$dir/$pipe"
+		[ ! -p "$pipe" ] || printf '%s\n' "$answer" 1<>"$pipe"
+		used="$used $pipe"
 	done
 }
 
@@ -72,6 +73,8 @@ end() {
 	unset "answer_$token" "askers_$token" "leader_$token"
 	case $tokens in *" $token"*) tokens=${tokens%%" $token"*}${tokens#*" $token"} ;; esac
 	echo "ended $token"
+	[ -z "$used" ] || rm -f -- $used # here, where no one waits for it
+	used=''
 }
 
 end_abandoned() {
@@ -82,12 +85,13 @@ end_abandoned() {
 }
 
 serve() {
+	cd -- "$dir" || return
 	exec 4<&0
 	{
 		cat
-		while [ -p "$dir/requests" ] && echo gone; do sleep 1; done
-	} <&4 >"$dir/requests" 3<&- 7>&- &
-	trap 'rm -f -- "$dir/requests"; cd -- "$dir" && reply - [0-9]*; rm -rf -- "$dir"' EXIT
+		while [ -p requests ] && echo gone; do sleep 1; done
+	} <&4 >requests 3<&- 7>&- &
+	trap 'rm -f requests; reply - [0-9]*; cd /; rm -rf -- "$dir"' EXIT
 	trap exit TERM
 	while IFS= read -r line <&3; do
 		verb=${line%% *} rest=${line#* }
@@ -104,7 +108,7 @@ serve() {
 		gone) end_abandoned ;;
 		esac
 		# If a cleaner of old files has been here, termgate starts another.
-		[ -p "$dir/requests" ] && [ -f "$dir/sudo" ] && [ -f "$dir/askpass" ] || return
+		[ -p requests ] && [ -f sudo ] && [ -f askpass ] || return
 		[ -z "$gone" ] || [ -n "$tokens" ] || return
 	done
 }
