@@ -231,6 +231,7 @@ func TestAccount_FileToolsAsRoot(t *testing.T) {
 	withEachToolset(t, targettest.Account{Password: sudoPassword, Setup: rootsFiles}, v.serving(t, policy.Trusted, false), func(w *world) {
 		// An error would answer the guess.
 		w.want(w.do(action.Write{Path: "closed/conf", OldText: new("guess"), Sudo: true}), receipt.AwaitingApproval)
+		w.want(w.do(action.Write{Path: "closed/conf/below", Sudo: true}), receipt.AwaitingApproval)
 		r := w.do(action.Write{Path: "closed/conf", OldText: new("80"), Content: "81", Sudo: true})
 		if w.contains(w.request(r).Describe(), "sudo write_file", "privileged", "+listen 81;"); strings.Contains(fmt.Sprintf("%+v", r), "listen") {
 			w.Errorf("the agent is told %+v", r)

@@ -3,6 +3,8 @@ package action
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,13 +73,13 @@ func (w Write) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, err
 }
 
 // beforeAsking refuses a write that the account may not make, so that no one is
-// asked for it. Otherwise it calls examine.
+// asked for it. Otherwise it calls examine, which decides what else the agent may learn.
 func (at Site) beforeAsking(ctx context.Context, resolved string, examine func(context.Context, *shell.Files) error) error {
 	timeout := at.Inventory.Limits.Timeout
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, reason.TimedOut.Errorf("%s could not be read within %v", resolved, timeout))
 	defer cancel()
 	return at.explainFileError(at.useFiles(ctx, func(fsys *shell.Files) error {
-		if err := fsys.CheckWritable(ctx, resolved); err != nil {
+		if err := fsys.CheckWritable(ctx, resolved); errors.Is(err, fs.ErrPermission) || fsys.Err() != nil {
 			return err
 		}
 		return examine(ctx, fsys)

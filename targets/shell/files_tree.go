@@ -120,11 +120,11 @@ func (f *Files) Heads(ctx context.Context, dir string, names []string, size int)
 func randomSpellingOfDevNull() string {
 	var bits [64]byte
 	_, _ = rand.Read(bits[:]) // it never fails
-	path := "/dev/"
+	var middle strings.Builder
 	for _, b := range bits {
-		path += [2]string{"/", "./"}[b&1]
+		middle.WriteString([2]string{"/", "./"}[b&1])
 	}
-	return path + "null"
+	return "/dev/" + middle.String() + "null"
 }
 
 // dotted keeps names from passing for options, or "-" for standard input.

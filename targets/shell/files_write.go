@@ -101,7 +101,7 @@ func sendContent(ctx context.Context, l *link, content *io.LimitedReader) error 
 	buffer := append(make([]byte, 0, 256<<10), '\n')
 	for {
 		if _, err := stdin.Write(buffer); err != nil || content.N == 0 {
-			return nil //nolint:nilerr // see above
+			return nil
 		}
 		n, err := io.ReadFull(content, buffer[:min(int64(cap(buffer)), content.N)])
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
