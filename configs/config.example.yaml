@@ -52,6 +52,12 @@ rules:
   - {action: allow, command: "systemctl reload nginx", hosts: ["@web"]}
   - {action: deny, command: "git push *"}
 
+# People who approve under their own names; see docs/team.md.
+# operators:
+#   - {name: alice, token_sha256: "…"}
+#   - {name: bob, token_sha256: "…", hosts: ["@web"]}
+#   - {name: audit, token_sha256: "…", role: viewer}
+
 # HTTP callers, each with sessions and receipts of its own.
 # `termgate token --json` makes a token with its hash.
 clients:
@@ -60,6 +66,14 @@ clients:
     hosts: ["@web"] # without this key, every target
     mode: inspect
     elicitation: false
+    # owner: alice # who then cannot approve for it on a host with peer_approval: true
+
+# Where to announce a plan that waits.
+# notify:
+#   - {url: "https://hooks.slack.com/services/…", format: slack, events: [decision, failure]}
+
+# Single sign-on, with which an operator or a client may have a group in place of a token.
+# oidc: {issuer: "https://id.example.com", client_id: termgate-console, audience: termgate-api}
 
 # http:
 #   host: 127.0.0.1
@@ -91,3 +105,4 @@ limits:
   timeout: 30m # for a run that sets none
   max_timeout: 24h
   approval: 10m # how long a plan, and its approval, stay good
+  grant: 8h # the longest grant

@@ -122,7 +122,9 @@ func New(o Options) *Gateway {
 	})
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
 	g.runs.Go(g.trimArchive)
-	g.reviewApprovals()
+	if o.Role == Server { // its grants are older than its settings
+		g.reviewApprovals()
+	}
 	g.close = sync.OnceValue(g.shutDown)
 	return g
 }

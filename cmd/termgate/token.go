@@ -20,7 +20,7 @@ func newTokenCommand(term *ui.Terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Print a new random token",
-		Long: "Print a new random token, for AUTH_TOKEN, TERMGATE_OPERATOR_TOKEN or a listed client.\n" +
+		Long: "Print a new random token, for AUTH_TOKEN, TERMGATE_OPERATOR_TOKEN or a listed operator or client.\n" +
 			"With --json it comes with the token_sha256 that the configuration takes.",
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

@@ -100,7 +100,7 @@ func mayApprove(inv *inventory.Inventory, p Principal, m matter) error {
 	case p.Channel != Console || p.Entry == "":
 		why = "a listed operator must sign in to approve, in the console or with `termgate approve --url`"
 	case is(m.asker.Owner), is(asker.Person):
-		why = "someone else than the asker and its owner must approve"
+		why = "someone other than the asker and its owner must approve"
 	default:
 		return nil
 	}

@@ -35,7 +35,8 @@ type Need struct {
 // grantable reports whether the question comes from the mode, and is of a kind
 // that may be answered in advance.
 func (n Need) grantable() bool {
-	return n.Digest != "" && !n.AskedByRule && !slices.Contains(n.Effects, policy.Privileged) && !slices.Contains(n.Effects, policy.Destructive)
+	grave := n.UsesSudo || slices.Contains(n.Effects, policy.Privileged) || slices.Contains(n.Effects, policy.Destructive)
+	return n.Digest != "" && !n.AskedByRule && !grave
 }
 
 // coveredBy reports whether a grant answers for n.
@@ -187,15 +188,16 @@ func (a *Approvals) Review() error {
 	for _, q := range a.questions() {
 		q.Refresh()
 	}
-	if !a.Serves {
-		return nil // it knows neither a server's clients nor, for certain, its operators
+	list := a.Ledger.OwnGrants
+	if a.Serves {
+		list = a.Ledger.Grants
 	}
-	grants, err := a.Ledger.Grants()
+	grants, err := list()
 	for _, g := range grants {
 		var why error
-		if g.Served {
+		if g.Served || !a.Serves {
 			why = a.checkGrant(g)
-		} else if Channel(g.By.How) == Console {
+		} else if Channel(g.By.How) == Console { // another process's, of which only the giver is known here
 			why = a.stillHolds(g.By, matter{asker: g.Asker, hosts: g.Hosts()})
 		}
 		if why != nil {

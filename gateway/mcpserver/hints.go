@@ -31,7 +31,7 @@ func nextCall(r gateway.Result) string {
 	}
 	switch {
 	case r.Status == receipt.AwaitingApproval:
-		return "ask the user to run `termgate approve " + r.CallID + "`, then call terminal_execute"
+		return "tell the user: `termgate approve " + r.CallID + "`, or the console; then terminal_execute that id"
 	case r.Status == receipt.Planned:
 		return "it has not started: terminal_execute with " + id + " runs it"
 	case r.Status == receipt.Paused:

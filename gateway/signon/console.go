@@ -96,7 +96,7 @@ func (p *Provider) exchange(ctx context.Context, d *discovery, redirect string, 
 		return c, err
 	}
 	if info.Subject != id.Subject {
-		return c, errors.New("the provider's userinfo is of someone else than its ID token")
+		return c, errors.New("the provider's userinfo is of someone other than its ID token")
 	}
 	err = info.Claims(&c)
 	return c, err

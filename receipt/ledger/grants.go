@@ -62,6 +62,9 @@ func (t *tx) addGrant(g *Grant, owner string) error {
 // Grants returns the grants that hold now in any process, oldest first.
 func (l *Ledger) Grants() ([]Grant, error) { return l.grants("TRUE") }
 
+// OwnGrants returns those that end with this process.
+func (l *Ledger) OwnGrants() ([]Grant, error) { return l.grants("owner = ?", l.owner.name) }
+
 // GrantsOf returns the grants that hold now for a caller of this process.
 func (l *Ledger) GrantsOf(caller string) ([]Grant, error) {
 	return l.grants("caller = ? AND owner IN ('', ?)", caller, l.owner.name)
