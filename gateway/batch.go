@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"termgate/gateway/action"
 	"termgate/gateway/output"
 	"termgate/gateway/reason"
 	"termgate/gateway/sessions"
@@ -33,6 +34,7 @@ type batch struct {
 	masks      *output.Masks
 	stdin      recordedInput
 	typedInto  *run
+	adopted    bool // from an earlier process
 	needsTurn  bool
 	weight     int // the memory that its action holds
 	replyBytes int
@@ -49,16 +51,30 @@ type batch struct {
 	unfinished   int
 }
 
-func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
-	limits, summary := g.Inventory().Limits, request.Action.Summary()
-	b := &batch{
-		g: g, caller: caller, purpose: p, executed: p == executing, typedInto: request.typedInto,
+func (g *Gateway) emptyBatch(caller Caller, summary action.Summary, p purpose) *batch {
+	limits := g.Inventory().Limits
+	return &batch{
+		g: g, caller: caller, purpose: p, executed: p == executing,
 		masks:     g.secrets.Of(caller.Name).For(summary.Text, summary.Env, limits.CommandBytes),
 		needsTurn: summary.NeedsTurn, weight: summary.Weight, firstWait: limits.Wait,
-		replyBytes: min(limits.ReplyBytes, cmp.Or(request.ReplyBytes, limits.ReplyBytes)),
-		timeout:    cmp.Or(summary.Timeout, limits.Timeout),
-		sessions:   map[sessions.Key]*run{},
+		replyBytes: limits.ReplyBytes, timeout: cmp.Or(summary.Timeout, limits.Timeout),
+		sessions: map[sessions.Key]*run{},
 	}
+}
+
+func (b *batch) addRun(id string) *run {
+	r := &run{batch: b, id: id, output: b.g.spool.New(b.caller.Name), proceed: make(chan struct{}, 1), controls: make(chan control)}
+	r.cursor = r.output.Cursor()
+	r.ctx, r.cancel = context.WithCancelCause(b.g.ctx)
+	b.runs = append(b.runs, r)
+	b.unfinished++
+	return r
+}
+
+func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
+	summary := request.Action.Summary()
+	b := g.emptyBatch(caller, summary, p)
+	b.typedInto, b.replyBytes = request.typedInto, min(b.replyBytes, cmp.Or(request.ReplyBytes, b.replyBytes))
 	hosts, invalid := g.hostsOf(caller, request)
 	many := len(hosts) > 0
 	if !many {
@@ -72,20 +88,13 @@ func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
 	}
 	record.Intent = b.showIntent(request.Intent)
 	for _, host := range hosts {
-		r := &run{
-			batch: b, id: receipt.NewID(), output: g.spool.New(caller.Name),
-			proceed: make(chan struct{}, 1), controls: make(chan control),
-		}
-		r.cursor = r.output.Cursor()
-		r.ctx, r.cancel = context.WithCancelCause(g.ctx)
+		r := b.addRun(receipt.NewID())
 		r.openRecord(record, Place{host, request.User, request.Session})
 		d, err := g.Inventory().Find(caller, host, request.User)
 		r.destination, r.invalid = d, cmp.Or(invalid, err, sessions.CheckName(request.Session))
-		b.runs = append(b.runs, r)
 	}
 	b.id = cmp.Or(b.id, b.runs[0].id)
-	b.unfinished = len(b.runs)
-	b.permit = newPermit(summary, len(b.runs), limits.Approval)
+	b.permit = newPermit(summary, len(b.runs), g.Inventory().Limits.Approval)
 	return b
 }
 

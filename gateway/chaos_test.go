@@ -28,7 +28,7 @@ func TestChaos(t *testing.T) {
 		server := u.OpenSSH(t, "direct")
 		relay = u.Relay(t, "box", server)
 		return server
-	}, func(w *world, o *gateway.Options) { o.Workspace = w.server.Home })
+	}, func(w *world, o *gateway.Options) { o.Workspace, o.Role = w.server.Home, gateway.OneClient })
 	t.Log("seed", *seed)
 
 	var mu sync.Mutex

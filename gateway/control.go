@@ -33,7 +33,7 @@ func (g *Gateway) Control(ctx context.Context, caller Caller, id string, action 
 	if err := g.Inventory().MayAct(caller); err != nil {
 		return errorResult(err)
 	}
-	b, runs := g.batches.find(caller, id)
+	b, runs := g.find(caller, id)
 	if b == nil {
 		return g.recall(caller, id, false)
 	}
@@ -58,7 +58,7 @@ func (r *run) control(ctx context.Context, caller Caller, action Control) error 
 	b, self := r.batch, []*run{r}
 	if action == Cancel && r.look().state != over {
 		r.cancel(reason.Cancelled.Errorf("the caller %q cancelled it", caller.Name))
-		if !b.await(ctx, all(self, is(over))) {
+		if !b.await(ctx, func() bool { return r.state == over || r.endSent && r.linkDown != nil }) {
 			return context.Cause(ctx)
 		}
 		return nil
@@ -78,7 +78,7 @@ func (r *run) control(ctx context.Context, caller Caller, action Control) error 
 	case r.controls <- c:
 		return <-c.result
 	case <-r.ctx.Done():
-		b.await(ctx, all(self, is(over)))
+		b.awaitFor(ctx, linkGrace, all(self, is(over)))
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

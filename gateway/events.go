@@ -20,6 +20,7 @@ const (
 	EventPlan     EventType = "plan"     // judged; Decision says how
 	EventApproval EventType = "approval" // waits for a person, or was decided by one; Approval says which
 	EventStart    EventType = "start"    // started, paused or resumed; Status says which
+	EventLink     EventType = "link"     // a change's link went down or came back; Link says which
 	EventOutput   EventType = "output"
 	EventFinish   EventType = "finish" // its receipt is stored
 )
@@ -37,6 +38,7 @@ type Event struct {
 	Command    string          `json:"command,omitempty"` // the start of it, if it is long
 	Decision   string          `json:"decision,omitempty"`
 	Approval   approvals.State `json:"approval,omitempty"`
+	Link       string          `json:"link,omitempty"`
 	Status     receipt.Status  `json:"status,omitempty"`
 	ExitCode   *int            `json:"exit_code,omitempty"`
 	Reason     string          `json:"reason,omitempty"`

@@ -92,11 +92,12 @@ type Gateway struct {
 	recorder  *recorder
 	events    broker
 
-	ctx   context.Context
-	stop  context.CancelCauseFunc
-	admit sync.RWMutex // read-locked to add to runs, locked to stop
-	runs  sync.WaitGroup
-	close func() error
+	ctx      context.Context
+	stop     context.CancelCauseFunc
+	admit    sync.RWMutex // read-locked to add to runs, locked to stop
+	adopting sync.Mutex   // so that a run that the ledger gives to this process is found here
+	runs     sync.WaitGroup
+	close    func() error
 }
 
 // New returns a gateway, which owns the local target from now on.
@@ -122,8 +123,10 @@ func New(o Options) *Gateway {
 	})
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
 	g.runs.Go(g.trimArchive)
-	if o.Role == Server { // its grants are older than its settings
-		g.reviewApprovals()
+	g.adopt()
+	if o.Role == Server {
+		g.reviewApprovals() // its grants are older than its settings
+		g.runs.Go(g.adoptLoop)
 	}
 	g.close = sync.OnceValue(g.shutDown)
 	return g
@@ -135,8 +138,8 @@ func (g *Gateway) Inventory() *inventory.Inventory { return g.inventory.Load() }
 // Approvals returns where people answer.
 func (g *Gateway) Approvals() *approvals.Approvals { return g.approvals }
 
-// Close cancels all runs, writes their receipts, and ends all sessions. Further
-// calls return the same.
+// Close cancels all runs, writes their receipts, and ends all sessions. A server's
+// changes go on instead, as do adopted ones. Further calls return the same.
 func (g *Gateway) Close() error { return g.close() }
 
 func (g *Gateway) shutDown() error {

@@ -62,6 +62,7 @@ func (g *Gateway) Sessions(caller Caller) []SessionInfo {
 		info := SessionInfo{Info: session}
 		if _, runs := g.batches.find(caller, session.LastRun); runs != nil {
 			if s := runs[0].look(); s.state != over {
+				info.LinkDown = s.linkDown != nil
 				info.Run = &RunInfo{ID: session.LastRun, Command: output.Abridge(s.record.Command), Status: s.status(), TTY: s.keyboard != nil, StartedAt: s.record.StartedAt}
 			}
 		}

@@ -126,17 +126,23 @@ func (r *run) recordStart(ruling action.Ruling) error {
 }
 
 // needsReceipt is false for a plan that came to nothing by itself: no one
-// executed or cancelled it, and no person was asked.
+// executed or cancelled it, and no person was asked. A run that is handed over
+// gets its receipt from the next process.
 func (r *run) needsReceipt(err error) bool {
 	b := r.batch
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.purpose != previewing && (b.executed || b.asks || !errors.Is(err, errDiscarded) && !errors.Is(err, errShutdown))
+	return b.purpose != previewing && !errors.Is(err, errHandedOver) && (b.executed || b.asks || !errors.Is(err, errDiscarded) && !errors.Is(err, errShutdown))
 }
 
 // seal returns the receipt of a run that has ended, ready to be signed.
 func (r *run) seal(outcome action.Outcome) receipt.Receipt {
 	final, mask := r.record, r.batch.masks.Record()
+	if errors.Is(outcome.Err, errHandedOver) {
+		final.Status = receipt.Running
+		r.notify(errHandedOver.Error())
+		return final
+	}
 	if outcome.Text != "" {
 		r.batch.setCommand(&final, outcome.Text)
 	}
@@ -158,6 +164,12 @@ func (r *run) seal(outcome action.Outcome) receipt.Receipt {
 	// Where sudo wants no password, its command reads that, and may print it.
 	if r.batch.stdin.hasPassword && redact.HasMark(out.Text+errOut.Text) {
 		final.StdoutSHA256, final.StderrSHA256 = "", ""
+	}
+	if outcome.OutputMissing {
+		const missing = "the end of its output is missing: it came while termgate was not there to take it, and the target did not keep it"
+		final.StdoutSHA256, final.StderrSHA256, final.OutputTruncated = "", "", true
+		final.Reason = strings.TrimPrefix(final.Reason+"; "+missing, "; ")
+		r.notify(missing)
 	}
 	if !r.started {
 		return abridged(final)

@@ -58,7 +58,11 @@ func (b *batch) reply(caller Caller, runs []*run, e extent) Result {
 	if !b.many() || len(runs) < len(b.runs) {
 		return results[0]
 	}
-	return sumUp(b.id, results)
+	sum := sumUp(b.id, results)
+	if b.adopted {
+		sum.AddNotice("termgate was restarted, and these are only the hosts that were running then: the others have receipts with this call as their parent_id")
+	}
+	return sum
 }
 
 // flush puts what a terminal shows now into the output, and says how the run stands.
@@ -88,6 +92,8 @@ func (r *run) standing(own bool) Result {
 		result.DurationMS = time.Since(s.record.StartedAt).Milliseconds()
 	}
 	switch {
+	case s.linkDown != nil:
+		result.AddNotice(s.linkNotice(r.explain(s.linkDown)))
 	case s.state == asking:
 		result.Reason = s.plan.Reason
 		if b.g.Inventory().NeedsPeer(s.record.Host) {
@@ -99,6 +105,13 @@ func (r *run) standing(own bool) Result {
 		result.Reason = "approved by " + s.record.Approval.Who
 	}
 	return result
+}
+
+func (s snapshot) linkNotice(cause string) string {
+	if s.endSent {
+		return "the link is down, and the command will be ended as soon as it is back (" + cause + ")"
+	}
+	return linkIsDown + " (" + cause + ")"
 }
 
 // sumUp makes one result of those of many hosts. The call is an error only if
@@ -148,7 +161,7 @@ func sumUp(id string, results []Result) Result {
 func (g *Gateway) recall(caller Caller, id string, withOutput bool) Result {
 	signed, err := g.Receipt(caller, id)
 	if err != nil {
-		return errorResult(err)
+		return g.runningElsewhere(caller, id, err)
 	}
 	result := resultOf(signed.Receipt)
 	result.Notice = "it was over before this call, and this is from its receipt"
@@ -158,4 +171,26 @@ func (g *Gateway) recall(caller Caller, id string, withOutput bool) Result {
 		result.Notice = output.ErrReleased.Error()
 	}
 	return result
+}
+
+// runningElsewhere answers for a run that another process follows, or else with notFound.
+func (g *Gateway) runningElsewhere(caller Caller, id string, notFound error) Result {
+	draft, err := g.ledger.Running(id)
+	if err != nil || !g.Inventory().Sees(caller, draft.Caller, draft.Host) {
+		return errorResult(notFound)
+	}
+	draft.Status = receipt.Running
+	result := resultOf(draft)
+	result.Notice = "another termgate process follows this run, and only that one can show its output or end it; its result will be here once it is over"
+	return result
+}
+
+// find returns the batch that has an id, and the runs that the id stands for. It
+// may be one that has just lost its process.
+func (g *Gateway) find(caller Caller, id string) (*batch, []*run) {
+	if b, runs := g.batches.find(caller, id); b != nil {
+		return b, runs
+	}
+	g.adopt()
+	return g.batches.find(caller, id)
 }

@@ -94,7 +94,7 @@ func (g *Gateway) Execute(ctx context.Context, caller Caller, id string, wait Wa
 	if err := g.Inventory().MayAct(caller); err != nil {
 		return errorResult(err)
 	}
-	b, runs := g.batches.find(caller, id)
+	b, runs := g.find(caller, id)
 	if b == nil {
 		return g.recall(caller, id, true)
 	}

@@ -24,7 +24,8 @@ type run struct {
 	cursor *output.Cursor // how much of the output its caller has had
 
 	destination inventory.Destination
-	invalid     error // what is wrong with it, if that is known without its target
+	handover    *handover // set if it is protected; for its goroutine alone
+	invalid     error     // what is wrong with it, if that is known without its target
 
 	// If the policy asks: why, and the grant that answers, if there is one.
 	need  approvals.Need
@@ -59,6 +60,9 @@ func (r *run) perform(a action.Action) action.Outcome {
 	if refusal != nil {
 		return action.Outcome{Err: refusal}
 	}
+	if err := r.protect(a, &ruling); err != nil {
+		return action.Outcome{Err: err}
+	}
 	if err := r.recordStart(ruling); err != nil {
 		return action.Outcome{Err: err}
 	}
@@ -66,6 +70,7 @@ func (r *run) perform(a action.Action) action.Outcome {
 	if err != nil {
 		return action.Outcome{Err: err}
 	}
+	r.notify(started.Notice)
 	return r.supervise(started)
 }
 
@@ -90,11 +95,12 @@ func (r *run) acquireAndJudge(a action.Action, earlier *action.Ruling) (action.R
 	if b.purpose == previewing {
 		return ruling, nil
 	}
-	switch reset := lease.Reset(); {
+	change := !ruling.ReadOnly && (b.purpose == executing || earlier != nil)
+	switch reset := lease.Reset(change); {
 	case reset == nil:
 	case reason.Of(reset) != reason.SessionReset:
 		return ruling, reset
-	case !ruling.ReadOnly && (b.purpose == executing || earlier != nil):
+	case change:
 		return ruling, fmt.Errorf("%w; nothing was run, in case it counted on them: set up what it needs, and send it again", reset)
 	default:
 		r.notify(reset.Error())
@@ -184,12 +190,16 @@ func (r *run) finish(outcome action.Outcome) {
 	}
 	r.output.Close()
 	final := r.seal(outcome)
-	recorded := r.needsReceipt(outcome.Err)
+	recorded, stored := r.needsReceipt(outcome.Err), false
 	if recorded {
 		r.archiveOutput(&final)
-		if err := b.g.recorder.store(final, r.started); err != nil {
-			outcome.Notices = append(outcome.Notices, err.Error())
+		err := b.g.recorder.store(final, r.started)
+		if stored = err == nil; !stored {
+			r.notify(err.Error())
 		}
+	}
+	if outcome.Release != nil {
+		outcome.Release(stored)
 	}
 	r.release()
 	r.cancel(nil)
@@ -199,6 +209,6 @@ func (r *run) finish(outcome action.Outcome) {
 	}
 	b.leave(func() {
 		r.state, r.record, r.dir = over, final, b.masks.Place().String(outcome.Dir)
-		r.lease, r.keyboard, r.setback = nil, nil, nil
+		r.lease, r.keyboard, r.setback, r.linkDown = nil, nil, nil, nil
 	})
 }

@@ -218,7 +218,7 @@ func TestCallersAreKeptApart(t *testing.T) {
 }
 
 func TestShutdownCancelsAndRecords(t *testing.T) {
-	on(t, bothKinds, nil, func(w *world) {
+	on(t, bothKinds, func(o *gateway.Options) { o.Role = gateway.OneClient }, func(w *world) {
 		w.run("sleep 300 & echo $! > job")
 		waiting := w.want(w.run("sudo true"), receipt.AwaitingApproval)
 		running := w.start(action.Command{Line: "sh -c 'echo $$ > pid; echo ready; exec sleep 300'"}, "ready")

@@ -73,10 +73,10 @@ func TestARestartedServer(t *testing.T) {
 	r := w.start(action.Command{Line: "echo once >> count; echo ready; sleep 300"}, "ready")
 	w.server.Restart()
 	w.want(w.settle(r), receipt.Lost)
-	w.contains(w.prints("cat count", "once\n").Notice, "lost")
+	w.contains(w.prints("echo back", "back\n").Notice, "lost")
 }
 
-func TestABrokenLink(t *testing.T) {
+func TestAReadEndsWithItsLink(t *testing.T) {
 	for _, how := range []string{"cut", "silent"} {
 		t.Run(how, func(t *testing.T) {
 			var relay *targettest.Relay
@@ -87,10 +87,9 @@ func TestABrokenLink(t *testing.T) {
 			}, func(w *world, o *gateway.Options) {
 				o.Dialer = remote.NewDialer(remote.Options{Home: w.user.Home, DeadLinkTimeout: 4 * time.Second})
 			})
-			r := w.start(action.Command{Line: "echo once >> count; sh -c 'echo $$ > pid; echo ready; exec sleep 300'"}, "ready")
+			r := w.start(action.Command{Line: "echo ready; sleep 300"}, "ready")
 			if how == "cut" {
 				relay.Cut()
-				w.awaitEnd(w.pid("pid"))
 			} else {
 				relay.Silence()
 			}
@@ -98,7 +97,7 @@ func TestABrokenLink(t *testing.T) {
 				t.Error("the receipt does not say lost")
 			}
 			relay.Resume()
-			w.contains(w.prints("cat count", "once\n").Notice, "lost")
+			w.contains(w.prints("echo back", "back\n").Notice, "lost")
 		})
 	}
 }

@@ -33,6 +33,9 @@ type snapshot struct {
 	started bool  // its start is in the ledger
 	setback error // why its plan could not be executed last time
 
+	linkDown error // why a change cannot be reached
+	endSent  bool  // it has been told to end, or will be when its link is back
+
 	lease     *sessions.Lease
 	key       sessions.Key
 	sessionID string

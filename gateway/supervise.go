@@ -1,99 +1,171 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"termgate/gateway/action"
 	"termgate/gateway/reason"
 )
 
-// outputEventEvery is how long a run's new output waits to be published.
-const outputEventEvery = 100 * time.Millisecond
+const (
+	// outputEventEvery is how long a run's new output waits to be published.
+	outputEventEvery = 100 * time.Millisecond
+	// linkGrace is how long a change is waited for past its timeout, or at shutdown.
+	linkGrace = 5 * time.Second
+)
+
+// A supervisor is what a run's goroutine knows while its action is under way.
+type supervisor struct {
+	*run
+	action.Started
+	clock  *runClock
+	ending error // why it is to end, once that is so
+}
 
 // supervise watches over an action until it is over. All that is done to its
 // processes is done here, one thing at a time.
 func (r *run) supervise(p action.Started) action.Outcome {
-	r.batch.update(func() { r.state, r.keyboard, r.record.Confinement = running, p.Keyboard, p.Confinement })
-	clock := newRunClock(r.batch.timeout)
-	defer clock.pause()
+	s := r.newSupervisor(p)
+	defer s.clock.pause()
 	tick := time.NewTicker(outputEventEvery)
 	defer tick.Stop()
 	var published [2]int64
-	for {
+	var linkChanged, shutdown <-chan struct{}
+	var overdue <-chan time.Time
+	if p.Change != nil {
+		linkChanged, shutdown = p.Change.LinkChanged(), r.batch.g.ctx.Done()
+	}
+	for cancelled := r.ctx.Done(); ; {
 		select {
 		case <-p.Done():
-			outcome := p.Finish()
+			outcome := s.outcome()
 			r.output.Close()
 			r.publishOutput(&published)
 			return outcome
 		case <-tick.C:
 			r.publishOutput(&published)
 		case c := <-r.controls:
-			c.result <- r.obey(c.action, p, clock)
-		case <-clock.timer.C:
-			if !clock.endedInTime(p.Done()) {
-				p.Kill(reason.TimedOut.Errorf("it ran past its timeout of %v", r.batch.timeout))
+			c.result <- s.obey(c.action)
+		case <-s.clock.timer.C:
+			overdue = time.Tick(linkGrace)
+			if !s.clock.endedInTime(p.Done()) {
+				s.end(reason.TimedOut.Errorf("it ran past its timeout of %v", r.batch.timeout))
 			}
-		case <-r.ctx.Done():
-			p.Kill(context.Cause(r.ctx))
+		case <-cancelled:
+			cancelled = nil
+			s.end(context.Cause(r.ctx))
+		case <-linkChanged:
+			s.followLink()
+		case <-overdue:
+			if p.Change != nil && p.Change.LinkDown() != nil {
+				p.Change.Abandon()
+			}
+		case <-shutdown:
+			s.handOver()
 		}
 	}
 }
 
-func (r *run) obey(control Control, p action.Process, clock *runClock) error {
+func (r *run) newSupervisor(p action.Started) *supervisor {
+	s := &supervisor{run: r, Started: p, clock: newRunClock(r.batch.timeout)}
+	state := running
+	if r.batch.adopted {
+		s.clock = newRunClock(max(r.handover.timeLeft(), leastTimeLeft))
+		if !r.handover.PausedAt.IsZero() {
+			s.clock.pause()
+			state = paused
+		}
+	}
+	r.batch.update(func() { r.state, r.keyboard, r.record.Confinement = state, p.Keyboard, p.Confinement })
+	return s
+}
+
+// end ends the action. A change whose link is down is ended once that is back.
+func (s *supervisor) end(cause error) {
+	outlivesProcess := s.Change != nil && (s.batch.g.role == Server || s.batch.adopted)
+	if s.ending != nil || outlivesProcess && errors.Is(cause, errShutdown) {
+		return
+	}
+	s.ending = cause
+	s.clock.resume() // so that a host that stays away is given up
+	s.amendHandover(func(h *handover) { h.EndCode, h.EndReason = reason.Of(cause), s.explain(cause) })
+	s.Kill(cause)
+	s.batch.update(func() { s.endSent = true })
+}
+
+func (s *supervisor) followLink() {
+	down := s.Change.LinkDown()
+	s.noteLink(down)
+	if down == nil && s.ending != nil {
+		s.Kill(s.ending)
+	}
+}
+
+const (
+	linkIsDown = "the link is down; the command goes on, and termgate is reconnecting"
+	linkIsBack = "the link was down, and is back"
+)
+
+// noteLink tells the run's caller and watchers when its link goes down or comes back.
+func (r *run) noteLink(down error) {
+	wasDown := r.linkDown != nil
+	r.batch.update(func() { r.linkDown = down })
+	switch {
+	case down != nil && !wasDown:
+		r.publish(EventLink, func(e *Event) { e.Link, e.Reason = "down", linkIsDown })
+	case down == nil && wasDown:
+		r.notify(linkIsBack)
+		r.publish(EventLink, func(e *Event) { e.Link, e.Reason = "up", linkIsBack })
+	}
+}
+
+// handOver leaves a change to the next process, unless it ends with this one.
+func (s *supervisor) handOver() {
+	s.end(cmp.Or(context.Cause(s.ctx), errShutdown))
+	if s.ending != nil && s.Change.LinkDown() == nil {
+		select {
+		case <-s.Done():
+		case <-time.After(linkGrace):
+		}
+	}
+	s.Change.Abandon()
+}
+
+func (s *supervisor) outcome() action.Outcome {
+	outcome := s.Finish()
+	switch {
+	case !outcome.Abandoned:
+	case s.batch.g.ctx.Err() != nil:
+		outcome.Err = errHandedOver
+	default:
+		outcome.Err = unreachableTooLong(cmp.Or(s.linkDown, s.Change.LinkDown()))
+	}
+	return outcome
+}
+
+func unreachableTooLong(cause error) error {
+	return reason.LinkLost.Errorf("its host stayed out of reach past its timeout, so its outcome is unknown: check what it did before you send it again (%s)", cause.Error())
+}
+
+func (s *supervisor) obey(control Control) error {
 	if control == Pause {
-		if err := p.Pause(); err != nil {
+		if err := s.Pause(); err != nil {
 			return err
 		}
-		clock.pause()
-		r.setState(paused)
+		s.clock.pause()
+		s.amendHandover(func(h *handover) { h.PausedAt, h.Deadline = time.Now(), time.Now().Add(s.clock.left) })
+		s.setState(paused)
 	} else {
-		if err := p.Resume(); err != nil {
+		if err := s.Resume(); err != nil {
 			return err
 		}
-		clock.resume()
-		r.setState(running)
+		s.clock.resume()
+		s.amendHandover(func(h *handover) { h.PausedAt, h.Deadline = time.Time{}, s.clock.since.Add(s.clock.left) })
+		s.setState(running)
 	}
-	r.publish(EventStart, nil)
+	s.publish(EventStart, nil)
 	return nil
-}
-
-// A runClock is a timeout that does not count paused time.
-type runClock struct {
-	timer *time.Timer
-	left  time.Duration
-	since time.Time // zero while paused
-}
-
-func newRunClock(timeout time.Duration) *runClock {
-	return &runClock{time.NewTimer(timeout), timeout, time.Now()}
-}
-
-func (c *runClock) pause() {
-	if !c.since.IsZero() {
-		c.timer.Stop()
-		c.left, c.since = c.left-time.Since(c.since), time.Time{}
-	}
-}
-
-func (c *runClock) resume() {
-	if c.since.IsZero() {
-		c.timer.Reset(c.left)
-		c.since = time.Now()
-	}
-}
-
-// endedInTime is called when the time is up. If termgate was itself stopped or
-// starved, the news of the run's end may be waiting to be read, so the later it
-// has noticed, the longer it waits for that.
-func (c *runClock) endedInTime(done <-chan struct{}) bool {
-	const least, most = 50 * time.Millisecond, 2 * time.Second
-	late := time.Since(c.since) - c.left
-	select {
-	case <-done:
-		return true
-	case <-time.After(min(least+4*late, most)):
-		return false
-	}
 }

@@ -5,9 +5,14 @@ package targets
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 )
+
+// ErrLogin is matched by the error of a target that was reached, and did not let
+// the account in. Trying again soon does not help.
+var ErrLogin = errors.New("the login failed")
 
 // A Target is one account on one machine. It is safe for concurrent use. A
 // target that loses its connection makes a new one on the next call.
@@ -55,6 +60,8 @@ type Process struct {
 	Stdin  io.WriteCloser // on a terminal, its keyboard
 	Stdout io.Reader
 	Stderr io.Reader // nil on a terminal
+	// HostKey is the fingerprint of the machine that it runs on, or empty for this one.
+	HostKey string
 	// Confinement names what the kernel enforces on the process, or is empty.
 	Confinement string
 	// Outdated is set on a confined process. It reports whether files that the

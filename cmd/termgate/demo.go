@@ -33,7 +33,7 @@ func newDemoCommand(term *ui.Terminal) *cobra.Command {
 					_, err := localDesk(a.ledger).Decide(id, approvals.Answer{Approve: true})
 					return err
 				}
-				tour := demo.Tour{Gateway: a.gateway, Ledger: a.ledger, Out: term.Out, Approve: approve}
+				tour := demo.Tour{Gateway: a.gateway, Ledger: a.ledger, Out: term.Out, Approve: approve, CutLinks: sandbox.CutLinks}
 				return tour.Run(ctx)
 			})
 		},

@@ -31,14 +31,18 @@ func must(t testing.TB, err error) {
 
 // An account is a scratch home and workspace in which to start termgate.
 type account struct {
-	t               *testing.T
+	t               testing.TB
 	home, workspace string
 	env             []string
 }
 
 func newAccount(t *testing.T, env ...string) *account {
 	t.Parallel()
-	a := &account{t: t, home: t.TempDir(), workspace: t.TempDir()}
+	return accountAt(t, t.TempDir(), env...)
+}
+
+func accountAt(t testing.TB, home string, env ...string) *account {
+	a := &account{t: t, home: home, workspace: t.TempDir()}
 	a.env = append([]string{quickExit, "HOME=" + a.home, "PATH=" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(), "APPROVAL_MODE=trusted"}, env...)
 	return a
 }
@@ -81,7 +85,7 @@ func (a *account) receipts() []receipt.Receipt {
 	return all
 }
 
-func exitCodeOf(t *testing.T, cmd *exec.Cmd) int {
+func exitCodeOf(t testing.TB, cmd *exec.Cmd) int {
 	t.Helper()
 	if err := cmd.Wait(); !errors.As(err, new(*exec.ExitError)) {
 		must(t, err)
@@ -107,7 +111,7 @@ func (s *transcript) String() string {
 	return s.text.String()
 }
 
-func (s *transcript) await(t *testing.T, text string) {
+func (s *transcript) await(t testing.TB, text string) {
 	t.Helper()
 	targettest.Await(t, text, func() bool { return strings.Contains(s.String(), text) })
 }

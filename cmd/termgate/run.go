@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -196,10 +197,32 @@ func askHere(ctx context.Context, term *ui.Terminal, at desk, plan ledger.Reques
 
 // finish runs a command to its end. An interruption closes the gateway, which
 // cancels the run; the wait outlasts that, to learn how it ended.
-func (a *app) finish(ctx context.Context, request gateway.Request, wait gateway.Wait) gateway.Result {
+func (a *app) finish(ctx context.Context, term *ui.Terminal, request gateway.Request, wait gateway.Wait) gateway.Result {
+	defer a.reportLinks(term)()
 	result := a.gateway.Run(context.WithoutCancel(ctx), commandLine(), request, wait)
 	nameTimeoutFlag(&result)
 	return result
+}
+
+// reportLinks says when the link to a host goes down or comes back, until stop is called.
+func (a *app) reportLinks(term *ui.Terminal) (stop func()) {
+	news := make(chan gateway.Event, 1024)
+	unsubscribe := a.gateway.Subscribe(commandLine(), func(e gateway.Event) {
+		if e.Type == gateway.EventLink && len(news) < cap(news)/2 { // a run must not wait for the terminal
+			news <- e
+		}
+	})
+	var printing sync.WaitGroup
+	printing.Go(func() {
+		for e := range news {
+			term.Err.Styledf(ui.Yellow, "termgate: %s: %s\n", e.Host, e.Reason)
+		}
+	})
+	return func() {
+		unsubscribe()
+		close(news)
+		printing.Wait()
+	}
 }
 
 // nameTimeoutFlag says how to give a command more time.
@@ -215,7 +238,7 @@ func nameTimeoutFlag(result *gateway.Result) {
 func runStreamed(ctx context.Context, term *ui.Terminal, a *app, flags *commandFlags, command action.Command) error {
 	stdout, stderr := term.Out.Relay(redact.Visible), term.Err.Relay(redact.Visible)
 	command.Stdout, command.Stderr = stdout, stderr
-	result := a.finish(ctx, flags.request(command), a.patiently(term))
+	result := a.finish(ctx, term, flags.request(command), a.patiently(term))
 	if err := errors.Join(stdout.Close(), stderr.Close(), term.Out.Err()); errors.Is(err, syscall.EPIPE) {
 		return exitCode(128 + syscall.SIGPIPE) // as quiet as any program before `| head`
 	} else if err != nil {
@@ -233,7 +256,7 @@ func runStreamed(ctx context.Context, term *ui.Terminal, a *app, flags *commandF
 func runGathered(ctx context.Context, term *ui.Terminal, a *app, request gateway.Request) error {
 	wait := a.patiently(term)
 	wait.Progress = term.Progress
-	result := a.finish(ctx, request, wait)
+	result := a.finish(ctx, term, request, wait)
 	term.EndProgress()
 	if err := term.Report(result, func() { ui.ShowGroups(term.Out, term.Err, result) }); err != nil {
 		return err

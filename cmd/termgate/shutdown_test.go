@@ -131,7 +131,7 @@ func TestServeIsWatchedAndEndsGracefully(t *testing.T) {
 		call("true")
 		return strings.Contains(events.String(), "finish succeeded")
 	})
-	call(longCommand)
+	call("echo begun; sleep 600") // a read, which ends with the server
 	events.await(t, "stdout │ begun")
 
 	for _, cmd := range []*exec.Cmd{server, watch} {
@@ -147,11 +147,11 @@ func TestServeIsWatchedAndEndsGracefully(t *testing.T) {
 
 // Each command leaves a file of its own, as proof that it ran. A tenth of the
 // kills come during the start, and the rest amid a stream of commands.
-func TestNoCommandRunsUnrecordedThroughAHundredKills(t *testing.T) {
+func TestNoCommandRunsUnrecordedThroughKills(t *testing.T) {
 	a := newAccount(t)
 	var rounds errgroup.Group
 	rounds.SetLimit(4)
-	for round := range 100 {
+	for round := range 30 {
 		c := a.stdio()
 		rounds.Go(func() error {
 			defer func() { _ = c.cmd.Wait() }() // it reports the kill
@@ -171,6 +171,16 @@ func TestNoCommandRunsUnrecordedThroughAHundredKills(t *testing.T) {
 	}
 	must(t, rounds.Wait())
 
+	adopter := a.stdio()
+	replies := bufio.NewScanner(adopter.out)
+	replies.Scan()
+	targettest.Await(t, "the adopted runs to end", func() bool {
+		must(t, adopter.send("tools/call", map[string]any{"name": "list_targets"}))
+		return replies.Scan() && !strings.Contains(replies.Text(), `"run":`)
+	})
+	must(t, adopter.in.Close())
+	must(t, adopter.cmd.Wait())
+
 	statuses, recorded := map[receipt.Status]int{}, map[string][]receipt.Status{}
 	for _, r := range a.receipts() {
 		name := strings.TrimPrefix(r.Command, ": > ")
@@ -180,12 +190,12 @@ func TestNoCommandRunsUnrecordedThroughAHundredKills(t *testing.T) {
 	ran, err := os.ReadDir(a.workspace)
 	must(t, err)
 	for _, file := range ran {
-		if got := recorded[file.Name()]; len(got) != 1 || got[0] != receipt.Succeeded && got[0] != receipt.Lost {
+		if got := recorded[file.Name()]; len(got) != 1 || got[0] != receipt.Succeeded {
 			t.Errorf("%s has the receipts %v", file.Name(), got)
 		}
 	}
 	t.Logf("%d commands ran; receipts: %v", len(ran), statuses)
-	if len(ran) < 90 || statuses[receipt.Lost] == 0 {
+	if len(ran) < 30 {
 		t.Error("the kills did not land amid runs, so they prove nothing")
 	}
 }

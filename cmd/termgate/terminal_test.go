@@ -15,7 +15,7 @@ import (
 // A terminal is termgate as a person runs it.
 type terminal struct {
 	transcript
-	t        *testing.T
+	t        testing.TB
 	cmd      *exec.Cmd
 	keyboard *os.File
 	drained  chan struct{}

@@ -46,6 +46,10 @@ type Started struct {
 	Process
 	// Keyboard types into it, if it is a command with a terminal.
 	Keyboard *Keyboard
+	// Notice is what its caller should know from the start.
+	Notice string
+	// Change is set if it outlives its link and termgate.
+	Change *Change
 	// Confinement names what the kernel enforces on it, or is empty.
 	Confinement string
 }
@@ -57,7 +61,8 @@ type Process interface {
 	Pause() error
 	Resume() error
 	// Kill ends the work within seconds, whatever it waits for. Done is closed when
-	// it returns.
+	// it returns, except for a [Change]: if its link is down, Kill must be called
+	// again once that is back.
 	Kill(cause error)
 	Finish() Outcome
 }
@@ -77,6 +82,14 @@ type Outcome struct {
 	// Text, if set, replaces what the receipt says was asked.
 	Text    string
 	Notices []string
+
+	// OutputMissing means that the output has not all arrived.
+	OutputMissing bool
+	// Abandoned means that a change was followed no further, and may still run.
+	Abandoned bool
+	// Release, if set, must be called before the session's next run. If the receipt
+	// is stored, it removes what the target has kept.
+	Release func(stored bool)
 }
 
 // Code returns the outcome's reason code, or none if it succeeded.

@@ -95,6 +95,10 @@ func (c Command) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, e
 	}
 	if earlier != nil {
 		facts.Dir = earlier.Dir
+		// A link that has died unnoticed must show now, before the approval is used up.
+		if _, err := look(policy.Query{Paths: []string{facts.Dir}}); err != nil {
+			return Ruling{}, err
+		}
 	} else if c.Dir != "" {
 		facts.Dir = path.Clean(absolute(c.Dir, facts))
 	}
@@ -189,7 +193,7 @@ func (c Command) Start(ctx context.Context, at Site, ruling Ruling) (Started, er
 		Stdout: p.tee(&at.Output.Stdout, c.Stdout), Stderr: p.tee(&at.Output.Stderr, c.Stderr),
 		Sudo:  at.sudo(ruling.UsesSudo),
 		Inert: ruling.Inert, Foreground: ruling.Foreground, Defines: ruling.Defines,
-		Terminal: c.TTY, Unconfined: leavesConfinement(ruling.Decision, at),
+		Terminal: c.TTY, Unconfined: leavesConfinement(ruling.Decision, at), Handle: ruling.Handle,
 	})
 	if errors.Is(err, shell.ErrLost) {
 		err = reason.Unreachable.Wrap(err)
@@ -198,6 +202,11 @@ func (c Command) Start(ctx context.Context, at Site, ruling Ruling) (Started, er
 		return Started{}, fmt.Errorf("nothing was run: %w", err)
 	}
 	started := Started{Process: p, Confinement: p.run.Confinement}
+	if p.run.Protected() {
+		started.Change = p.run
+	} else if c.isChange(ruling) {
+		started.Notice = "this change is unprotected, and ends if the link or termgate does: on its target " + shell.ErrUnprotected.Error()
+	}
 	if terminal := p.run.Terminal; terminal != nil {
 		started.Keyboard = &Keyboard{terminal: terminal, at: at, program: c.Line, into: ruling, done: p.run.Done()}
 	}

@@ -17,13 +17,14 @@ import (
 // A commandProcess is a command that is with the shell. Its calls to the target
 // have no context: they follow the end of the run's, and the shell bounds them.
 type commandProcess struct {
-	run    *shell.Run
-	at     Site
-	dir    string
-	inert  bool
-	notice string      // the policy's
-	copies []io.Closer // masked copies of the output, which hold some back until closed
-	killed *Outcome
+	run     *shell.Run
+	at      Site // zero if it was adopted
+	dir     string
+	inert   bool
+	notice  string      // the policy's
+	copies  []io.Closer // masked copies of the output, which hold some back until closed
+	killed  *Outcome
+	pending error // why it was to be killed when its link was down
 }
 
 // tee returns a writer for a stream that also copies it, masked, to also.
@@ -61,6 +62,12 @@ func (p *commandProcess) Kill(cause error) {
 	default:
 	}
 	signal, err := p.run.Kill(context.Background())
+	if errors.Is(err, shell.ErrLinkDown) {
+		p.pending = cause
+		return
+	} else if errors.Is(err, shell.ErrEnded) {
+		return
+	}
 	p.killed = &Outcome{Err: cause}
 	if signal != "" {
 		p.killed.Signal = "SIG" + signal
@@ -75,11 +82,21 @@ func (p *commandProcess) Finish() Outcome {
 	for _, masked := range p.copies {
 		_ = masked.Close() // the writer behind it has dealt with any failure
 	}
+	outcome := p.outcomeOf(end)
+	outcome.OutputMissing = end.OutputMissing
+	if p.run.Protected() {
+		outcome.Release = p.run.Release
+	}
+	if p.pending != nil && outcome.ExitCode != nil {
+		outcome.Notices = append(outcome.Notices, "it had ended by itself when the link came back")
+	}
+	if p.at.Lease == nil {
+		return outcome
+	}
 	state := p.at.Shell.State()
 	if !p.inert {
 		p.at.Masks.Learn(state.Vars)
 	}
-	outcome := p.outcomeOf(end)
 	outcome.Dir = state.Dir
 	if end.NewShell {
 		outcome.Notices = append(outcome.Notices, "the shell ended with this run; the next command has the earlier directory and exported variables, but no functions or other variables")
@@ -101,9 +118,16 @@ func (p *commandProcess) outcomeOf(end shell.Outcome) Outcome {
 	switch {
 	case p.killed != nil:
 		return *p.killed
+	case p.pending != nil && end.Err == nil && signals[end.Code-128] == "SIGKILL": // the kill got through, but not its answer
+		return Outcome{Err: p.pending}
+	case errors.Is(end.Err, shell.ErrAbandoned):
+		return Outcome{Abandoned: true}
+	case errors.Is(end.Err, shell.ErrTimedOut):
+		return Outcome{Err: reason.TimedOut.Wrap(end.Err)}
+	case errors.Is(end.Err, shell.ErrNotArrived):
+		return Outcome{Err: reason.Unreachable.Errorf("nothing was run, because %w: send it again", end.Err)}
 	case errors.Is(end.Err, shell.ErrLost):
-		return Outcome{Err: reason.LinkLost.Errorf("the connection or the shell was lost after the command was sent, so it may have run in part or may still run: " +
-			"check what it did before you send it again")}
+		return Outcome{Err: reason.LinkLost.Errorf("after the command was sent %w; it may have run in part or may still run: check what it did before you send it again", end.Err)}
 	case errors.Is(end.Err, shell.ErrNoDir):
 		return Outcome{Err: invalid("nothing was run, because the directory %s does not exist or cannot be entered: pass another as cwd", p.dir)}
 	case errors.Is(end.Err, shell.ErrNotStarted):

@@ -57,7 +57,7 @@ func (c Copy) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, erro
 		}
 	}
 	if !path.IsAbs(c.From) {
-		if err := source.Reset(); err != nil {
+		if err := source.Reset(true); err != nil {
 			return write, fmt.Errorf("on %s, %w; nothing was copied: send it again", source.Destination.Name, err)
 		}
 	}

@@ -22,6 +22,9 @@ type Ruling struct {
 	// Source is another session, in which it reads what needs approval.
 	Source *sessions.Key
 
+	// Handle is set by [Protect].
+	Handle *shell.Handle
+
 	shell     *shell.Session // whose state a command's StateDigest is of
 	paths     []policy.Entry // where the paths of a file tool lead
 	sourceDir string         // of a copy

@@ -115,6 +115,7 @@ func (s *Server) runTools() []tool {
 		name: "execute_command",
 		description: "Run a shell command on this machine or an SSH host. A session keeps its directory, variables and functions between calls. " +
 			"Returns exit_code, stdout and stderr. A command that outlasts wait_seconds goes on, with status running: follow it with read_terminal_output. " +
+			"A change also goes on if its link is down or termgate restarts, as notice then says: never send it again, follow its id. " +
 			"With status awaiting_approval, tell the user, then call terminal_execute.",
 		parameters: append(slices.Clip(commandParameters), wait.described("How long to wait; default 25. Some clients cancel a call after 60")), executes: true, ordered: true,
 		run: s.running(arguments.asCommand),

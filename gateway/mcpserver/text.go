@@ -126,6 +126,9 @@ func targetList(targets []gateway.TargetInfo, sessions []gateway.SessionInfo) *m
 	}
 	for _, s := range sessions {
 		t.line("session ", s.Name, "host ", s.Host, "user ", s.User, "cwd ", s.Cwd)
+		if s.LinkDown {
+			t.line("  ", "its link is down")
+		}
 		if s.Run != nil {
 			t.line("  ", string(s.Run.Status), "id ", s.Run.ID, "command ", strconv.Quote(s.Run.Command))
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"termgate/gateway/reason"
 	"termgate/receipt/redact"
@@ -130,6 +131,16 @@ func (s *Secrets) For(text string, env map[string]string, limit int) *Masks {
 
 // Weight is about the memory that the request's text takes, here and in its record.
 func (m *Masks) Weight() int { return 2 * len(m.mentions) }
+
+// HasValues reports whether the output is masked by values of the caller's, or
+// will be once the request has set them.
+func (m *Masks) HasValues() bool {
+	words := strings.FieldsFunc(m.mentions, func(r rune) bool { return r != '_' && r != '=' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return len(m.current().variables) > 0 || slices.ContainsFunc(words, func(word string) bool {
+		name, _, assigns := strings.Cut(word, "=")
+		return assigns && redact.SecretName(name)
+	})
+}
 
 // Plan masks what an approver is shown.
 func (m *Masks) Plan() redact.Masker { return m.atRequest.all }

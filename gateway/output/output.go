@@ -16,10 +16,11 @@ var StreamNames = [2]string{"stdout", "stderr"}
 type Output struct {
 	Stdout, Stderr Stream
 
-	spool  *Spool
-	caller string
-	mu     sync.Mutex
-	closed bool
+	spool    *Spool
+	caller   string
+	mu       sync.Mutex
+	closed   bool
+	withheld bool
 }
 
 // New returns an empty Output, whose room counts against a caller's.
@@ -31,6 +32,14 @@ func (s *Spool) New(caller string) *Output {
 
 // Streams returns stdout and stderr, in that order.
 func (o *Output) Streams() [2]*Stream { return [2]*Stream{&o.Stdout, &o.Stderr} }
+
+// Withhold has the output counted and hashed, and none of it kept.
+func (o *Output) Withhold() {
+	o.DropEnds()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.withheld = true
+}
 
 // Close ends the writing. What was held back as a possible start of a secret
 // can be read from now on.

@@ -42,6 +42,10 @@ func (s *Stream) Write(p []byte) (int, error) {
 		s.hash = sha256.New()
 	}
 	s.hash.Write(p)
+	if o.withheld {
+		s.size += int64(len(p))
+		return len(p), nil
+	}
 	rest := p
 	// The tail must hold a reply's worth, with the context that masking needs.
 	tailSize := o.spool.limits.Read + 2*redact.Context

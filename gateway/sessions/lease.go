@@ -33,10 +33,11 @@ type Lease struct {
 	SessionID string
 	Shell     *shell.Session
 
-	m        *Manager
-	ticket   *ticket // nil if the session is shared
-	session  *session
-	released chan struct{}
+	m          *Manager
+	ticket     *ticket // nil if the session is shared
+	session    *session
+	connection *connection // of an adopted run, which has no session
+	released   chan struct{}
 }
 
 // Enqueue returns a lease for each request, to be acquired and released. Those
@@ -130,6 +131,7 @@ func (l *Lease) Release() {
 		defer m.queue.remove(l.ticket)
 	}
 	if s == nil {
+		m.releaseAdopted(l)
 		return
 	}
 	m.note(s)

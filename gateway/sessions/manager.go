@@ -25,8 +25,10 @@ import (
 const DefaultName = "default"
 
 const (
-	maxName     = 128
-	maxOpening  = 32
+	maxName    = 128
+	maxOpening = 32
+	// closeWait bounds the wait for a session to end: a change whose link is down ends later.
+	closeWait   = 8 * time.Second
 	expireEvery = 500 * time.Millisecond
 )
 
@@ -61,7 +63,7 @@ type Key struct{ Caller, Host, User, Name string }
 // A Manager holds the sessions of all callers. It is safe for concurrent use.
 type Manager struct {
 	options      Options
-	queue        queue
+	queue        *queue
 	openingSlots chan struct{}
 
 	ctx  context.Context
@@ -71,6 +73,7 @@ type Manager struct {
 	mu          sync.Mutex
 	connections map[targets.Address]*connection
 	sessions    map[Key]*session
+	adopted     map[*Lease]Info
 	counts      map[string]int           // of sessions, by caller
 	resets      map[string]map[Key]reset // by caller
 }
@@ -81,6 +84,8 @@ func New(options Options) *Manager {
 	local.refs++ // it stays until Close
 	m := &Manager{
 		options:      options,
+		queue:        newQueue(),
+		adopted:      map[*Lease]Info{},
 		openingSlots: make(chan struct{}, maxOpening),
 		connections:  map[targets.Address]*connection{local.address: local},
 		sessions:     map[Key]*session{},
@@ -171,7 +176,7 @@ func (m *Manager) expire() (inUse []*session) {
 		if len(s.leases) > 0 {
 			inUse = append(inUse, s)
 		} else if s.shell != nil && time.Since(s.lastUsed) >= idle {
-			m.addReset(s, fmt.Sprintf("the earlier session expired after %v idle", idle))
+			m.addReset(s.key, reset{cause: fmt.Sprintf("the earlier session expired after %v idle", idle), lastRun: s.lastRun})
 			m.end(s, nil)
 		}
 	}
@@ -201,6 +206,11 @@ func (m *Manager) List(shows func(Key) bool) []Info {
 			infos = append(infos, Info{s.id, key.Caller, key.Host, key.User, key.Name, s.shell.State().Dir, s.lastUsed, !s.linked(), s.lastRun})
 		}
 	}
+	for l, info := range m.adopted {
+		if shows(l.Key) {
+			infos = append(infos, info)
+		}
+	}
 	m.mu.Unlock()
 	slices.SortFunc(infos, func(a, b Info) int {
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Name, b.Name), cmp.Compare(a.User, b.User))
@@ -212,26 +222,38 @@ func (m *Manager) List(shows func(Key) bool) []Info {
 // that is not its own caller's doing, the next call there is told.
 func (m *Manager) CloseSession(by inventory.Caller, key Key) error {
 	own := by.Name == key.Caller
+	var ending []<-chan struct{}
 	m.mu.Lock()
-	s := m.sessions[key]
 	_, wasReset := m.resets[key.Caller][key]
+	if s := m.sessions[key]; s != nil {
+		m.addReset(key, reset{cause: "the operator closed the earlier session", lastRun: s.lastRun})
+		ending = append(ending, m.end(s, errClosed))
+	}
+	for l := range m.adopted {
+		if l.Key == key {
+			l.Cancel(errClosed)
+			ending = append(ending, l.released)
+		}
+	}
 	if own {
 		delete(m.resets[key.Caller], key)
-	} else if s != nil {
-		m.addReset(s, "the operator closed the earlier session")
-	}
-	var ended <-chan struct{}
-	if s != nil {
-		ended = m.end(s, errClosed)
 	}
 	m.mu.Unlock()
 
-	if s != nil {
-		<-ended
-	} else if abandoned, err := m.abandoned(key); err != nil {
-		return err
-	} else if !wasReset && !abandoned {
-		return reason.NotFound.Errorf("there is no session %q on %s: list_targets shows the open ones", key.Name, key.Host)
+	if len(ending) == 0 && !wasReset {
+		if abandoned, err := m.abandoned(key); err != nil {
+			return err
+		} else if !abandoned {
+			return reason.NotFound.Errorf("there is no session %q on %s: list_targets shows the open ones", key.Name, key.Host)
+		}
+	}
+	ctx, cancel := context.WithTimeout(m.ctx, closeWait)
+	defer cancel()
+	for _, ended := range ending {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
 	}
 	if own {
 		m.forget(key)
@@ -245,8 +267,13 @@ func (m *Manager) EndAll(of func(inventory.Caller) bool, cause error) {
 	defer m.mu.Unlock()
 	for _, s := range m.sessions {
 		if of(s.openedBy.Caller) {
-			m.addReset(s, "its caller was removed from the configuration, which ended the earlier session")
+			m.addReset(s.key, reset{cause: "its caller was removed from the configuration, which ended the earlier session", lastRun: s.lastRun})
 			m.end(s, cause)
+		}
+	}
+	for l := range m.adopted {
+		if of(l.Caller) {
+			l.Cancel(cause)
 		}
 	}
 }

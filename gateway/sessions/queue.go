@@ -15,6 +15,8 @@ type queue struct {
 	waiting map[place][]*ticket
 }
 
+func newQueue() *queue { return &queue{waiting: map[place][]*ticket{}} }
+
 // A place is a session's key without the account. That may come from the ssh
 // config, which takes a while to read, and a command has its position at once.
 type place struct{ caller, host, name string }
@@ -48,12 +50,18 @@ func newTicket(p place, runID string) *ticket {
 func (q *queue) add(tickets ...*ticket) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.waiting == nil {
-		q.waiting = map[place][]*ticket{}
-	}
 	for _, t := range tickets {
 		q.waiting[t.place] = append(q.waiting[t.place], t)
 	}
+}
+
+// occupy gives the turn to a run that is under way already, and that no one waits for.
+func (q *queue) occupy(t *ticket, user string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t.user, t.state, t.detached = user, holding, true
+	q.waiting[t.place] = slices.Insert(q.waiting[t.place], 0, t)
+	q.advance(t.place)
 }
 
 // resolve says which account's session t waits for.

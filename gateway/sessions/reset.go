@@ -16,34 +16,38 @@ import (
 const maxResets = 4096
 
 type reset struct {
-	cause   string
-	lastRun string
+	cause       string
+	lastRun     string
+	untilChange bool // a read does not use it up
 }
 
 // addReset remembers why a session is ending. m.mu is held.
-func (m *Manager) addReset(s *session, cause string) {
-	resets := m.resets[s.key.Caller]
+func (m *Manager) addReset(key Key, r reset) {
+	resets := m.resets[key.Caller]
 	if resets == nil {
 		resets = map[Key]reset{}
-		m.resets[s.key.Caller] = resets
+		m.resets[key.Caller] = resets
 	}
-	for key := range resets {
+	for other := range resets {
 		if len(resets) < maxResets {
 			break
 		}
-		delete(resets, key)
+		delete(resets, other)
 	}
-	resets[s.key] = reset{cause, s.lastRun}
+	resets[key] = r
 }
 
 // Reset says, once, how the session before this one ended, if its caller did not
 // end it. A change must be refused with that, and a read must pass it on. Any
 // other error than [reason.SessionReset] means that it is not known.
-func (l *Lease) Reset() error {
+func (l *Lease) Reset(change bool) error {
 	m, s := l.m, l.session
 	m.mu.Lock()
-	cause := m.resets[s.key.Caller][s.key].cause
-	delete(m.resets[s.key.Caller], s.key)
+	earlier := m.resets[s.key.Caller][s.key]
+	cause, used := earlier.cause, change || !earlier.untilChange
+	if used {
+		delete(m.resets[s.key.Caller], s.key)
+	}
 	checked := s.checked
 	m.mu.Unlock()
 	if cause == "" && !checked {
@@ -61,8 +65,10 @@ func (l *Lease) Reset() error {
 	if cause == "" {
 		return nil
 	}
-	m.forget(s.key)
-	return reason.SessionReset.Errorf("%s, and this is a new one in %s without its variables", cause, l.Shell.State().Dir)
+	if used {
+		m.forget(s.key)
+	}
+	return reason.SessionReset.Errorf("%s: this is a new one in %s, without its directory and variables", cause, l.Shell.State().Dir)
 }
 
 func (m *Manager) ledgerKey(key Key) ledger.Session {
@@ -83,23 +89,30 @@ func (m *Manager) abandoned(key Key) (bool, error) {
 
 // note keeps the ledger's note of a session fresh, if it has state to lose.
 func (m *Manager) note(s *session) {
-	idle := m.options.Inventory().Limits.SessionIdle
-	slack := idle / 100 // spares most calls the write
 	m.mu.Lock()
 	s.hasState = s.hasState || s.shell != nil && s.shell.State().Dir != s.firstDir
-	due := m.options.Scope != "" && s.hasState && time.Since(s.notedAt) >= slack
+	due := s.hasState && time.Since(s.notedAt) >= m.noteSlack()
 	m.mu.Unlock()
-	if !due {
-		return
-	}
 	now := time.Now()
-	if err := m.options.Ledger.NoteSession(m.ledgerKey(s.key), now.Add(idle+slack)); err != nil {
-		m.options.Log.Warn("noting a session", "error", err)
-		return
+	if due && m.noteKey(s.key) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		s.notedAt = now
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	s.notedAt = now
+}
+
+// noteSlack is how stale a note may get, which spares most calls the write.
+func (m *Manager) noteSlack() time.Duration { return m.options.Inventory().Limits.SessionIdle / 100 }
+
+func (m *Manager) noteKey(key Key) (noted bool) {
+	if m.options.Scope == "" {
+		return true
+	}
+	err := m.options.Ledger.NoteSession(m.ledgerKey(key), time.Now().Add(m.options.Inventory().Limits.SessionIdle+m.noteSlack()))
+	if err != nil {
+		m.options.Log.Warn("noting a session", "error", err)
+	}
+	return err == nil
 }
 
 func (m *Manager) forget(key Key) {

@@ -89,7 +89,7 @@ func (m *Manager) endIfOutdated(s *session, d inventory.Destination) error {
 	case !moved && !loosened:
 	case len(s.leases) == 0:
 		if s.hasState {
-			m.addReset(s, "a change of the configuration ended the earlier session")
+			m.addReset(s.key, reset{cause: "a change of the configuration ended the earlier session", lastRun: s.lastRun})
 		}
 		m.end(s, nil)
 	case moved:

@@ -3,6 +3,7 @@ package ledger
 import (
 	"database/sql"
 	"errors"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -11,9 +12,10 @@ import (
 
 // Recover writes the receipts that dead processes owe: lost for a run that had
 // started, cancelled for a plan that was still waiting. It leaves the runs of
-// live processes alone, and writes nothing if there is nothing to do.
+// live processes alone, and those that can be adopted, and writes nothing if there is nothing to do.
 func (l *Ledger) Recover() error {
-	owners, err := l.column(`SELECT owner FROM runs UNION SELECT owner FROM requests WHERE body IS NOT NULL`)
+	now := time.Now().UnixMicro()
+	owners, err := l.column(`SELECT owner FROM runs WHERE NOT (`+adoptable+`) UNION SELECT owner FROM requests WHERE body IS NOT NULL`, now)
 	if err != nil {
 		return err
 	}
@@ -21,7 +23,7 @@ func (l *Ledger) Recover() error {
 		if l.owner.alive(name) {
 			continue
 		}
-		if err := l.write(false, func(t *tx) error { return l.writeOff(t, name) }); err != nil {
+		if err := l.write(false, func(t *tx) error { return l.writeOff(t, name, now) }); err != nil {
 			return err
 		}
 	}
@@ -30,7 +32,7 @@ func (l *Ledger) Recover() error {
 
 // writeOff ends all that a dead owner left open. It reads the runs under the
 // write lock, because another process may be recovering them too.
-func (l *Ledger) writeOff(t *tx, owner string) error {
+func (l *Ledger) writeOff(t *tx, owner string, now int64) error {
 	if err := t.exec(closeRequests+`owner = ?`, owner); err != nil {
 		return err
 	}
@@ -38,9 +40,10 @@ func (l *Ledger) writeOff(t *tx, owner string) error {
 		var id string
 		var started bool
 		var draft []byte
-		err := t.row(`SELECT id, awaits IS NULL, draft FROM runs WHERE owner = ? ORDER BY id LIMIT 1`, owner).Scan(&id, &started, &draft)
+		err := t.row(`SELECT id, awaits IS NULL, draft FROM runs WHERE owner = ? AND NOT (`+adoptable+`) ORDER BY id LIMIT 1`, owner, now).Scan(&id, &started, &draft)
 		if errors.Is(err, sql.ErrNoRows) {
-			return nil
+			// A handle that has no run was stored just before its process died.
+			return t.exec(`DELETE FROM handles WHERE expires_at <= ? AND id NOT IN (SELECT id FROM runs)`, now)
 		}
 		if err != nil {
 			return err

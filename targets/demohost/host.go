@@ -25,6 +25,7 @@ type Host struct {
 	listener   net.Listener
 	key        ssh.Signer
 	authorized sync.Map // the wire form of each enrolled key
+	links      sync.Map // the open connections
 	stop       context.CancelFunc
 	workers    sync.WaitGroup
 }
@@ -76,8 +77,17 @@ func (h *Host) Close() error {
 	return err
 }
 
+// CutLinks drops every connection, as a network might. New ones are accepted.
+func (h *Host) CutLinks() {
+	for conn := range h.links.Range {
+		conn.(net.Conn).Close()
+	}
+}
+
 func (h *Host) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
+	h.links.Store(conn, nil)
+	defer h.links.Delete(conn)
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	config := &ssh.ServerConfig{PublicKeyCallback: h.checkKey}

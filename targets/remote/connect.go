@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"termgate/targets"
+
 	"golang.org/x/crypto/ssh"
 )
 
@@ -144,6 +146,7 @@ func (c *connector) handshake(ctx context.Context, t *transport, keyShown func()
 	defer t.preamble.discard()
 
 	var checkResult atomic.Pointer[error] // the check runs on another goroutine
+	var hostKey atomic.Pointer[string]
 	auth := &login{ctx: ctx, dialer: c.dialer, route: r, transport: t, started: map[string]bool{}}
 	conn, channels, requests, err := ssh.NewClientConn(t, r.endpoint(), &ssh.ClientConfig{
 		Config:            r.algorithms.config(),
@@ -151,6 +154,7 @@ func (c *connector) handshake(ctx context.Context, t *transport, keyShown func()
 		HostKeyAlgorithms: c.hostKeyAlgorithms,
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			keyShown()
+			hostKey.Store(new(fingerprintOf(key)))
 			err := c.check(ctx, key)
 			checkResult.Store(&err)
 			return err
@@ -160,7 +164,7 @@ func (c *connector) handshake(ctx context.Context, t *transport, keyShown func()
 	})
 	auth.finish(err)
 	if err == nil {
-		l := &link{client: ssh.NewClient(conn, channels, requests), transport: t, env: r.env}
+		l := &link{client: ssh.NewClient(conn, channels, requests), transport: t, env: r.env, hostKey: *hostKey.Load()}
 		if stopClosing() {
 			return l, nil
 		}
@@ -171,7 +175,28 @@ func (c *connector) handshake(ctx context.Context, t *transport, keyShown func()
 	case *checked != nil:
 		return nil, *checked
 	}
+	if ctx.Err() == nil && !isHangUp(err) {
+		return nil, loginError{auth.failure(err)}
+	}
 	return nil, auth.failure(err)
+}
+
+// A loginError is a server's refusal of the account.
+type loginError struct{ error }
+
+func (e loginError) Unwrap() []error { return []error{e.error, targets.ErrLogin} }
+
+// fingerprintOf looks through a certificate, which may be renewed while its key stays.
+func fingerprintOf(key ssh.PublicKey) string {
+	if certificate, ok := key.(*ssh.Certificate); ok {
+		key = certificate.Key
+	}
+	return ssh.FingerprintSHA256(key)
+}
+
+func isHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 // earlyFailure explains a handshake that ended before the server showed its key.
@@ -189,12 +214,10 @@ func earlyFailure(ctx context.Context, r *route, t *transport, err error) error 
 		said += ", and the ProxyCommand said " + oneLine(proxyStderr)
 	}
 
-	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe) ||
-		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch {
 	case ctx.Err() != nil:
 		return unreachable(ctx, r, err, said)
-	case !hungUp:
+	case !isHangUp(err):
 		return fmt.Errorf("cannot agree on a connection with %s: %w%s; check the port, and the algorithms in the ssh config", r, err, said)
 	case proxied && t.reads.Load() == 0 && !strings.Contains(proxyStderr, "exchange_identification"):
 		// With that word, the command is an `ssh -W` that was itself dropped.

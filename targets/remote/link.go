@@ -14,6 +14,7 @@ type link struct {
 	client    *ssh.Client
 	transport *transport
 	env       []string
+	hostKey   string // its fingerprint
 	probing   atomic.Bool
 }
 

@@ -27,6 +27,8 @@ type Command struct {
 	Unconfined bool
 	// Sudo, if set, serves the sudo that Line names, and lets Kill end root's processes.
 	Sudo *Sudo
+	// Handle, if set, is from [Session.Protect].
+	Handle *Handle
 
 	Stdout, Stderr io.Writer
 
@@ -42,10 +44,10 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 		return s.startWithSudo(ctx, c)
 	case c.Terminal:
 		return s.startTerminal(ctx, c)
-	case c.Unconfined && s.Confinement != "":
+	case s.leavesConfinement(c):
 		return s.startUnconfined(ctx, c)
 	}
-	notice, err := s.makeReady(ctx)
+	err := s.makeReady(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +58,17 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 			return nil, err
 		}
 	}
+	if c.Handle != nil {
+		return s.startChange(ctx, c, stdin)
+	}
+	return s.send(c, stdin)
+}
 
+func (s *Session) send(c Command, stdin string) (*Run, error) {
 	l, x := s.currentLeader(), newExchange(c.Stdout, c.Stderr)
+	if c.Handle != nil {
+		x.end = c.Handle.Tags[1]
+	}
 	if err := l.link.send(x, s.commandScript(c, stdin, x)); err != nil {
 		return nil, err
 	}
@@ -66,14 +77,15 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 		Confinement: s.Confinement, host: s.host, link: l.link, x: x, leader: l.watch.leader, shell: s.shell,
 		finish: func(outcome *Outcome) {
 			s.takeState(c, x, outcome)
-			outcome.Notice = cmp.Or(notice, s.hint(outcome))
+			outcome.Notice, s.notice = cmp.Or(s.notice, s.hint(outcome)), ""
 		},
 	}, nil
 }
 
 // takeState takes over the state that a run left.
 func (s *Session) takeState(c Command, x *exchange, outcome *Outcome) {
-	_, outcome.NewShell = find(x.frames, kindExit)
+	_, exited := find(x.frames, kindExit)
+	outcome.NewShell = outcome.NewShell || exited
 	s.mayHaveJobs = s.mayHaveJobs || outcome.NewShell
 	if !c.Inert {
 		s.highFD, _ = find(x.frames, kindHighFD)
@@ -115,10 +127,26 @@ func (s *Session) finishInOwnShell(c Command, outcome *Outcome) {
 	outcome.Notice = s.hint(outcome)
 }
 
+func (s *Session) leavesConfinement(c Command) bool { return c.Unconfined && s.Confinement != "" }
+
+// ownSession opens the unconfined session of the next run, in place of any that was not used.
+func (s *Session) ownSession(ctx context.Context) (*Session, error) {
+	own, err := s.host.openLike(ctx, s.State())
+	if unused := s.own.Swap(own); unused != nil {
+		unused.Close()
+	}
+	return own, err
+}
+
 func (s *Session) startUnconfined(ctx context.Context, c Command) (*Run, error) {
-	unconfined, err := s.host.openLike(ctx, s.State())
-	if err != nil {
-		return nil, err
+	if c.Handle == nil {
+		if _, err := s.ownSession(ctx); err != nil {
+			return nil, err
+		}
+	}
+	unconfined := s.own.Swap(nil)
+	if unconfined == nil {
+		return nil, ErrLost // the session has just been closed
 	}
 	run, err := unconfined.Start(ctx, c)
 	if err != nil {
@@ -126,7 +154,11 @@ func (s *Session) startUnconfined(ctx context.Context, c Command) (*Run, error) 
 		return nil, err
 	}
 	run.finish = func(outcome *Outcome) {
-		unconfined.Close()
+		if run.Protected() {
+			run.change.release = unconfined.Close // which removes the journal
+		} else {
+			unconfined.Close()
+		}
 		s.finishInOwnShell(c, outcome)
 	}
 	return run, nil

@@ -26,9 +26,13 @@ const (
 	kindEnd   = '.' // the exchange is over; the exit status
 	kindExit  = 'X' // the shell itself has ended; its status
 
+	// The end of a change has been marked in its journal; the record's last event before that.
+	kindSettled = 'J'
+
 	// Why a command did not run.
-	kindNoDir    = 'N' // the directory cannot be entered
-	kindReadOnly = 'R' // this variable cannot be set
+	kindNoDir     = 'N' // the directory cannot be entered
+	kindReadOnly  = 'R' // this variable cannot be set
+	kindNoJournal = 'U' // it cannot be recorded
 
 	// A shell's state, when it has changed.
 	kindDir          = 'D'

@@ -23,7 +23,7 @@ type helper struct {
 }
 
 func startHelper(ctx context.Context, target targets.Target, script string) (*helper, error) {
-	l, leader, err := startLeader(ctx, target, nil)
+	l, leader, err := startLeader(ctx, target, nil, "")
 	if err != nil {
 		return nil, err
 	}

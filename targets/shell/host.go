@@ -6,12 +6,15 @@
 // each command as quoted data. Beside its sessions, a host has helper shells:
 // the reaper, which signals processes and outlives termgate for long enough to
 // end them, resolvers, which look up paths and read files, and a holder of sudo's password.
+// A session that makes changes also has a journal (scripts/journal.sh), with which
+// they outlive the link and termgate.
 package shell
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +39,8 @@ type Host struct {
 	sudo      hostSudo
 	cancel    context.CancelCauseFunc // ends the helpers' work
 
+	journaled sync.Map // the leaders that have a journal
+
 	profileTimeout time.Duration // the least that a login's profile is given
 	uploadDir      atomic.Int32  // the index in uploadDirs that last worked
 }
@@ -51,11 +56,12 @@ func NewHost(target targets.Target, login bool) *Host {
 	}
 }
 
-// Close ends the processes of all sessions, and closes the target. It returns
-// within seconds, whatever has hung.
+// Close ends the processes of all sessions, except one that is running a change,
+// and closes the target. It returns within seconds, whatever has hung.
 func (h *Host) Close() error {
 	h.stopHolder()
 	h.cancel(errHostClosed)
+	h.removeIdleJournals()
 	h.reaper.stop()
 	return h.target.Close()
 }

@@ -24,10 +24,14 @@ func (s *Session) commandScript(c Command, stdin string, x *exchange) string {
 	if stdin != "" {
 		script = fmt.Sprintf("{ command -p rm -f -- %s; %s; } %s", quote(stdin), script, s.redirections("0<"+quote(stdin)))
 	}
+	if h := c.Handle; h != nil {
+		script = fmt.Sprintf("__tg_claim %s %s %d %.0f && { %s; } %s", quote(h.Dir), h.Tags[0], h.Number, (h.timeout + watchdogGrace).Seconds(),
+			script, s.redirections("1>"+quote(h.Dir+"/1.pipe"), "7>"+quote(h.Dir+"/2.pipe")))
+	}
 
 	// Until a run may have left a process behind, all output and every process is
 	// the next run's, and the shell need not mark where that begins.
-	if s.mayHaveJobs {
+	if s.mayHaveJobs || c.Handle != nil {
 		script = beginOutput(x) + "; " + script
 	} else {
 		x.beginNow()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"termgate/targets"
 )
@@ -13,9 +14,10 @@ import (
 // all the while, and drops what arrives outside an exchange: login noise, and
 // what background jobs print between runs.
 type link struct {
-	process *targets.Process
-	streams int
-	gone    chan struct{} // closed when the streams have ended
+	process  *targets.Process
+	streams  int
+	gone     chan struct{} // closed when the streams have ended
+	received atomic.Int64  // bytes, on both streams
 
 	mu      sync.Mutex
 	current *exchange
@@ -101,6 +103,18 @@ func (l *link) restartShell() string {
 	return "\n" + old + " " + l.exitTag + "\n"
 }
 
+func (l *link) currentExitTag() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.exitTag
+}
+
+func (l *link) setExitTag(tag string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.exitTag = tag
+}
+
 func (l *link) hasExited() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -129,6 +143,7 @@ func (l *link) pump(stream int, r io.Reader) {
 	held := 0
 	for {
 		n, err := r.Read(buffer[held:])
+		l.received.Add(int64(n))
 		filled := held+n == len(buffer)
 		if held > tagLength && err == nil && !filled && bytes.IndexByte(buffer[held:held+n], '\n') < 0 {
 			held += n // scanning a long frame again for each read would take quadratic time

@@ -34,7 +34,7 @@ func (h *Host) Open(ctx context.Context, options Options) (*Session, error) {
 	}
 
 	// Ending the leader is what ends all that the profile has started.
-	l.close()
+	h.closeLeader(l)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -103,11 +103,12 @@ func (s *Session) Reopen(ctx context.Context) (*Session, error) {
 // before it sends a command.
 func (h *Host) startWatchedLeader(ctx context.Context, confine *targets.Confinement) (*leader, error) {
 	h.reaper.startEarly()
-	l, pid, err := startLeader(ctx, h.target, confine)
+	journalName := journalPrefix + newTag()
+	l, pid, err := startLeader(ctx, h.target, confine, journalName)
 	if err != nil {
 		return nil, err
 	}
-	return &leader{link: l, watch: h.reaper.watch(pid)}, nil
+	return &leader{link: l, watch: h.reaper.watch(pid, journalName)}, nil
 }
 
 // newSession makes a session of l, whose shell is sent setup. It closes l if it fails.

@@ -70,7 +70,7 @@ func (r *reaper) liveShell() (*helper, error) {
 	if old != nil {
 		old.link.close()
 	}
-	shell, err := startHelper(r.ctx, r.target, reaperScript())
+	shell, err := startHelper(r.ctx, r.target, recordScript()+reaperScript())
 	r.shell.Store(shell)
 	return shell, err
 }
@@ -110,8 +110,9 @@ func (r *reaper) stop() {
 
 // A watch has the reaper end one process session: on request, or when termgate dies.
 type watch struct {
-	reaper *reaper
-	leader int
+	reaper      *reaper
+	leader      int
+	journalName string
 
 	turn    semaphore // guards the rest
 	watcher *helper   // the reaper's shell that knows the session
@@ -119,8 +120,8 @@ type watch struct {
 }
 
 // watch tells the reaper of a session, in the background; see [watch.confirm].
-func (r *reaper) watch(leader int) *watch {
-	w := &watch{reaper: r, leader: leader, turn: make(semaphore, 1)}
+func (r *reaper) watch(leader int, journalName string) *watch {
+	w := &watch{reaper: r, leader: leader, journalName: journalName, turn: make(semaphore, 1)}
 	w.turn <- struct{}{}
 	go w.register()
 	return w
@@ -134,7 +135,7 @@ func (w *watch) register() {
 		if err != nil {
 			return nil, err
 		}
-		return askOrClose(w.watcher, fmt.Sprint("watch ", w.leader))
+		return askOrClose(w.watcher, fmt.Sprintln("watch", w.leader, w.journalName))
 	})
 }
 

@@ -165,7 +165,7 @@ func (p *resolvers) start(ctx context.Context) (*resolver, error) {
 		stop()
 		p.slots.release()
 	}()
-	r := &resolver{shell, p.reaper.watch(shell.leader)}
+	r := &resolver{shell, p.reaper.watch(shell.leader, "")}
 	if err := r.watch.confirm(ctx); err != nil {
 		go r.end()
 		return nil, err

@@ -22,6 +22,8 @@ var (
 	ErrReadOnly = errors.New("env sets a variable that is read-only in this session")
 	// ErrNotStarted means that the shell ended before it got to the command.
 	ErrNotStarted = errors.New("the shell ended before the command started")
+
+	errStillRuns = errors.New("could not be ended and still runs")
 )
 
 // A Run is a command that has been sent to a shell. Its methods are for one
@@ -33,8 +35,9 @@ type Run struct {
 	Terminal *Terminal
 
 	host   *Host
-	link   *link
+	link   *link // nil, as is x, if it was adopted
 	x      *exchange
+	change *change // nil unless it is protected
 	leader int
 	shell  int // zero on a terminal, where the leader is all that must stay
 	finish func(*Outcome)
@@ -54,19 +57,40 @@ type Outcome struct {
 	Notice string
 	// SudoErr says why a sudo of the run got no password, or one that was wrong.
 	SudoErr error
-	// Err is ErrLost if the outcome is unknown; any other means that nothing ran.
+	// OutputMissing means that the end of the output could not be had.
+	OutputMissing bool
+	// Err matches ErrLost or ErrAbandoned if the outcome is unknown. Any other but
+	// ErrTimedOut means that nothing ran.
 	Err error
 }
 
 // Done is closed when the run is over and all of its output has been written.
-func (r *Run) Done() <-chan struct{} { return r.x.done }
+func (r *Run) Done() <-chan struct{} {
+	if r.change != nil {
+		return r.change.done
+	}
+	return r.x.done
+}
 
 // Finish returns the outcome, and makes the session ready for the next run.
 func (r *Run) Finish() Outcome {
-	if !r.x.lost {
-		_ = r.Resume(context.Background()) // a pause may have caught the shell just after the end
-	}
 	var outcome Outcome
+	if c := r.change; c != nil && c.collected != nil {
+		outcome = *c.collected
+	} else {
+		outcome = r.liveOutcome()
+	}
+	if r.change != nil {
+		r.change.finish()
+	}
+	r.finish(&outcome)
+	return outcome
+}
+
+func (r *Run) liveOutcome() (outcome Outcome) {
+	if !r.x.lost {
+		_ = r.continueStopped(context.Background()) // a pause may have caught the shell just after the end
+	}
 	_, noDir := find(r.x.frames, kindNoDir)
 	name, readOnly := find(r.x.frames, kindReadOnly)
 	switch {
@@ -76,13 +100,12 @@ func (r *Run) Finish() Outcome {
 		outcome.Err = ErrNoDir
 	case readOnly:
 		outcome.Err = fmt.Errorf("%w: leave out %s, use another session, or write `env %[2]s=VALUE PROGRAM` in the command", ErrReadOnly, name)
-	case !closed(r.x.began):
+	case !closed(r.x.began), r.change != nil && !closed(r.change.out.began):
 		outcome.Err = ErrNotStarted
 	default:
 		last := r.x.frames[len(r.x.frames)-1]
 		outcome.Code, _ = strconv.Atoi(strings.TrimSpace(last.text)) // it is the shell's $?
 	}
-	r.finish(&outcome)
 	return outcome
 }
 
@@ -92,14 +115,29 @@ func (r *Run) Pause(ctx context.Context) error {
 	if err == nil && len(running) > 0 {
 		err = fmt.Errorf("%s cannot be paused from this account", describe(running))
 	}
+	if err == nil && r.change != nil {
+		err = r.change.note(ctx, "pause")
+	}
 	if err != nil {
-		_ = r.Resume(ctx) // the first failure is the one to report
+		_ = r.continueStopped(ctx) // the first failure is the one to report
 	}
 	return err
 }
 
 // Resume continues what Pause stopped.
 func (r *Run) Resume(ctx context.Context) error {
+	if r.change == nil {
+		return r.continueStopped(ctx)
+	}
+	tree, err := r.tree(ctx) // another process may have paused it
+	if err != nil {
+		return err
+	}
+	r.stopped = pids(tree)
+	return cmp.Or(r.change.note(ctx, "resume"), r.continueStopped(ctx))
+}
+
+func (r *Run) continueStopped(ctx context.Context) error {
 	// Children go first, so that a shell with job control never sees one stopped.
 	slices.Reverse(r.stopped)
 	_, err := r.signal(ctx, "CONT", r.stopped)
@@ -110,7 +148,13 @@ func (r *Run) Resume(ctx context.Context) error {
 // Kill ends the command's whole process tree, and the rest of its command line.
 // It returns the last signal that it had to send. An error means that some of
 // the tree may still run. Either way, Done is closed when it returns.
+//
+// For a protected run Done follows soon, and there are two more errors: ErrEnded,
+// and ErrLinkDown, after which Kill must be called again.
 func (r *Run) Kill(ctx context.Context) (signal string, err error) {
+	if r.change != nil {
+		return r.killChange(ctx)
+	}
 	signal, err = r.kill(ctx)
 	if !waitAtMost(termGrace, r.x.done) {
 		r.link.close()
@@ -121,7 +165,9 @@ func (r *Run) Kill(ctx context.Context) (signal string, err error) {
 
 func (r *Run) kill(ctx context.Context) (signal string, err error) {
 	if _, err := r.freeze(ctx); err != nil {
-		r.link.close()
+		if r.change == nil {
+			r.link.close()
+		}
 		return "", err
 	}
 	// The shell stays stopped until last: it must not go on to the next command,
@@ -139,10 +185,12 @@ func (r *Run) kill(ctx context.Context) (signal string, err error) {
 	if r.shell != 0 {
 		_, killErr := r.host.signal(ctx, "KILL", []int{r.shell})
 		err = errors.Join(err, killErr)
-		r.link.expectExit(ctx)
+		if r.link != nil {
+			r.link.expectExit(ctx)
+		}
 	}
 	if len(left) > 0 {
-		return signal, fmt.Errorf("%s could not be ended and still runs", describe(left))
+		return signal, fmt.Errorf("%s %w", describe(left), errStillRuns)
 	}
 	return signal, errors.Join(termErr, contErr, err)
 }
@@ -205,6 +253,9 @@ func (r *Run) freeze(ctx context.Context) (refused []process, err error) {
 
 // awaitBegin waits until the shell has reached the command, or never will.
 func (r *Run) awaitBegin(ctx context.Context) error {
+	if r.x == nil {
+		return nil
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, stepTimeout, errStepTimeout)
 	defer cancel()
 	select {
@@ -218,20 +269,14 @@ func (r *Run) awaitBegin(ctx context.Context) error {
 
 // tree lists the run's live processes, parents first.
 func (r *Run) tree(ctx context.Context) ([]process, error) {
-	if closed(r.link.gone) && r.shell != 0 {
-		return nil, ErrLost
-	}
-	if !closed(r.x.began) {
-		return nil, nil
+	scope, err := r.scope()
+	if scope == nil {
+		return nil, err
 	}
 	table, err := r.host.processes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	scope := runScope{leader: r.leader, shell: r.shell, elapsed: time.Since(r.x.beganAt), known: r.known}
-	var newest, lastJob int
-	_, _ = fmt.Sscan(r.x.newestPIDs, &lastJob, &newest) // zero stands for unknown
-	scope.newest = cmp.Or(newest, lastJob)
 	tree := scope.selectFrom(table)
 	if r.known == nil {
 		r.known = map[processID]bool{}
@@ -240,4 +285,29 @@ func (r *Run) tree(ctx context.Context) ([]process, error) {
 		r.known[p.processID] = true
 	}
 	return tree, nil
+}
+
+// scope returns nil if the run has no processes yet.
+func (r *Run) scope() (*runScope, error) {
+	if c := r.change; c != nil {
+		record, err := c.reach()
+		switch {
+		case err != nil:
+			return nil, err
+		case record != nil && record.shell == 0:
+			return nil, nil
+		case record != nil:
+			r.shell = record.shell
+			return &runScope{leader: r.leader, shell: r.shell, newest: record.newestPID, elapsed: time.Since(c.started), known: r.known}, nil
+		}
+	}
+	if closed(r.link.gone) && r.shell != 0 {
+		return nil, ErrLost
+	}
+	if !closed(r.x.began) {
+		return nil, nil
+	}
+	var newest, lastJob int
+	_, _ = fmt.Sscan(r.x.newestPIDs, &lastJob, &newest) // zero stands for unknown
+	return &runScope{leader: r.leader, shell: r.shell, newest: cmp.Or(newest, lastJob), elapsed: time.Since(r.x.beganAt), known: r.known}, nil
 }

@@ -25,12 +25,15 @@ var (
 	askpassScript  = load("askpass")
 	holderScript   = load("holder")
 	loginScript    = load("login")
+	recordScript   = load("record")
+	journalScript  = load("journal")
+	collectScript  = load("collect")
 	uploadScript   = load("upload")
 	terminalScript = load("terminal")
 )
 
 // sessionScripts returns the functions that every living shell needs.
-func sessionScripts() string { return framesScript() + sessionScript() }
+func sessionScripts() string { return framesScript() + recordScript() + sessionScript() }
 
 // fileScripts returns the functions that look paths up and read files.
 func fileScripts() string { return resolverScript() + filesScript() }

@@ -35,6 +35,9 @@ type Session struct {
 	shell       int    // process id; changes when the shell is replaced
 	highFD      string // see [Session.redirections]
 	mayHaveJobs bool   // a run may have left a process behind
+	notice      string // for the next run's outcome
+
+	own atomic.Pointer[Session] // unconfined, for the next run
 
 	mu     sync.Mutex
 	leader *leader // replaced only between runs
@@ -45,12 +48,33 @@ type Session struct {
 type leader struct {
 	link  *link
 	watch *watch
+
+	journal  atomic.Pointer[journal] // nil until its first change
+	changes  int                     // how many it has been sent
+	changing atomic.Bool             // one of them may be running
 }
 
-// close ends the leader and its processes.
-func (l *leader) close() {
-	l.watch.endProcesses()
+// closeLeader ends a leader and its processes. One that is running a change is
+// left to its watchdog.
+func (h *Host) closeLeader(l *leader) {
+	if !l.changing.Load() {
+		l.watch.endProcesses()
+		_ = h.removeJournal(l, nil) // what stays is removed by a later session
+	}
+	h.closeLinks(l)
+}
+
+func (h *Host) closeLinks(l *leader) {
 	l.link.close()
+	if j := l.journal.Swap(nil); j != nil {
+		h.journaled.Delete(l)
+		j.link.close()
+	}
+}
+
+func (l *leader) lost() bool {
+	j := l.journal.Load()
+	return closed(l.link.gone) || j != nil && closed(j.link.gone)
 }
 
 // setLeader makes l the session's leader, whose loss is the session's.
@@ -99,12 +123,14 @@ func (s *Session) restoreShell(ctx context.Context, l *leader, prelude string) e
 }
 
 // makeReady sees to it that the session has a living shell, which the reaper
-// watches, and returns what the agent should be told of that.
-func (s *Session) makeReady(ctx context.Context) (notice string, err error) {
+// watches.
+func (s *Session) makeReady(ctx context.Context) (err error) {
 	l := s.currentLeader()
 	switch outdated := l.link.process.Outdated; {
+	case s.Lost():
+		err = ErrLost
 	case outdated != nil && outdated(ctx):
-		notice = "the user's tools or their settings changed, so a new confined shell took over, with the same directory and exported variables; " +
+		s.notice = "the user's tools or their settings changed, so a new confined shell took over, with the same directory and exported variables; " +
 			"functions, other variables and background jobs ended with the old one"
 		err = s.replaceLeader(ctx)
 	case l.link.hasExited():
@@ -112,9 +138,9 @@ func (s *Session) makeReady(ctx context.Context) (notice string, err error) {
 		err = s.restoreShell(context.WithoutCancel(ctx), l, l.link.restartShell())
 	}
 	if err != nil {
-		return "", err
+		return err
 	}
-	return notice, s.currentLeader().watch.confirm(ctx)
+	return s.currentLeader().watch.confirm(ctx)
 }
 
 // replaceLeader moves the session to a new leader, which is confined anew.
@@ -125,14 +151,14 @@ func (s *Session) replaceLeader(ctx context.Context) error {
 		return err
 	}
 	if err := s.restoreShell(ctx, fresh, ""); err != nil {
-		fresh.close()
+		s.host.closeLeader(fresh)
 		return err
 	}
 	s.update((*State).loseShell)
 	s.setLeader(fresh)
-	old.close()
+	s.host.closeLeader(old)
 	if s.ended.Load() { // Close came first, and saw only the old one
-		fresh.close()
+		s.host.closeLeader(fresh)
 		return ErrLost
 	}
 	return nil
@@ -152,11 +178,14 @@ func (s *Session) update(change func(*State)) {
 }
 
 // Lost reports whether the session has ended, by Close or otherwise.
-func (s *Session) Lost() bool { return s.ended.Load() || closed(s.currentLeader().link.gone) }
+func (s *Session) Lost() bool { return s.ended.Load() || s.currentLeader().lost() }
 
 // Close ends the session and its processes, except those under nohup or setsid.
 // It returns within seconds, whatever has hung.
 func (s *Session) Close() {
 	s.ended.Store(true)
-	s.currentLeader().close()
+	if own := s.own.Swap(nil); own != nil {
+		own.Close()
+	}
+	s.host.closeLeader(s.currentLeader())
 }

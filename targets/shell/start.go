@@ -94,11 +94,12 @@ func (t *outputTail) Write(p []byte) (int, error) {
 }
 
 // startLeader starts a leader, and returns once its shell can be sent commands.
-func startLeader(ctx context.Context, target targets.Target, confine *targets.Confinement) (l *link, pid int, err error) {
+// journalName is empty if it will run no changes.
+func startLeader(ctx context.Context, target targets.Target, confine *targets.Confinement, journalName string) (l *link, pid int, err error) {
 	l, frames, err := startProcess(ctx, target, func(tag, exitTag string) (targets.Launch, string, error) {
 		// The last line is read whole before any of it runs, so nothing that is meant
 		// for the living shell can end up in the leader's buffer.
-		return targets.Launch{Confine: confine}, leaderScript() + "__tg_lead " + tag + " " + exitTag + "\n", nil
+		return targets.Launch{Confine: confine}, recordScript() + leaderScript() + fmt.Sprintln("__tg_lead", tag, exitTag, journalName), nil
 	})
 	if err != nil {
 		return nil, 0, err

@@ -55,9 +55,9 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 		abort(l)
 		return nil, err
 	}
-	own := &leader{link: l, watch: s.host.reaper.watch(pid)}
+	own := &leader{link: l, watch: s.host.reaper.watch(pid, "")}
 	if err := own.watch.confirm(ctx); err != nil {
-		own.close()
+		s.host.closeLeader(own)
 		return nil, err
 	}
 
@@ -70,7 +70,7 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 	run := &Run{
 		Confinement: l.process.Confinement, Terminal: t, host: s.host, link: l, x: x, leader: pid,
 		finish: func(outcome *Outcome) {
-			own.close()
+			s.host.closeLeader(own)
 			t.Close()
 			s.finishInOwnShell(c, outcome)
 		},

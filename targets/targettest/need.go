@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -61,4 +62,14 @@ func mustSucceed(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// PathWithoutBash returns a directory of the programs that the suite uses, with dash as sh.
+func PathWithoutBash(t testing.TB) string {
+	dir := scratchDir(t)
+	mustSucceed(t, os.Symlink(Need(t, "dash"), dir+"/sh"))
+	for name := range strings.FieldsSeq("cat env grep head ls mkdir nohup rm rmdir seq sleep stty touch tr true wc yes") {
+		mustSucceed(t, os.Symlink(Need(t, name), dir+"/"+name))
+	}
+	return dir
 }

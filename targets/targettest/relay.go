@@ -18,15 +18,18 @@ type Relay struct {
 	delay   atomic.Int64
 	workers sync.WaitGroup
 
-	mu     sync.Mutex
-	silent bool
-	flows  []*flow
+	mu       sync.Mutex
+	silent   bool
+	refusing bool
+	flows    []*flow
 }
 
 // A flow is one relayed connection.
 type flow struct {
 	client, server net.Conn
 	silent         atomic.Bool
+	held           sync.RWMutex // locked while nothing is passed on
+	holding        bool         // guarded by Relay.mu
 }
 
 // Relay puts a relay before a server, and makes it known to the user under alias.
@@ -57,6 +60,7 @@ func NewRelay(t testing.TB, port int) *Relay {
 	t.Cleanup(func() {
 		listener.Close()
 		accepting.Wait()
+		r.Deliver()
 		r.Cut()
 		r.workers.Wait()
 	})
@@ -82,7 +86,37 @@ func (r *Relay) Silence() {
 func (r *Relay) Resume() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.silent = false
+	r.silent, r.refusing = false, false
+}
+
+// Refuse is Cut, and closes each new connection too, until Resume.
+func (r *Relay) Refuse() {
+	r.mu.Lock()
+	r.refusing = true
+	r.mu.Unlock()
+	r.Cut()
+}
+
+// Hold keeps back all that is sent on the present connections, until Deliver.
+func (r *Relay) Hold() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, f := range r.flows {
+		f.held.Lock()
+		f.holding = true
+	}
+}
+
+// Deliver passes on what Hold has kept back.
+func (r *Relay) Deliver() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, f := range r.flows {
+		if f.holding {
+			f.holding = false
+			f.held.Unlock()
+		}
+	}
 }
 
 // Cut closes the present connections at both ends. New ones are still accepted.
@@ -105,6 +139,11 @@ func (r *Relay) connect(client net.Conn, port int) {
 	f := &flow{client: client, server: server}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.refusing {
+		client.Close()
+		server.Close()
+		return
+	}
 	f.silent.Store(r.silent)
 	r.flows = append(r.flows, f)
 	r.forward(f, server, client)
@@ -135,6 +174,8 @@ func (r *Relay) forward(f *flow, to, from net.Conn) {
 	r.workers.Go(func() {
 		for p := range inFlight {
 			time.Sleep(time.Until(p.due))
+			f.held.RLock()
+			f.held.RUnlock()        //nolint:staticcheck // It only waits for Deliver.
 			_, _ = to.Write(p.data) // the other direction's reader sees a failure too
 		}
 		if !f.silent.Load() {

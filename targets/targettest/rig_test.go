@@ -71,7 +71,7 @@ func newRig(t *testing.T, kind string) *rig {
 	case "local":
 		return localRig(t)
 	case "dash":
-		return localRig(t, "PATH="+pathWithoutBash(t))
+		return localRig(t, "PATH="+targettest.PathWithoutBash(t))
 	case "demohost":
 		host, err := demohost.Start(scratch(t))
 		must(t, err)
@@ -107,16 +107,6 @@ func remoteRig(t *testing.T, clientHome string, address targets.Address, home st
 func rigOf(t *testing.T, host *shell.Host, home string) *rig {
 	t.Cleanup(func() { must(t, host.Close()) })
 	return &rig{T: t, host: host, home: home, dir: home}
-}
-
-// pathWithoutBash returns a directory of the programs that the suite uses, with dash as sh.
-func pathWithoutBash(t *testing.T) string {
-	dir := scratch(t)
-	must(t, os.Symlink(targettest.Need(t, "dash"), dir+"/sh"))
-	for name := range strings.FieldsSeq("cat env grep head ls mkdir nohup rm rmdir seq sleep stty touch tr true wc yes") {
-		must(t, os.Symlink(targettest.Need(t, name), dir+"/"+name))
-	}
-	return dir
 }
 
 // on runs a test with a session on each kind of target.

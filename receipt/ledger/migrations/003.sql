@@ -58,3 +58,16 @@ CREATE TABLE sign_ins (
   expires_at   BIGINT NOT NULL,
   body         TEXT NOT NULL
 );
+
+-- How to find a change on its target. Until `expires_at`, a started run that has
+-- one is not written off when its owner dies: a process of `scope` adopts it.
+CREATE TABLE handles (
+  id         TEXT PRIMARY KEY,
+  scope      TEXT NOT NULL,
+  expires_at INTEGER NOT NULL,
+  body       TEXT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TRIGGER drop_handle AFTER INSERT ON receipts BEGIN
+  DELETE FROM handles WHERE id = new.id;
+END;

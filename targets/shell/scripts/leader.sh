@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # The leader of a process session. It runs the living shell as its child, so
 # that however that shell ends, the end is reported in order with its output,
 # and a new shell can take its place on the same streams.
@@ -19,7 +19,14 @@ __tg_announce() {
 	printf '\036%s%s\n' "$1" "$2" >&7
 }
 
-# __tg_lead TAG EXIT_TAG
+# __tg_record_exit JOURNAL_NAME STATUS ends the run that the shell could not.
+__tg_record_exit() {
+	__tg_find_place "$1" __tg_is_journal || return
+	__tg_last_event "$__tg_journal"
+	__tg_record_end "$__tg_journal" "$__tg_exit." "exit $2" && printf '\036%sJ%s\n' "$__tg_exit" "$__tg_event"
+}
+
+# __tg_lead TAG EXIT_TAG [JOURNAL_NAME]
 __tg_lead() {
 	# A shell's own complaints and traces go nowhere; commands get descriptor 7
 	# as their standard error.
@@ -31,7 +38,9 @@ __tg_lead() {
 	__tg_announce "$1" . "$$"
 	while :; do
 		if command -v bash >/dev/null; then bash --noprofile --norc; else sh; fi
-		__tg_announce "$__tg_exit" X "$?"
+		__tg_code=$?
+		[ $# -lt 3 ] || __tg_record_exit "$3" "$__tg_code"
+		__tg_announce "$__tg_exit" X "$__tg_code"
 		# What the dead shell left unread must not reach the next one.
 		while :; do
 			read -r __tg_old __tg_new || exit

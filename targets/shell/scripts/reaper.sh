@@ -1,25 +1,39 @@
-# shellcheck shell=sh disable=SC2086,SC3045
+# shellcheck shell=sh disable=SC2086,SC2154,SC3045
 # The reaper signals the processes of a target's sessions, which sshd will not
 # do for us. When its input ends, as it does if termgate is killed, it ends
-# every session that it watches.
+# every session that it watches, except one that is running a change.
 #
 # Where there is /proc it uses only builtins: an account that is at its process
 # limit cannot fork, and that is when processes most need ending.
 
-proc=/proc watched=' ' LC_ALL=C
+proc=/proc watched=' ' spared='' LC_ALL=C
 trap '' HUP INT PIPE TERM
-trap 'end_watched >/dev/null' EXIT
+trap '{ leave_changes; end_watched; } >/dev/null' EXIT
 
 has_proc() { [ -r "$proc/self/stat" ]; }
 
-# watch LEADER
-watch() { watched="$watched$1 "; }
+# watch LEADER [JOURNAL_NAME]
+watch() {
+	watched="$watched$1 "
+	eval "journal_$1=\${2-}"
+}
 
 # unwatch LEADER
 unwatch() {
 	case $watched in
 	*" $1 "*) watched="${watched%%" $1 "*} ${watched#*" $1 "}" ;;
 	esac
+}
+
+# leave_changes leaves each session that is running a change to its watchdog.
+leave_changes() {
+	for leader in $watched; do
+		eval "name=\$journal_$leader"
+		if [ -n "$name" ] && __tg_find_place "$name" __tg_is_journal && __tg_detach "$__tg_journal"; then
+			__tg_last_event "$__tg_journal"
+			case $__tg_event in run | pause | resume | timeout) unwatch "$leader" ;; esac
+		fi
+	done
 }
 
 # each_stat COMMAND calls COMMAND for each process, with its line of
@@ -72,21 +86,23 @@ has_nohup_mark() {
 	return 1
 }
 
-# add_from_stat adds the process in $stat to $members, if it belongs there.
-add_from_stat() {
-	fields=$stat
+# split_stat sets $pid, and $fields to what follows the name, from $stat.
+split_stat() {
+	pid=${stat%% *} fields=$stat
 	while :; do
 		case $fields in
 		*') '*) fields=${fields#*\) } ;;
 		*) break ;;
 		esac
 	done
+}
+
+# add_from_stat adds the process in $stat to $members, if it belongs there.
+add_from_stat() {
+	split_stat
 	set -- $fields
-	case $leaders in
-	*" $4 "*) pid=${stat%% *} ;;
-	*) return ;;
-	esac
-	[ "$1" = Z ] || ignores_only_hup "${31}" || has_nohup_mark <"$proc/$pid/environ" || members="$members $pid"
+	case $leaders in *" $4 "*) ;; *) return ;; esac
+	[ "$1" = Z ] || [ "$pid" = "$spared" ] || ignores_only_hup "${31}" || has_nohup_mark <"$proc/$pid/environ" || members="$members $pid"
 }
 
 # members_from_ps prints the members, going by process groups. The ps of macOS
@@ -96,7 +112,7 @@ members_from_ps() {
 	ps -A -o pid= -o pgid= -o state= -o sigignore= | while read -r pid group state ignored; do
 		case $leaders in *" $group "*) ;; *) continue ;; esac
 		case $state in Z*) continue ;; esac
-		if ps eww -p "$pid" | has_nohup_mark; then
+		if [ "$pid" = "$spared" ] || ps eww -p "$pid" | has_nohup_mark; then
 			continue
 		elif [ -z "$ignored" ]; then
 			kill -s HUP "$pid" && kill -s CONT "$pid"

@@ -3,7 +3,7 @@
 # the command did to PATH, IFS and the options, and it forks only after a
 # command that may have changed variables.
 
-__tg_default_ifs=$IFS __tg_exports='' __tg_declared='' __tg_definitions='' __tg_dir=. __tg_refusal=''
+__tg_default_ifs=$IFS __tg_exports='' __tg_declared='' __tg_definitions='' __tg_dir=. __tg_refusal='' __tg_journal='' __tg_unlogged=''
 
 # __tg_writable NAME... fails if a variable is read-only. __tg_end reports that.
 __tg_writable() {
@@ -50,11 +50,49 @@ __tg_unprefix_path() {
 	__tg_prefix=''
 }
 
+# __tg_claim DIR TAG NUMBER SECONDS records a change in its journal, and opens its
+# output there. If it fails, the change must not run; __tg_end reports that.
+__tg_claim() {
+	__tg_refusal=U __tg_now=0.0
+	command trap : XFSZ # the session may have a limit on the size of files
+	command read -r __tg_now __tg_value </proc/uptime
+	[ "$__tg_unlogged" != "$1" ] || { __tg_unlogged='' && return 1; }
+	__tg_last=${__tg_last##* }
+	__tg_is_journal "$1" && command printf 'run %s %s %s %s %s\n' "$3" "$4" "$$" "${__tg_last:-0}" "$__tg_now" >>"$1/record" || return
+	if [ ! -s "$1/open" ]; then
+		command printf 'void\n' >>"$1/record"
+		exit
+	fi
+	__tg_journal=$1 __tg_refusal=''
+	command printf '\n' 1<>"$1/orders"
+	command printf '' >|"$1/1.log" 2>|"$1/2.log"
+	__tg_mark "$1" "$2B"
+}
+
+# __tg_settle STATUS TAG records the end of a change. It comes before any word to
+# termgate, which ends the shell if the link is gone.
+__tg_settle() {
+	case $__tg_journal in '') return ;; esac
+	case $__tg_refusal in '') __tg_value="exit $1" ;; *) __tg_value=void ;; esac
+	__tg_record_end "$__tg_journal" "$2." "$__tg_value" && __tg_emit "$2" J ''
+	__tg_journal=''
+}
+
+# __tg_clear DIR drops the output of a change whose receipt is stored. If a log
+# got none, its tee has failed for good, and the next claim fails.
+__tg_clear() {
+	__tg_is_journal "$1" || return
+	[ -s "$1/1.log" ] && [ -s "$1/2.log" ] || __tg_unlogged=$1
+	command printf 'stored\n' >>"$1/record"
+	command printf '' >|"$1/1.log" 2>|"$1/2.log"
+}
+
 # __tg_status STATUS sets $? as the last command left it.
 __tg_status() { return "$1"; }
 
 # __tg_end STATUS TAG closes the output.
 __tg_end() {
+	__tg_settle "$1" "$2"
 	case $__tg_refusal in ?*) __tg_emit "$2" "$__tg_refusal" '' ;; esac
 	__tg_refusal=''
 	__tg_unprefix_path
@@ -66,6 +104,7 @@ __tg_end() {
 # __tg_finish STATUS TAG is __tg_end for a command that may have changed the shell.
 __tg_finish() {
 	__tg_reset
+	__tg_settle "$1" "$2"
 	__tg_now=$(export -p && command umask)
 	if [ "$__tg_now" != "$__tg_exports" ]; then
 		__tg_exports=$__tg_now

@@ -60,17 +60,21 @@ func BenchmarkStart(b *testing.B) {
 }
 
 func BenchmarkGigabyte(b *testing.B) {
-	const command = "yes 'a line of a build log, as long as most are' | head -c 1000000000"
-	m := newMachine(b)
-	m.user.OpenSSH(b, "box")
-	c, ssh := m.client(), m.warmSSH()
-	c.run("true", onBox)
-	compare(b, 1, func() {
-		if r := c.run(command, onBox); r.StdoutBytes != 1e9 {
-			b.Fatal(r.StdoutBytes)
-		}
-	}, func() { ssh(command) })
-	c.reportMemory()
+	const read = "yes 'a line of a build log, as long as most are' | head -c 1000000000"
+	for name, command := range map[string]string{"read": read, "change": "touch made; " + read} {
+		b.Run(name, func(b *testing.B) {
+			m := newMachine(b)
+			m.user.OpenSSH(b, "box")
+			c, ssh := m.client(), m.warmSSH()
+			c.run("true", onBox)
+			compare(b, 1, func() {
+				if r := c.run(command, onBox); r.StdoutBytes != 1e9 {
+					b.Fatal(r.StdoutBytes)
+				}
+			}, func() { ssh(command) })
+			c.reportMemory()
+		})
+	}
 }
 
 // BenchmarkAfterTenThousandCalls has a fresh process and ledger as its baseline.

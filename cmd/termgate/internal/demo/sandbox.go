@@ -65,7 +65,7 @@ func (s *Sandbox) populate() error {
 		files[filepath.Join(host.Home, "VERSION")] = deployed + "\n"
 		files[filepath.Join(host.Home, "app/cache/stale")] = ""
 	}
-	settings.WriteString("rules:\n- {action: allow, command: sleep *}\n- {action: allow, command: export RELEASE=blue}\n")
+	settings.WriteString("rules:\n- {action: allow, command: sleep *}\n- {action: allow, command: export RELEASE=blue}\n- {action: allow, command: touch migrated}\n")
 	files[paths.File] = settings.String()
 	for path, text := range files {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
@@ -74,6 +74,13 @@ func (s *Sandbox) populate() error {
 	}
 	s.Config, err = configs.Load(paths, nil)
 	return err
+}
+
+// CutLinks drops the connections to all hosts.
+func (s *Sandbox) CutLinks() {
+	for _, host := range s.hosts {
+		host.CutLinks()
+	}
 }
 
 // Close stops the hosts and removes the directory.

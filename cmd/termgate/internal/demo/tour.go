@@ -21,10 +21,11 @@ import (
 // A Tour plays both an agent and the person who watches over it. It stops at
 // the first thing that does not turn out as it says.
 type Tour struct {
-	Gateway *gateway.Gateway
-	Ledger  *ledger.Ledger
-	Out     *ui.Stream
-	Approve func(id string) error // answers yes to a waiting plan
+	Gateway  *gateway.Gateway
+	Ledger   *ledger.Ledger
+	Out      *ui.Stream
+	Approve  func(id string) error // answers yes to a waiting plan
+	CutLinks func()
 
 	approved string // the id of the run that the person allowed
 }
@@ -46,6 +47,7 @@ func (t *Tour) Run(ctx context.Context) error {
 		{"An SSH session keeps its directory and variables between calls", t.session},
 		{"The hosts are in confirm mode, so a change waits for a person", t.approval},
 		{"A long task hands control back, and can be cancelled", t.longTask},
+		{"A change outlives a cut link, and none of its output is lost", t.cutLink},
 		{"One call reaches many hosts, and equal answers are grouped", t.manyHosts},
 		{"Every action ends in a signed receipt, and a forgery is caught", t.receipts},
 	} {
@@ -123,6 +125,21 @@ func (t *Tour) longTask(ctx context.Context) error {
 	}
 	t.Out.Printf("  The agent cancels it, which ends every process that it started.\n")
 	return t.expect(t.Gateway.Control(ctx, tourAgent, running.ID, gateway.Cancel), receipt.Cancelled)
+}
+
+func (t *Tour) cutLink(ctx context.Context) error {
+	running, err := t.send(ctx, "web-1", "echo half done; sleep 1; touch migrated; echo all done", gateway.Wait{}, receipt.Running)
+	if err != nil {
+		return err
+	}
+	if running.Stdout == "" {
+		t.Out.Quote(t.Gateway.Read(ctx, tourAgent, gateway.Read{ID: running.ID}, tourWait).Stdout)
+	}
+	t.Out.Printf("  The tour now cuts the SSH connection. termgate makes it again, and the agent follows the run.\n")
+	t.CutLinks()
+	result := t.Gateway.Execute(ctx, tourAgent, running.ID, tourWait)
+	t.Out.Quote(result.Stdout)
+	return t.expect(result, receipt.Succeeded)
 }
 
 func (t *Tour) manyHosts(ctx context.Context) error {

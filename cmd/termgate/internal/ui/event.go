@@ -23,6 +23,9 @@ func ShowEvent(out *Stream, e gateway.Event) {
 		return
 	}
 	word, detail := cmp.Or(string(e.Status), e.Decision), e.Command
+	if e.Type == gateway.EventLink {
+		word, detail = e.Link, e.Reason
+	}
 	if e.Type == gateway.EventFinish {
 		detail = e.Reason
 		if e.ExitCode != nil && detail == "" {

@@ -1,0 +1,201 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"termgate/gateway/action"
+	"termgate/gateway/inventory"
+	"termgate/gateway/reason"
+	"termgate/gateway/sessions"
+	"termgate/receipt/ledger"
+	"termgate/targets"
+	"termgate/targets/shell"
+)
+
+const (
+	// adoptEvery is how often a server looks for the runs of one that has ended.
+	adoptEvery = time.Second
+	// adoptWithin is how long after its timeout a run waits to be adopted. A target
+	// keeps its record for as long.
+	adoptWithin = 7 * 24 * time.Hour
+	// leastTimeLeft lets an adopted run's host be reached before its time is up here.
+	leastTimeLeft = 10 * time.Second
+)
+
+// errHandedOver ends a run in this process, and in no other way.
+var errHandedOver = errors.New("termgate is stopping; the command goes on, and the next termgate follows it under the same id")
+
+// A handover is what the ledger holds for the process that adopts a run.
+type handover struct {
+	Handle  shell.Handle    `json:"handle"`
+	CallID  string          `json:"call_id"`
+	Entry   string          `json:"entry,omitempty"` // of its caller, in the configuration
+	Session sessions.Key    `json:"session"`
+	Address targets.Address `json:"address"`
+	// NeedsMasks means that its output is masked by values that only its first process has.
+	NeedsMasks bool `json:"needs_masks"`
+
+	Timeout  time.Duration `json:"timeout,format:nano"`
+	Deadline time.Time     `json:"deadline"`
+	PausedAt time.Time     `json:"paused_at,omitzero"`
+	// Why it is to be ended, if it is.
+	EndCode   reason.Code `json:"end_code,omitempty"`
+	EndReason string      `json:"end_reason,omitempty"`
+}
+
+// timeLeft is how long the run may still take, once it is not paused.
+func (h *handover) timeLeft() time.Duration { return h.Deadline.Sub(cmp.Or(h.PausedAt, time.Now())) }
+
+// adoptionScope names the processes that serve the same callers.
+func (role Role) adoptionScope() string {
+	if role == Server {
+		return "serve"
+	}
+	return "local"
+}
+
+// protect readies the target and the ledger for a change to outlive this process.
+func (r *run) protect(a action.Action, ruling *action.Ruling) error {
+	b := r.batch
+	if err := action.Protect(r.ctx, a, r.site(), ruling, b.timeout); err != nil || ruling.Handle == nil {
+		return err
+	}
+	r.handover = &handover{
+		Handle: *ruling.Handle, CallID: b.id, Entry: b.caller.Entry, Session: r.key, Address: r.lease.Destination.Address,
+		NeedsMasks: b.masks.HasValues(), Timeout: b.timeout, Deadline: time.Now().Add(b.timeout),
+	}
+	r.handover.Address.User = r.key.User
+	if err := r.storeHandover(); err != nil {
+		return reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be written: %w", err)
+	}
+	return nil
+}
+
+func (r *run) storeHandover() error {
+	body, err := json.Marshal(r.handover)
+	if err != nil {
+		return err
+	}
+	g := r.batch.g
+	return g.ledger.Protect(r.id, g.role.adoptionScope(), time.Now().Add(r.handover.timeLeft()+adoptWithin), body)
+}
+
+// amendHandover tells a later process what has been done to the run, if it is protected.
+func (r *run) amendHandover(amend func(*handover)) {
+	if r.handover == nil {
+		return
+	}
+	amend(r.handover)
+	if err := r.storeHandover(); err != nil {
+		r.batch.g.log.Warn("noting a run's state for a restart", "id", r.id, "error", err)
+	}
+}
+
+// adoptLoop is for a server, which may have started before the last one ended. A
+// stdio process adopts only as it starts or is asked for a run, since each has
+// its own client, and the run's own is likely to come back.
+func (g *Gateway) adoptLoop() {
+	for {
+		select {
+		case <-time.After(adoptEvery):
+			g.adopt()
+		case <-g.ctx.Done():
+			return
+		}
+	}
+}
+
+// adopt takes over the changes of ended processes that served this one's callers.
+func (g *Gateway) adopt() {
+	g.admit.RLock()
+	defer g.admit.RUnlock()
+	g.adopting.Lock()
+	defer g.adopting.Unlock()
+	if g.role == OneCommand || g.ctx.Err() != nil {
+		return
+	}
+	orphans, err := g.ledger.Adopt(g.role.adoptionScope())
+	if err != nil {
+		g.log.Warn("adopting the runs of an earlier termgate", "error", err)
+	}
+	batches := map[string]*batch{}
+	for _, orphan := range orphans {
+		g.addOrphan(batches, orphan)
+	}
+	for _, b := range batches {
+		g.batches.add(b)
+		for _, r := range b.runs {
+			g.runs.Go(func() { r.finish(r.resume()) })
+		}
+	}
+}
+
+// addOrphan makes a run of an orphan, in the batch of its call.
+func (g *Gateway) addOrphan(batches map[string]*batch, orphan ledger.Orphan) {
+	draft, h := orphan.Draft, new(handover)
+	damage := json.Unmarshal(orphan.Handle, h)
+	id := cmp.Or(h.CallID, draft.ID)
+	b := batches[id]
+	if b == nil {
+		b = g.emptyBatch(Caller{Name: draft.Caller, Entry: h.Entry}, action.Summary{Timeout: h.Timeout}, executing)
+		b.id, b.adopted, b.permit = id, true, newPermit(action.Summary{}, 0, 0)
+		close(b.concluded)
+		batches[id] = b
+	}
+	r := b.addRun(draft.ID)
+	r.handover, r.invalid = h, damage
+	r.state, r.started, r.record, r.key = starting, true, draft, h.Session
+	r.lease = g.sessions.Adopt(sessions.Request{
+		Caller: b.caller, Destination: inventory.Destination{Name: h.Session.Host, Address: h.Address}, Turn: r.id, Cancel: r.cancel,
+	}, h.Session, draft.Cwd)
+	r.sessionID = r.lease.SessionID
+}
+
+// resume is the path of an adopted run, which has been judged, approved and started.
+func (r *run) resume() action.Outcome {
+	h := r.handover
+	if r.invalid != nil {
+		return action.Outcome{OutputMissing: true, Err: reason.LinkLost.Errorf("termgate ended during this run, and its record in the ledger is damaged: %w", r.invalid)}
+	}
+	r.notify("termgate was restarted during this run, and has taken it over")
+	if h.NeedsMasks {
+		r.output.Withhold()
+		r.notify("its output is withheld, since the secret values that would be masked in it were known only to the earlier termgate")
+	}
+	if h.EndCode != "" {
+		r.cancel(h.EndCode.Errorf("%s", h.EndReason))
+	}
+	host, err := r.awaitHost()
+	if err != nil {
+		return action.Outcome{OutputMissing: true, Err: err}
+	}
+	r.publish(EventStart, nil)
+	return r.supervise(action.Adopt(host, h.Handle, r.record.StartedAt, r.output))
+}
+
+// awaitHost tries until the run's time is up, since an ssh config can be mended.
+func (r *run) awaitHost() (*shell.Host, error) {
+	g := r.batch.g
+	ctx, cancel := context.WithTimeout(g.ctx, max(r.handover.timeLeft(), leastTimeLeft))
+	defer cancel()
+	for {
+		host, err := r.lease.Host(ctx)
+		if err == nil {
+			return host, nil
+		}
+		r.noteLink(err)
+		select {
+		case <-time.After(5 * time.Second):
+		case <-ctx.Done():
+			if g.ctx.Err() != nil {
+				return nil, errHandedOver
+			}
+			return nil, unreachableTooLong(err)
+		}
+	}
+}

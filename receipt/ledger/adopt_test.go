@@ -1,0 +1,56 @@
+package ledger_test
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"termgate/receipt"
+	"termgate/receipt/ledger"
+)
+
+func TestAnOrphanIsAdoptedOnce(t *testing.T) {
+	dir := t.TempDir()
+	open := func() *ledger.Ledger {
+		l, err := ledger.Open(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { l.Close() })
+		return l
+	}
+	first, later := open(), time.Now().Add(time.Hour)
+	err := errors.Join(
+		first.Protect("kept", "serve", later, []byte("where")), first.Begin(&receipt.Receipt{ID: "kept", Caller: "agent"}, false),
+		first.Protect("stale", "serve", time.Now(), nil), first.Begin(&receipt.Receipt{ID: "stale"}, false),
+		first.Protect("never begun", "serve", later, nil),
+	)
+	if orphans, _ := open().Adopt("serve"); err != nil || len(orphans) > 0 {
+		t.Fatalf("%v; adopted from a living process: %v", err, orphans)
+	}
+	first.Close()
+
+	reader := open()
+	if stale, _ := reader.Get("stale"); stale.Status != receipt.Lost {
+		t.Errorf("a run that no one came for is %q", stale.Status)
+	}
+	if orphans, _ := reader.Adopt("local"); len(orphans) > 0 {
+		t.Errorf("adopted from another scope: %v", orphans)
+	}
+	var adopted atomic.Int32
+	var adopters sync.WaitGroup
+	for _, l := range []*ledger.Ledger{open(), open(), open()} {
+		adopters.Go(func() {
+			orphans, err := l.Adopt("serve")
+			adopted.Add(int32(len(orphans)))
+			if err != nil || len(orphans) > 0 && (orphans[0].Draft.Caller != "agent" || string(orphans[0].Handle) != "where") {
+				t.Errorf("got %+v, %v", orphans, err)
+			}
+		})
+	}
+	if adopters.Wait(); adopted.Load() != 1 {
+		t.Errorf("it was adopted %d times", adopted.Load())
+	}
+}

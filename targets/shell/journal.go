@@ -1,0 +1,126 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"termgate/targets"
+)
+
+const (
+	// journalPrefix begins the name of each journal's directory. The policy forbids such paths.
+	journalPrefix = ".termgate-run."
+	// maxJournalRuns bounds a journal's record, which is only ever appended to.
+	maxJournalRuns = 10_000
+	// markBytes is room in a log for the frames around the output.
+	markBytes = 512
+)
+
+// ErrUnprotected means that the target has no place for a journal.
+var ErrUnprotected = errors.New("nothing can be written in TMPDIR, /var/tmp, /dev/shm or the home")
+
+// A journal is where a leader's changes are recorded on the target; see
+// scripts/journal.sh. Its link carries exactly what its logs hold, so a count of
+// the bytes that have come is a position in them.
+type journal struct {
+	link     *link
+	dir      string
+	exitTag  string // of the shell that it serves
+	logBytes int64
+	first    int   // the number of the run before its first
+	cleared  int64 // what the link had carried when the logs were last emptied
+}
+
+// readyJournal gives l a journal for its next change.
+func (h *Host) readyJournal(ctx context.Context, l *leader, logBytes int64) (*journal, error) {
+	j := l.journal.Load()
+	if j != nil && j.logBytes == logBytes && j.servesAgain(l) {
+		return j, nil
+	}
+	if err := h.removeJournal(l, nil); err != nil {
+		return nil, err
+	}
+	j = &journal{exitTag: l.link.currentExitTag(), logBytes: logBytes, first: l.changes}
+	blocks := logBytes / 512
+	if logBytes > 0 {
+		blocks += 1 + markBytes/512
+	}
+	var frames []frame
+	var err error
+	j.link, frames, err = startProcess(ctx, h.target, func(tag, _ string) (targets.Launch, string, error) {
+		script := "PATH=" + systemPath + ":$PATH\n" + recordScript() + leaderScript() + reaperScript() + journalScript()
+		return targets.Launch{}, script + fmt.Sprintln("open_journal", tag, l.watch.journalName, j.first, blocks, l.watch.leader), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	j.dir, _ = find(frames, kindEnd)
+	if j.dir == "" {
+		j.link.close()
+		return nil, ErrUnprotected
+	}
+	j.link.setExitTag(j.exitTag)
+	j.cleared = j.link.received.Load()
+	l.journal.Store(j)
+	h.journaled.Store(l, nil)
+	return j, nil
+}
+
+// servesAgain reports whether another change can use the journal. A tee that has
+// met its limit writes to its log no more.
+func (j *journal) servesAgain(l *leader) bool {
+	sameShell := !l.link.hasExited() && l.link.currentExitTag() == j.exitTag
+	runs, logged := l.changes-j.first, j.link.received.Load()-j.cleared
+	return sameShell && logged <= j.logBytes && runs < maxJournalRuns
+}
+
+// clearJournal drops the output of l's last change from the target.
+func (h *Host) clearJournal(l *leader) {
+	j := l.journal.Load()
+	switch {
+	case j == nil:
+	case j.servesAgain(l):
+		j.cleared = j.link.received.Load()
+		l.link.write("__tg_clear " + quote(j.dir) + "\n")
+	default:
+		_ = h.removeJournal(l, nil) // what stays is removed by a later session
+	}
+}
+
+// removeJournal removes l's journal, if it has one. If out is the exchange that
+// its link is in, that ends in order.
+func (h *Host) removeJournal(l *leader, out *exchange) error {
+	j := l.journal.Swap(nil)
+	if j == nil {
+		return nil
+	}
+	h.journaled.Delete(l)
+	defer j.link.close()
+	if out == nil {
+		out = newExchange(nil, nil)
+		if err := j.link.send(out, ""); err != nil {
+			return err
+		}
+	}
+	j.link.write("remove_journal " + out.end + "\n")
+	ctx, cancel := context.WithTimeoutCause(context.Background(), closeTimeout, errStepTimeout)
+	defer cancel()
+	return out.wait(ctx)
+}
+
+// removeIdleJournals is for closing the host.
+func (h *Host) removeIdleJournals() {
+	var removing sync.WaitGroup
+	for key := range h.journaled.Range {
+		if l := key.(*leader); !l.changing.Load() {
+			removing.Go(func() { _ = h.removeJournal(l, nil) }) // what stays is removed by a later session
+		}
+	}
+	removing.Wait()
+}
+
+// watchdogGrace is how much later than termgate the target enforces a timeout.
+const watchdogGrace = 3 * time.Second
