@@ -31,6 +31,7 @@ type batch struct {
 	caller     Caller
 	purpose    purpose
 	runs       []*run
+	rollout    *rollout // nil if its runs go at once
 	masks      *output.Masks
 	stdin      recordedInput
 	typedInto  *run
@@ -94,6 +95,9 @@ func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
 		r.destination, r.invalid = d, cmp.Or(invalid, err, sessions.CheckName(request.Session))
 	}
 	b.id = cmp.Or(b.id, b.runs[0].id)
+	if invalid == nil {
+		b.rollout = b.newRollout(request.Rollout)
+	}
 	b.permit = newPermit(summary, len(b.runs), g.Inventory().Limits.Approval)
 	return b
 }
@@ -101,6 +105,9 @@ func (g *Gateway) newBatch(caller Caller, request Request, p purpose) *batch {
 // hostsOf checks a request, and returns its hosts if it is for many.
 func (g *Gateway) hostsOf(caller Caller, request Request) ([]string, error) {
 	if err := request.Action.Check(g.Inventory().Limits); err != nil {
+		return nil, err
+	}
+	if err := request.Rollout.check(request.Hosts); err != nil {
 		return nil, err
 	}
 	if len(request.Hosts) > 0 && request.Host != "" {
@@ -168,7 +175,10 @@ func (b *batch) leave(change func()) {
 		b.closeQuestion()
 		defer b.g.batches.shelveFinished(b)
 	}
-	b.update(change)
+	b.update(func() {
+		change()
+		b.advance()
+	})
 }
 
 // update changes the batch or its runs, and wakes those who await a change.

@@ -37,10 +37,20 @@ func (g *Gateway) Control(ctx context.Context, caller Caller, id string, action 
 	if b == nil {
 		return g.recall(caller, id, false)
 	}
+	if len(runs) == 1 && runs[0].look().state == over {
+		runs[0].notify("it had ended already")
+	}
+	if action == Cancel { // all at once, or the end of one could let another start
+		b.update(func() {
+			for _, r := range runs {
+				r.cancel(reason.Cancelled.Errorf("the caller %q cancelled it", caller.Name))
+			}
+		})
+	}
 	failures := make([]error, len(runs))
 	var controls sync.WaitGroup
 	for i, r := range runs {
-		controls.Go(func() { failures[i] = r.control(ctx, caller, action) })
+		controls.Go(func() { failures[i] = r.control(ctx, action) })
 	}
 	controls.Wait()
 	if len(runs) == 1 && failures[0] != nil {
@@ -54,10 +64,9 @@ func (g *Gateway) Control(ctx context.Context, caller Caller, id string, action 
 	return b.reply(caller, runs, newOutput)
 }
 
-func (r *run) control(ctx context.Context, caller Caller, action Control) error {
+func (r *run) control(ctx context.Context, action Control) error {
 	b, self := r.batch, []*run{r}
-	if action == Cancel && r.look().state != over {
-		r.cancel(reason.Cancelled.Errorf("the caller %q cancelled it", caller.Name))
+	if action == Cancel {
 		if !b.await(ctx, func() bool { return r.state == over || r.endSent && r.linkDown != nil }) {
 			return context.Cause(ctx)
 		}
@@ -67,9 +76,10 @@ func (r *run) control(ctx context.Context, caller Caller, action Control) error 
 	b.awaitFor(ctx, judgingTime, all(self, not(judging, starting)))
 	switch r.look().state {
 	case over:
-		r.notify("it had ended already")
 		return nil
 	case running, paused:
+	case queued:
+		return nil // it waits for those ahead, whatever they do
 	default:
 		return reason.InvalidRequest.Errorf("only a command that has started can be paused or resumed")
 	}

@@ -31,6 +31,9 @@ type Event struct {
 	Type       EventType       `json:"type"`
 	Time       time.Time       `json:"time"`
 	ID         string          `json:"id"`
+	CallID     string          `json:"call_id,omitempty"` // of a call on many hosts
+	Batch      int             `json:"batch,omitempty"`   // the run's, in a rollout, from 1
+	Batches    int             `json:"batches,omitempty"`
 	Caller     string          `json:"caller"`
 	Host       string          `json:"host,omitempty"`
 	Session    string          `json:"session,omitempty"`
@@ -108,6 +111,10 @@ func (r *run) publish(kind EventType, detail func(*Event)) {
 	}
 	s := r.look()
 	e := Event{Type: kind, ID: r.id, Caller: b.caller.Name, Host: s.record.Host, Session: s.record.Session, SessionID: s.sessionID}
+	if b.many() {
+		e.CallID = b.id
+		e.Batch, e.Batches = r.batchNumber()
+	}
 	if kind != EventOutput {
 		e.Command, e.Decision = output.Abridge(s.record.Command), s.record.Decision
 	}

@@ -68,7 +68,7 @@ func (b *batch) report(r *run, ruling action.Ruling, refusal error) (held bool) 
 		}
 		<-b.concluded
 	}
-	return b.purpose != executing || b.question != nil || b.err != nil || r.ctx.Err() != nil
+	return b.purpose != executing || b.question != nil || b.rollout != nil || b.err != nil || r.ctx.Err() != nil
 }
 
 // addRuling reports whether r was the last run to be judged.
@@ -151,14 +151,19 @@ func (r *run) awaitPermit() error {
 	if b.err != nil {
 		return b.err
 	}
-	var lapsed <-chan time.Time
 	var closed <-chan struct{}
-	if q := b.question; q == nil {
-		lapsed = time.After(time.Until(b.lapses))
-	} else if err := r.awaitAnswer(q); err != nil {
-		return err
-	} else {
+	switch q := b.question; {
+	case q != nil:
+		if err := r.awaitAnswer(q); err != nil {
+			return err
+		}
 		closed = q.Done()
+	case b.purpose == executing:
+		return nil // it is held only for its wave
+	}
+	var lapsed <-chan time.Time
+	if b.question == nil || r.setback != nil { // a question that other hosts have used does not lapse
+		lapsed = time.After(time.Until(b.lapses))
 	}
 	r.setState(planned)
 	select {
@@ -216,6 +221,7 @@ func (b *batch) execute() (some bool) {
 				r.proceed <- struct{}{}
 			}
 		}
+		b.advance()
 	})
 	return some
 }

@@ -35,6 +35,15 @@ func (b *batch) reportProgress(report func(string)) (stop func()) {
 	}
 }
 
+// doneSoFar says how far a call on many hosts is. b.mu is held.
+func (b *batch) doneSoFar() string {
+	done := fmt.Sprintf("%d of %d hosts done", len(b.runs)-b.unfinished, len(b.runs))
+	if ro := b.rollout; ro != nil {
+		return fmt.Sprintf("batch %d of %d, %s", ro.current+1, len(ro.waves), done)
+	}
+	return done
+}
+
 // A progress remembers what its last report was made of.
 type progress struct {
 	batch *batch
@@ -48,7 +57,7 @@ func (p *progress) next() string {
 	if b.many() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		return fmt.Sprintf("%d of %d hosts done", len(b.runs)-b.unfinished, len(b.runs))
+		return b.doneSoFar()
 	}
 	r, mask := b.runs[0], b.masks.Reply()
 	s := r.look()

@@ -88,6 +88,7 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 		}
 		s := r.look()
 		target := ledger.Target{Host: s.record.Host, User: s.record.User, Session: s.record.Session, Cwd: s.record.Cwd}
+		target.Batch, request.Batches = r.batchNumber()
 		diffs.Add(s.record.Host, ruling.Diff)
 		request.Command, request.Intent = s.record.Command, s.record.Intent
 		request.Targets = append(request.Targets, target)
@@ -100,8 +101,11 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 		request.Risk = action.HigherRisk(request.Risk, s.record.Risk)
 		request.Effects = action.Union(request.Effects, s.record.Effects)
 		request.Reasons = action.Union(request.Reasons, s.plan.Reasons)
-		fmt.Fprintf(digest, " %q %q", target, ruling.StateDigest)
+		fmt.Fprintf(digest, " %#v %q", target, ruling.StateDigest)
 		drafts = append(drafts, new(abridged(s.record)))
+	}
+	if b.rollout != nil {
+		request.MaxFailures = b.rollout.maxFailures
 	}
 	request.Diff = diffs.Text(b.many())
 	if slices.ContainsFunc([]string{request.Command, request.Stdin, request.Diff}, redact.HasMark) {

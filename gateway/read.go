@@ -57,7 +57,7 @@ func (g *Gateway) Read(ctx context.Context, caller Caller, read Read, wait Wait)
 	defer stop()
 	hasNews := func(r *run) bool { return r.hasNews(caller, stream, read.Offset) }
 	for waiting.Err() == nil && !slices.ContainsFunc(runs, hasNews) {
-		if b.awaitFor(waiting, outputPoll, all(runs, not(judging, starting, running))) {
+		if b.awaitFor(waiting, outputPoll, all(runs, not(judging, queued, starting, running))) {
 			break
 		}
 	}

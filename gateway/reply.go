@@ -59,6 +59,9 @@ func (b *batch) reply(caller Caller, runs []*run, e extent) Result {
 		return results[0]
 	}
 	sum := sumUp(b.id, results)
+	if b.rollout != nil {
+		b.describeRollout(&sum)
+	}
 	if b.adopted {
 		sum.AddNotice("termgate was restarted, and these are only the hosts that were running then: the others have receipts with this call as their parent_id")
 	}
@@ -88,12 +91,15 @@ func (r *run) standing(own bool) Result {
 	result.Status, result.Cwd, result.CallID, result.TTY = s.status(), cmp.Or(s.dir, s.record.Cwd), b.id, s.keyboard != nil
 	result.StdoutBytes, result.StderrBytes = r.output.Stdout.Size(), r.output.Stderr.Size()
 	result.Notice = b.masks.Reply().String(strings.Join(s.notices, "; "))
+	result.Batch, _ = r.batchNumber()
 	if s.state != over {
 		result.DurationMS = time.Since(s.record.StartedAt).Milliseconds()
 	}
 	switch {
 	case s.linkDown != nil:
 		result.AddNotice(s.linkNotice(r.explain(s.linkDown)))
+	case s.state == queued:
+		result.Reason = "it waits for the batches ahead of it"
 	case s.state == asking:
 		result.Reason = s.plan.Reason
 		if b.g.Inventory().NeedsPeer(s.record.Host) {

@@ -23,7 +23,8 @@ type Place struct {
 type Request struct {
 	Place
 	// Hosts, names or @groups, replace Place.Host to run on many hosts at once.
-	Hosts  []string
+	Hosts []string
+	Rollout
 	Action action.Action
 	// Intent says why, in the caller's own words.
 	Intent string

@@ -22,6 +22,8 @@ type Result struct {
 	NextOffset  *int64         `json:"next_offset,omitempty"`
 	Host        string         `json:"host,omitempty"`
 	Session     string         `json:"session,omitempty"`
+	Batch       int            `json:"batch,omitempty"` // of a rollout, from 1: a host's own, or for the call the present one
+	Batches     int            `json:"batches,omitempty"`
 	Cwd         string         `json:"cwd,omitempty"`
 	DurationMS  int64          `json:"duration_ms"`
 	Reason      string         `json:"reason,omitempty"`

@@ -21,6 +21,7 @@ type run struct {
 	batch  *batch
 	id     string
 	output *output.Output
+	wave   int            // of its rollout
 	cursor *output.Cursor // how much of the output its caller has had
 
 	destination inventory.Destination
@@ -48,6 +49,9 @@ func (r *run) perform(a action.Action) action.Outcome {
 	for held {
 		r.release()
 		if err := cmp.Or(r.awaitPermit(), refusal); err != nil {
+			return action.Outcome{Err: err}
+		}
+		if err := r.awaitWave(); err != nil {
 			return action.Outcome{Err: err}
 		}
 		r.enqueue()
@@ -174,7 +178,7 @@ func (r *run) release() {
 // Then the plan and its approval are kept, for the caller to execute again.
 func (r *run) keepPlan(err error) bool {
 	code := reason.Of(err)
-	if r.ctx.Err() != nil || code != reason.SessionBusy && code != reason.Unreachable && code != reason.LimitReached {
+	if r.ctx.Err() != nil || r.batch.rollout != nil || code != reason.SessionBusy && code != reason.Unreachable && code != reason.LimitReached {
 		return false
 	}
 	r.batch.update(func() { r.setback = fmt.Errorf("%w; this plan is kept, and can be executed afterwards", err) })
@@ -188,6 +192,7 @@ func (r *run) finish(outcome action.Outcome) {
 	if cause := context.Cause(r.ctx); cause != nil && errors.Is(outcome.Err, context.Canceled) {
 		outcome.Err = cause // which not every library passes on
 	}
+	outcome.Err = r.skipIfCalledOff(outcome.Err)
 	r.output.Close()
 	final := r.seal(outcome)
 	recorded, stored := r.needsReceipt(outcome.Err), false

@@ -16,6 +16,7 @@ const (
 	judging  state = iota // getting its session, or being judged there
 	asking                // its batch waits for a person
 	planned               // waits to be executed
+	queued                // executed, and waits for the hosts ahead of it in a rollout
 	starting              // its start is recorded
 	running
 	paused
@@ -51,7 +52,7 @@ func (s snapshot) status() receipt.Status {
 	switch s.state {
 	case asking:
 		return receipt.AwaitingApproval
-	case planned:
+	case planned, queued:
 		return receipt.Planned
 	case paused:
 		return receipt.Paused

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -38,10 +38,11 @@ const shownBytes = 8 << 20
 
 // commandFlags say where and how a command line runs.
 type commandFlags struct {
-	on     []string
-	env    []string
-	cwd    string
-	intent string
+	on      []string
+	env     []string
+	cwd     string
+	intent  string
+	rollout gateway.Rollout
 }
 
 func (f *commandFlags) addTo(cmd *cobra.Command) {
@@ -84,28 +85,30 @@ func (f *commandFlags) command(words []string) (action.Command, error) {
 
 // oneHost reports whether the command runs in one place, which is no group.
 func (f *commandFlags) oneHost() bool {
-	return len(f.on) == 0 || len(f.on) == 1 && !strings.HasPrefix(strings.TrimSpace(f.on[0]), "@")
+	return len(f.on) == 0 || len(f.on) == 1 && f.rollout == (gateway.Rollout{}) && !strings.HasPrefix(strings.TrimSpace(f.on[0]), "@")
 }
 
 func (f *commandFlags) request(command action.Command) gateway.Request {
 	if f.oneHost() {
 		return gateway.Request{Place: gateway.Place{Host: strings.Join(f.on, "")}, Action: command, Intent: f.intent}
 	}
-	return gateway.Request{Hosts: f.on, Action: command, Intent: f.intent}
+	return gateway.Request{Hosts: f.on, Rollout: f.rollout, Action: command, Intent: f.intent}
 }
 
 func newRunCommand(term *ui.Terminal) *cobra.Command {
 	var (
-		flags   commandFlags
-		stdin   bool
-		timeout time.Duration
+		flags     commandFlags
+		stdin     bool
+		timeout   time.Duration
+		batchSize int
 	)
 	cmd := &cobra.Command{
 		Use:   "run [--on HOST,...] -- COMMAND",
 		Short: "Run one command line as an agent would, and exit with its code",
 		Long:  "Run one command line through policy, approval and the ledger, and exit with its code.\nIts words are joined with spaces, as ssh joins them.",
 		Example: `  termgate run -- 'git log --oneline | head'
-  termgate run --on @web -- uptime`,
+  termgate run --on @web -- uptime
+  termgate run --on @web --batch-size 2 -- 'sudo systemctl reload nginx && curl -f localhost'`,
 		Args: needsCommand,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			command, err := flags.command(args)
@@ -113,6 +116,12 @@ func newRunCommand(term *ui.Terminal) *cobra.Command {
 				return err
 			}
 			command.Timeout = timeout
+			if cmd.Flags().Changed("batch-size") {
+				flags.rollout.BatchSize = &batchSize
+			}
+			if err := flags.checkRollout(); err != nil {
+				return err
+			}
 			if stdin {
 				if command.Stdin, err = readInput(cmd); err != nil {
 					return err
@@ -144,8 +153,22 @@ func newRunCommand(term *ui.Terminal) *cobra.Command {
 	cmd.Flags().StringVar(&flags.intent, "intent", "", "why, in a `sentence`, for the approver and the receipt")
 	cmd.Flags().BoolVar(&stdin, "stdin", false, "read standard input to its end and give it to the command")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "end the command after this `time`, such as 90s (default 30m)")
+	cmd.Flags().IntVar(&batchSize, "batch-size", 0, "take the hosts in order, `N` at a time (default all at once)")
+	cmd.Flags().IntVar(&flags.rollout.MaxFailures, "max-failures", 0, "skip the remaining batches once more than `N` hosts have failed")
 	addJSONFlag(cmd, term)
 	return cmd
+}
+
+func (f *commandFlags) checkRollout() error {
+	switch ro := f.rollout; {
+	case ro.BatchSize != nil && *ro.BatchSize < 1:
+		return usagef("--batch-size must be 1 or more")
+	case ro.MaxFailures < 0:
+		return usagef("--max-failures must be 0 or more")
+	case ro != (gateway.Rollout{}) && len(f.on) == 0:
+		return usagef("--batch-size and --max-failures need --on, with the hosts to go through")
+	}
+	return nil
 }
 
 func readInput(cmd *cobra.Command) (string, error) {
@@ -167,9 +190,8 @@ var errAskedElsewhere = errors.New("the answer comes through the ledger")
 // patiently waits until a run is over, and sees that a person hears of a plan
 // that needs one.
 func (a *app) patiently(term *ui.Terminal) gateway.Wait {
-	limits := a.gateway.Inventory().Limits
 	return gateway.Wait{
-		For:         limits.Approval + limits.MaxTimeout,
+		For:         math.MaxInt64, // a rollout has no limit as a whole
 		ForApproval: true,
 		Prompt: func(ctx context.Context, plan ledger.Request) (approvals.Answer, error) {
 			var err error
@@ -198,31 +220,10 @@ func askHere(ctx context.Context, term *ui.Terminal, at desk, plan ledger.Reques
 // finish runs a command to its end. An interruption closes the gateway, which
 // cancels the run; the wait outlasts that, to learn how it ended.
 func (a *app) finish(ctx context.Context, term *ui.Terminal, request gateway.Request, wait gateway.Wait) gateway.Result {
-	defer a.reportLinks(term)()
+	defer a.reportNews(term)()
 	result := a.gateway.Run(context.WithoutCancel(ctx), commandLine(), request, wait)
 	nameTimeoutFlag(&result)
 	return result
-}
-
-// reportLinks says when the link to a host goes down or comes back, until stop is called.
-func (a *app) reportLinks(term *ui.Terminal) (stop func()) {
-	news := make(chan gateway.Event, 1024)
-	unsubscribe := a.gateway.Subscribe(commandLine(), func(e gateway.Event) {
-		if e.Type == gateway.EventLink && len(news) < cap(news)/2 { // a run must not wait for the terminal
-			news <- e
-		}
-	})
-	var printing sync.WaitGroup
-	printing.Go(func() {
-		for e := range news {
-			term.Err.Styledf(ui.Yellow, "termgate: %s: %s\n", e.Host, e.Reason)
-		}
-	})
-	return func() {
-		unsubscribe()
-		close(news)
-		printing.Wait()
-	}
 }
 
 // nameTimeoutFlag says how to give a command more time.

@@ -21,6 +21,7 @@ import (
 // arguments has a field for each parameter of any tool.
 type arguments struct {
 	gateway.Place
+	gateway.Rollout
 	command, cwd, stdin          string
 	env                          map[string]string
 	hosts                        []string
@@ -70,7 +71,7 @@ func (p parameter) schema() schema {
 	switch p.field(new(arguments)).(type) {
 	case *bool:
 		s.Type = "boolean"
-	case *int, **int64:
+	case *int, **int, **int64:
 		s.Type = "integer"
 	case **time.Duration:
 		s.Type = "number"
@@ -198,6 +199,9 @@ func decode(value jsontext.Value, field any) (err error) {
 		n, err := decodeInteger(inner)
 		*field = int(n)
 		return err
+	case **int:
+		*field = new(int)
+		return decode(inner, *field)
 	case **int64:
 		*field = new(int64)
 		**field, err = decodeInteger(inner)

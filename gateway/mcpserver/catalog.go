@@ -61,16 +61,18 @@ func oneOf(p parameter, values ...string) parameter {
 }
 
 var (
-	host     = param("host", "SSH host; default: this machine", func(a *arguments) any { return &a.Host })
-	hosts    = param("hosts", "Run on all of these hosts and @groups at once", func(a *arguments) any { return &a.hosts })
-	username = param("username", "SSH user", func(a *arguments) any { return &a.User })
-	session  = param("session", "Session name; default: default", func(a *arguments) any { return &a.Session })
-	id       = param("id", "", func(a *arguments) any { return &a.id })
-	wait     = param("wait_seconds", "How long to wait; default 25", func(a *arguments) any { return &a.waitFor })
-	path     = param("path", "Absolute, or from the default session's directory", func(a *arguments) any { return &a.path })
-	intent   = param("intent", "Why, in a sentence, for whoever approves", func(a *arguments) any { return &a.intent })
-	sudo     = param("sudo", "As root", func(a *arguments) any { return &a.sudo })
-	offset   = param("offset", "", func(a *arguments) any { return &a.offset })
+	host        = param("host", "SSH host; default: this machine", func(a *arguments) any { return &a.Host })
+	hosts       = param("hosts", "Run on all of these hosts and @groups", func(a *arguments) any { return &a.hosts })
+	batchSize   = param("batch_size", "Roll out: take hosts in order, this many at a time", func(a *arguments) any { return &a.BatchSize })
+	maxFailures = param("max_failures", "Skip the remaining batches once more hosts than this have failed; default 0", func(a *arguments) any { return &a.MaxFailures })
+	username    = param("username", "SSH user", func(a *arguments) any { return &a.User })
+	session     = param("session", "Session name; default: default", func(a *arguments) any { return &a.Session })
+	id          = param("id", "", func(a *arguments) any { return &a.id })
+	wait        = param("wait_seconds", "How long to wait; default 25", func(a *arguments) any { return &a.waitFor })
+	path        = param("path", "Absolute, or from the default session's directory", func(a *arguments) any { return &a.path })
+	intent      = param("intent", "Why, in a sentence, for whoever approves", func(a *arguments) any { return &a.intent })
+	offset      = param("offset", "", func(a *arguments) any { return &a.offset })
+	sudo        = param("sudo", "As root", func(a *arguments) any { return &a.sudo })
 
 	commandParameters = []parameter{
 		param("command", "A shell command line", func(a *arguments) any { return &a.command }).needed(),
@@ -81,12 +83,12 @@ var (
 		param("stdin", "Standard input; default: empty", func(a *arguments) any { return &a.stdin }),
 		param("tty", "Run on a terminal, for prompts, REPLs and full-screen programs", func(a *arguments) any { return &a.tty }),
 		param("timeout_seconds", "End the command after this long; default 1800", func(a *arguments) any { return &a.timeout }),
-		hosts, intent,
+		hosts, batchSize, maxFailures, intent,
 	}
 )
 
 func (a arguments) request(what action.Action) gateway.Request {
-	return gateway.Request{Place: a.Place, Hosts: a.hosts, Action: what, Intent: a.intent}
+	return gateway.Request{Place: a.Place, Hosts: a.hosts, Rollout: a.Rollout, Action: what, Intent: a.intent}
 }
 
 func (a arguments) asCommand() action.Action {
@@ -258,7 +260,7 @@ func (s *Server) fileTools() []tool {
 		parameters: []parameter{
 			path.needed(), param("content", "", func(a *arguments) any { return &a.content }).needed(), host,
 			param("old_text", "Put content in place of this text, which must occur once", func(a *arguments) any { return &a.oldText }),
-			hosts.described("Write on all of these hosts and @groups"), sudo, intent,
+			hosts.described("Write on all of these hosts and @groups"), batchSize.described("As for execute_command"), maxFailures.described(""), sudo, intent,
 		},
 		run: s.running(func(a arguments) action.Action {
 			return action.Write{Path: a.path, Content: a.content, OldText: a.oldText, Sudo: a.sudo}

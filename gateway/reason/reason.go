@@ -33,6 +33,7 @@ const (
 	Shutdown          Code = "shutdown"
 	LinkLost          Code = "link_lost"
 	NotEnded          Code = "not_ended"
+	Skipped           Code = "skipped"
 	HostsFailed       Code = "hosts_failed"
 )
 
@@ -45,6 +46,8 @@ func (c Code) Status() receipt.Status {
 		return receipt.Failed
 	case PolicyDenied, PersonDenied, Lapsed:
 		return receipt.Denied
+	case Skipped:
+		return receipt.Skipped
 	case TimedOut:
 		return receipt.TimedOut
 	case Cancelled, SessionClosed, Shutdown:

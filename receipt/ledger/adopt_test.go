@@ -54,3 +54,28 @@ func TestAnOrphanIsAdoptedOnce(t *testing.T) {
 		t.Errorf("it was adopted %d times", adopted.Load())
 	}
 }
+
+func TestAReservedRunIsSkippedIfItsProcessDies(t *testing.T) {
+	dir := t.TempDir()
+	l, err := ledger.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var drafts []receipt.Receipt
+	for _, id := range []string{"ended", "started", "waiting"} {
+		drafts = append(drafts, receipt.Receipt{ID: id, Status: receipt.Skipped})
+	}
+	err = errors.Join(l.Finish(&receipt.Receipt{ID: "ended", Status: receipt.Error}), l.Reserve(drafts), l.Begin(&receipt.Receipt{ID: "started"}, false), l.Close())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if l, err = ledger.Open(dir); err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	for id, want := range map[string]receipt.Status{"ended": receipt.Error, "started": receipt.Lost, "waiting": receipt.Skipped} {
+		if got, err := l.Get(id); got.Status != want {
+			t.Errorf("%s is %q, %v", id, got.Status, err)
+		}
+	}
+}

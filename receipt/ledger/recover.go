@@ -61,7 +61,7 @@ func orphan(id string, started bool, draft []byte) receipt.Receipt {
 	r.ID = id
 	if started {
 		r.Status, r.Reason = receipt.Lost, "termgate ended during this run, so its outcome is unknown; check its effects before running it again"
-	} else {
+	} else if r.Status != receipt.Skipped {
 		r.Status, r.Reason = receipt.Cancelled, "termgate ended while this plan waited for approval; nothing ran"
 	}
 	if !readable {

@@ -29,6 +29,10 @@ type Request struct {
 	CreatedAt time.Time         `json:"created_at"`
 	ExpiresAt time.Time         `json:"expires_at"`
 
+	// A rollout has Batches, and stops once more than MaxFailures hosts have not succeeded.
+	Batches     int `json:"batches,omitzero"`
+	MaxFailures int `json:"max_failures,omitzero"`
+
 	PeerApproval bool `json:"peer_approval,omitzero"`
 	// Offers are the grants that may come with a yes, for at most GrantSeconds.
 	Offers       []Offer `json:"offers,omitempty"`
@@ -73,6 +77,7 @@ type Target struct {
 	User    string `json:"user"`
 	Session string `json:"session"`
 	Cwd     string `json:"cwd"`
+	Batch   int    `json:"batch,omitzero"` // of a rollout, from 1
 }
 
 // Describe returns the whole plan as plain text for a person. Only labels start
@@ -99,7 +104,13 @@ func (r Request) Describe() string {
 		field("Intent", "(the agent's own words) "+r.Intent)
 	}
 	field("Action", r.Action)
+	if r.Batches > 0 {
+		field("Rollout", fmt.Sprintf("%d batches, one after another; it stops once more than %d of the hosts have not succeeded", r.Batches, r.MaxFailures))
+	}
 	for _, t := range r.Targets {
+		if t.Batch > 0 {
+			t.Host += fmt.Sprint(", in batch ", t.Batch)
+		}
 		field("Host", t.Host)
 		field("User", t.User)
 		field("Session", t.Session)

@@ -25,7 +25,35 @@ type openRun struct {
 // must not. The record survives the death of the process, and with sync also
 // that of the machine.
 func (l *Ledger) Begin(draft *receipt.Receipt, sync bool) error {
-	return l.write(sync, func(t *tx) error { return l.insertRun(t, openRun{draft: *draft}) })
+	return l.write(sync, func(t *tx) error {
+		if l.running[draft.ID].awaits == itsTurn {
+			if err := t.exec(`DELETE FROM runs WHERE id = ?`, draft.ID); err != nil {
+				return err
+			}
+		}
+		return l.insertRun(t, openRun{draft: *draft})
+	})
+}
+
+// itsTurn is what a reserved run awaits if it needs no approval.
+const itsTurn = "its turn"
+
+// Reserve records runs that will start later, by Begin or Claim, or end without.
+// If this process dies first, each draft becomes a receipt as it is. Those that
+// have a receipt by now are left out.
+func (l *Ledger) Reserve(drafts []receipt.Receipt) error {
+	return l.write(false, func(t *tx) error {
+		for _, draft := range drafts {
+			if err := t.exec(`DELETE FROM runs WHERE id = ?`, draft.ID); err != nil {
+				return err
+			}
+			err := l.insertRun(t, openRun{draft, cmp.Or(l.running[draft.ID].awaits, itsTurn)})
+			if err != nil && !errors.Is(err, ErrRecorded) {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (l *Ledger) insertRun(t *tx, run openRun) error {
