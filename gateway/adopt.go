@@ -175,7 +175,17 @@ func (r *run) resume() action.Outcome {
 		return action.Outcome{OutputMissing: true, Err: err}
 	}
 	r.publish(EventStart, nil)
-	return r.supervise(action.Adopt(host, h.Handle, r.record.StartedAt, r.output))
+	return r.supervise(action.Adopt(host, h.Handle, r.record.StartedAt, r.adoptedSudo(), r.output))
+}
+
+// adoptedSudo has a password only if the run's host is still listed at its address.
+func (r *run) adoptedSudo() *shell.Sudo {
+	g, h := r.batch.g, r.handover
+	d, err := g.Inventory().Find(r.batch.caller, h.Session.Host, h.Address.User)
+	if err != nil || d.Address != h.Address {
+		d = inventory.Destination{Name: h.Session.Host}
+	}
+	return g.passwords.Sudo(d, h.Session.User)
 }
 
 // awaitHost tries until the run's time is up, since an ssh config can be mended.

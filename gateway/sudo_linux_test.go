@@ -197,6 +197,28 @@ func TestAccount_RootsChildrenAreEnded(t *testing.T) {
 	})
 }
 
+func TestAccount_SudoOutlivesTheLinkAndTheGateway(t *testing.T) {
+	t.Parallel()
+	w := &world{T: t, place: gateway.Place{Host: "far"}, user: targettest.NewUser(t)}
+	w.server = w.user.OpenSSHWithAccount(t, "box", targettest.Account{Password: sudoPassword})
+	targettest.AppendFile(t, w.user.Path("config"), "Host far\nUser deploy\n")
+	relay := w.user.Relay(t, "far", w.server)
+	w.dir, w.Fixture = w.server.Home, gatewaytest.NewAt(t, w.user.Home, newVault(t, sudoPassword).serving(t, policy.Trusted, false))
+
+	for name, interrupt := range map[string]func(){"cut": relay.Cut, "restart": func() { must(t, w.Restart(t)) }} {
+		w.place.Session = name
+		line := fmt.Sprintf(`sudo sh -c 'echo $$ >%s.first'; until [ -e %[1]s.go ]; do sleep 0.02; done; `+
+			`sudo sh -c 'trap "" TERM HUP; sleep 600 & echo $! >%[1]s.second; wait'`, name)
+		r := w.approve(w.run(line), hasty)
+		w.pid(name + ".first")
+		interrupt()
+		w.write(name+".go", "")
+		pid := w.pid(name + ".second")
+		targettest.Await(t, "the run to be cancelled", func() bool { return w.control(r, gateway.Cancel).Status == receipt.Cancelled })
+		w.awaitEnd(pid)
+	}
+}
+
 const rootsFiles = `mkdir -m 700 closed; echo "root's line" >closed/log; echo 'listen 80;' >closed/conf; chmod 600 closed/*
 ln -s /etc/shadow closed/notes; ln -s closed/notes through; echo open >open`
 

@@ -27,7 +27,8 @@ func Protect(ctx context.Context, a Action, at Site, ruling *Ruling, timeout tim
 	if slices.Contains(ruling.Effects, policy.Secret) {
 		logBytes = 0
 	}
-	ruling.Handle, err = at.Shell.Protect(ctx, shell.Command{Unconfined: leavesConfinement(ruling.Decision, at)}, timeout, logBytes)
+	command := shell.Command{Unconfined: leavesConfinement(ruling.Decision, at), Sudo: at.sudo(ruling.UsesSudo)}
+	ruling.Handle, err = at.Shell.Protect(ctx, command, timeout, logBytes)
 	if err != nil && !errors.Is(err, shell.ErrUnprotected) {
 		return reason.Unreachable.Errorf("nothing was run: %w", err)
 	}
@@ -37,7 +38,7 @@ func Protect(ctx context.Context, a Action, at Site, ruling *Ruling, timeout tim
 func (c Command) isChange(ruling Ruling) bool { return !ruling.ReadOnly && !c.TTY }
 
 // Adopt follows a change that another process has started.
-func Adopt(host *shell.Host, handle shell.Handle, started time.Time, out *output.Output) Started {
-	p := &commandProcess{run: host.Adopt(handle, started, &out.Stdout, &out.Stderr)}
+func Adopt(host *shell.Host, handle shell.Handle, started time.Time, sudo *shell.Sudo, out *output.Output) Started {
+	p := &commandProcess{run: host.Adopt(handle, started, sudo, &out.Stdout, &out.Stderr)}
 	return Started{Process: p, Change: p.run}
 }

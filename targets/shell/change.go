@@ -31,6 +31,8 @@ type Handle struct {
 	Leader  int    `json:"leader"`
 	// The tags that begin and end its output. A shell that exits ends it with the last.
 	Tags [3]string `json:"tags"`
+	// Sudo means that some of its processes may be root's.
+	Sudo bool `json:"sudo,omitempty"`
 
 	timeout  time.Duration
 	logBytes int64
@@ -57,7 +59,7 @@ func (s *Session) Protect(ctx context.Context, c Command, timeout time.Duration,
 	}
 	return &Handle{
 		HostKey: l.link.process.HostKey, Dir: j.dir, Number: l.changes + 1, Leader: l.watch.leader,
-		Tags: [3]string{newTag(), newTag(), j.exitTag}, timeout: timeout, logBytes: logBytes,
+		Tags: [3]string{newTag(), newTag(), j.exitTag}, Sudo: c.Sudo != nil, timeout: timeout, logBytes: logBytes,
 	}, nil
 }
 
@@ -118,11 +120,15 @@ func (s *Session) sendChange(ctx context.Context, l *leader, j *journal, c Comma
 }
 
 // Adopt follows a change that another process has started.
-func (h *Host) Adopt(handle Handle, started time.Time, stdout, stderr io.Writer) *Run {
+func (h *Host) Adopt(handle Handle, started time.Time, sudo *Sudo, stdout, stderr io.Writer) *Run {
 	ch := newChange(h, handle, stdout, stderr)
 	ch.started, ch.down = started, errConnecting
 	go ch.follow(func() bool { return false })
-	return &Run{host: h, leader: handle.Leader, change: ch, finish: func(*Outcome) {}}
+	run := &Run{host: h, leader: handle.Leader, change: ch, finish: func(*Outcome) {}}
+	if handle.Sudo {
+		run.root = &rootSignaller{host: h, sudo: sudo}
+	}
+	return run
 }
 
 var errConnecting = errors.New("connecting")

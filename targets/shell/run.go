@@ -83,6 +83,7 @@ func (r *Run) Finish() Outcome {
 	if r.change != nil {
 		r.change.finish()
 	}
+	r.root.close()
 	r.finish(&outcome)
 	return outcome
 }

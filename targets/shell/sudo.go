@@ -119,36 +119,41 @@ func ExplainSudo(complaint string) error {
 }
 
 // startWithSudo starts a command whose sudo gets the password, for as long as it runs.
-func (s *Session) startWithSudo(ctx context.Context, c Command) (*Run, error) {
+func (s *Session) startWithSudo(ctx context.Context, c Command) (run *Run, err error) {
 	sudo := c.Sudo
 	c.Sudo = nil
-	var p *pass
-	if sudo.Password != nil {
-		var err error
-		p, err = s.host.newPass(ctx, sudo, s.currentLeader().watch.leader)
-		if err != nil {
-			return nil, err
-		}
-		c = p.admit(c, s.State().Vars)
+	if sudo.Password == nil {
+		run, err = s.Start(ctx, c)
+	} else {
+		run, err = s.startWithPass(ctx, c, sudo)
 	}
-	run, err := s.Start(ctx, c)
+	if err == nil {
+		run.root = &rootSignaller{host: s.host, sudo: sudo}
+	}
+	return run, err
+}
+
+func (s *Session) startWithPass(ctx context.Context, c Command, sudo *Sudo) (*Run, error) {
+	p, err := s.host.newPass(ctx, sudo, s.currentLeader().watch.leader)
 	if err != nil {
-		if p != nil {
-			_ = p.end(false) // no one has asked
-		}
 		return nil, err
 	}
-	run.root = &rootSignaller{host: s.host, sudo: sudo}
-	finish := run.finish
+	run, err := s.Start(ctx, p.admit(c, s.State().Vars))
+	if err != nil {
+		_ = p.end(false) // no one has asked
+		return nil, err
+	}
+	finish, leavesTicket := run.finish, skipsPath(c.Line)
 	run.finish = func(outcome *Outcome) {
-		run.root.close()
-		if p != nil {
-			outcome.SudoErr = p.end(outcome.Code != 0)
+		defer finish(outcome)
+		if errors.Is(outcome.Err, ErrAbandoned) { // it goes on, and the holder with it
+			p.cancel()
+			return
 		}
-		if p != nil && skipsPath(c.Line) && outcome.Err == nil {
-			_, _ = s.host.resolvers.ask(context.Background(), s.lookups, "sudo -K") // if the link is lost, so is the shell whose ticket it is
+		outcome.SudoErr = p.end(outcome.Code != 0)
+		if leavesTicket && !errors.Is(outcome.Err, ErrLost) {
+			_, _ = s.host.resolvers.ask(context.Background(), s.lookups, "sudo -K") // without a link there is nothing more to try
 		}
-		finish(outcome)
 	}
 	return run, nil
 }

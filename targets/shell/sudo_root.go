@@ -71,10 +71,10 @@ func (s *Session) borrow(ctx context.Context, sudo *Sudo) (*loan, error) {
 // A rootSignaller signals those processes of a run that its account may not. Its
 // shell is started when it is first needed.
 type rootSignaller struct {
-	host  *Host
-	sudo  *Sudo
-	tried bool
-	shell *helper
+	host    *Host
+	sudo    *Sudo
+	refused bool // by sudo, which is not asked again
+	shell   *helper
 }
 
 // signal is [Host.signal], with a second try as root if the run has used sudo.
@@ -88,13 +88,14 @@ func (r *Run) signal(ctx context.Context, name string, pids []int) (failed []int
 
 // signal returns the processes that did not take the signal: all, without a root shell.
 func (r *rootSignaller) signal(ctx context.Context, name string, pids []int) (failed []int) {
-	if !r.tried {
-		r.tried = true
+	if !r.refused && !r.shell.alive() {
 		starting, cancel := context.WithTimeout(ctx, stepTimeout/2)
 		defer cancel()
-		if l, err := r.host.startShellAs(starting, r.sudo); err == nil {
+		l, err := r.host.startShellAs(starting, r.sudo)
+		if err == nil {
 			r.shell = &helper{link: l}
 		}
+		r.refused = err != nil && !errors.Is(err, ErrLost)
 	}
 	if !r.shell.alive() {
 		return pids
@@ -110,7 +111,7 @@ func (r *rootSignaller) signal(ctx context.Context, name string, pids []int) (fa
 }
 
 func (r *rootSignaller) close() {
-	if r.shell != nil {
+	if r != nil && r.shell != nil {
 		r.shell.link.close()
 	}
 }
