@@ -160,7 +160,7 @@ func (g *Gateway) addOrphan(batches map[string]*batch, orphan ledger.Orphan) {
 func (r *run) resume() action.Outcome {
 	h := r.handover
 	if r.invalid != nil {
-		return action.Outcome{OutputMissing: true, Err: reason.LinkLost.Errorf("termgate ended during this run, and its record in the ledger is damaged: %w", r.invalid)}
+		return action.Outcome{OutputMissing: true, Err: reason.GatewayLost.Errorf("termgate ended during this run, and its record in the ledger is damaged: %w", r.invalid)}
 	}
 	r.notify("termgate was restarted during this run, and has taken it over")
 	if h.NeedsMasks {

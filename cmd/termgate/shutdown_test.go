@@ -199,3 +199,19 @@ func TestNoCommandRunsUnrecordedThroughKills(t *testing.T) {
 		t.Error("the kills did not land amid runs, so they prove nothing")
 	}
 }
+
+func TestACommandThatEndedInTimeDoesNotTimeOut(t *testing.T) {
+	a := newAccount(t)
+	const timeout = 3 * time.Second
+	cmd := a.command("run", "--timeout", timeout.String(), "--", ": > started; until [ -e go ]; do sleep 0.05; done; : > ended")
+	must(t, cmd.Start())
+	a.awaitFile("started")
+	must(t, cmd.Process.Signal(syscall.SIGSTOP))
+	must(t, os.WriteFile(a.workspace+"/go", nil, 0o600))
+	a.awaitFile("ended")
+	time.Sleep(timeout)
+	must(t, cmd.Process.Signal(syscall.SIGCONT))
+	if code := exitCodeOf(t, cmd); code != 0 {
+		t.Errorf("it ended with %d, as %+v", code, a.receipts())
+	}
+}

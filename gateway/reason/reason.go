@@ -32,6 +32,7 @@ const (
 	SessionClosed     Code = "session_closed"
 	Shutdown          Code = "shutdown"
 	LinkLost          Code = "link_lost"
+	GatewayLost       Code = "gateway_lost"
 	NotEnded          Code = "not_ended"
 	Skipped           Code = "skipped"
 	HostsFailed       Code = "hosts_failed"
@@ -52,7 +53,7 @@ func (c Code) Status() receipt.Status {
 		return receipt.TimedOut
 	case Cancelled, SessionClosed, Shutdown:
 		return receipt.Cancelled
-	case LinkLost, NotEnded:
+	case LinkLost, GatewayLost, NotEnded:
 		return receipt.Lost
 	default:
 		return receipt.Error

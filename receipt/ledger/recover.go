@@ -60,9 +60,9 @@ func orphan(id string, started bool, draft []byte) receipt.Receipt {
 	readable := json.Unmarshal(draft, &r) == nil
 	r.ID = id
 	if started {
-		r.Status, r.Reason = receipt.Lost, "termgate ended during this run, so its outcome is unknown; check its effects before running it again"
+		r.Status, r.ReasonCode, r.Reason = receipt.Lost, "gateway_lost", "termgate ended during this run, so its outcome is unknown; check its effects before running it again"
 	} else if r.Status != receipt.Skipped {
-		r.Status, r.Reason = receipt.Cancelled, "termgate ended while this plan waited for approval; nothing ran"
+		r.Status, r.ReasonCode, r.Reason = receipt.Cancelled, "shutdown", "termgate ended while this plan waited for approval; nothing ran"
 	}
 	if !readable {
 		r.Reason += " (its record in the ledger was damaged, so details are missing)"

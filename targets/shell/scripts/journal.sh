@@ -49,8 +49,9 @@ open_journal() {
 	fi
 	copy_stream 1
 	copy_stream 2 >&2
+	exec 5>1.pipe 6>2.pipe 3<>orders 4<record # before any run, whose end would be a tee's too
 	__tg_announce "$1" . "$__tg_journal" 7>&2
-	exec >/dev/null 2>&1 5>1.pipe 6>2.pipe 3<>orders 4<record
+	exec >/dev/null 2>&1
 	watchdog &
 	watchdog=$!
 	exec 3>orders 4<&-
