@@ -20,6 +20,7 @@ import (
 	"termgate/gateway"
 	"termgate/gateway/action"
 	"termgate/gateway/inventory"
+	"termgate/gateway/signon"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 	"termgate/recipes"
@@ -59,7 +60,7 @@ func newDoctorCommand(term *ui.Terminal) *cobra.Command {
 			return cmp.Or(term.Report(report, func() { showChecks(term.Out, checks) }), verdict)
 		},
 	}
-	cmd.Flags().BoolVar(&connectivity, "connectivity", false, "also log in to every listed host, try its passwords, and call DeepSeek")
+	cmd.Flags().BoolVar(&connectivity, "connectivity", false, "also log in to every listed host, try its passwords, and call the sign-on provider and DeepSeek")
 	addPolicyFlags(cmd)
 	addJSONFlag(cmd, term)
 	return cmd
@@ -110,6 +111,7 @@ func examine(cmd *cobra.Command, term *ui.Terminal, connectivity bool) ([]check,
 		if connectivity {
 			term.Progress("Logging in to the listed hosts")
 			checks = append(checks, checkHosts(ctx, a)...)
+			checks = append(checks, checkSignOn(a)...)
 			term.Progress("Calling DeepSeek")
 			checks = append(checks, checkAdvisor(ctx, a))
 		}
@@ -255,6 +257,17 @@ func checkShell(ctx context.Context, a *app, name, host string) check {
 		fix = "mend that cause: termgate needs a working /bin/sh, and the usual utilities on PATH"
 	}
 	return failed(name, strings.TrimSpace(ui.Outcome(result)+" "+result.Stderr), fix)
+}
+
+func checkSignOn(a *app) []check {
+	settings := credentialsOf(a.config()).SignOn
+	if settings.Issuer == "" {
+		return nil
+	}
+	if err := signon.New(settings, a.ledger).Check(); err != nil {
+		return []check{failed("sign-on", err.Error(), "check oidc.issuer, down to a last /")}
+	}
+	return []check{passed("sign-on", settings.Issuer+" answers")}
 }
 
 func checkAdvisor(ctx context.Context, a *app) check {

@@ -123,7 +123,9 @@ func TestAnOperatorSeesNothingBeyondTheirHosts(t *testing.T) {
 		r.wants(receipt.Error, r.call(bob, "read_terminal_output", "id", id))
 		r.wants(receipt.Error, r.call(bob, "terminal_control", "id", id, "action", "cancel"))
 	}
-	r.wants(receipt.Denied, r.run(bob, "true", "host", "db-1"))
+	for _, host := range []string{"db-1", "db-1:1", "unlisted", "local"} {
+		contains(t, r.wants(receipt.Denied, r.run(bob, "true", "host", host)).Reason, "may not reach")
+	}
 }
 
 func TestAViewerOnlyLooks(t *testing.T) {
@@ -154,6 +156,7 @@ func TestAChangedTokenEndsItsStreamsAndNoRun(t *testing.T) {
 	defer events.Body.Close()
 	defer calls.Body.Close()
 
+	contains(t, r.expect(http.StatusOK, carol, "GET /metrics", ""), "termgate_streams 3")
 	r.Reload(func(inv *inventory.Inventory) { inv.Members[4].TokenSHA256 = receipt.Hash([]byte("new")) })
 	r.server.Reload(httpapi.Credentials{AgentToken: agentToken})
 	r.expect(http.StatusUnauthorized, aliceAgent, "GET /whoami", "")

@@ -71,12 +71,11 @@ func (inv *Inventory) find(caller Caller, host, user string) (Destination, error
 	d := Destination{Name: LocalHost, Address: targets.Address{User: user}, Mode: inv.Mode, AllowNetwork: inv.AllowNetwork, ShellRC: inv.ShellRC, Workspace: inv.Workspace}
 	if !isLocal(host) {
 		var err error
-		if d, err = inv.findRemote(host, user); err != nil {
+		if d, err = inv.findRemote(caller, host, user); err != nil {
 			return Destination{}, reason.InvalidRequest.Wrap(err)
 		}
-	}
-	if !d.among(caller.Hosts) {
-		return Destination{}, reason.PolicyDenied.Errorf("the caller %s may not reach %s: list_targets shows what it may", caller.Name, d.Name)
+	} else if !d.among(caller.Hosts) {
+		return Destination{}, beyondReach(caller, LocalHost)
 	}
 	d.Mode = policy.Stricter(policy.Stricter(d.Mode, caller.Mode), caller.MaxMode)
 	d.AllowNetwork = d.AllowNetwork && !caller.Offline
@@ -88,7 +87,11 @@ func (inv *Inventory) find(caller Caller, host, user string) (Destination, error
 	return d, nil
 }
 
-func (inv *Inventory) findRemote(host, user string) (Destination, error) {
+func beyondReach(caller Caller, host string) error {
+	return reason.PolicyDenied.Errorf("the caller %s may not reach %s: list_targets shows what it may", caller.Name, host)
+}
+
+func (inv *Inventory) findRemote(caller Caller, host, user string) (Destination, error) {
 	if strings.HasPrefix(host, "@") {
 		return Destination{}, reason.InvalidRequest.Errorf("%q is a group: pass it in hosts, not host", host)
 	}
@@ -98,6 +101,9 @@ func (inv *Inventory) findRemote(host, user string) (Destination, error) {
 	}
 	if isLocal(asked.Host) {
 		return Destination{}, reason.InvalidRequest.Errorf("%s is this machine, and takes no user or port", LocalHost)
+	}
+	if !inv.recorded(asked.Host).among(caller.Hosts) { // first, so that it learns nothing of other hosts
+		return Destination{}, beyondReach(caller, asked.Host)
 	}
 	if len(inv.Hosts) == 0 {
 		name := host[strings.LastIndexByte(host, '@')+1:]

@@ -171,6 +171,7 @@ func (rr *Runner) takeSteps(ctx context.Context, r *run, caller gateway.Caller, 
 func (rr *Runner) await(ctx context.Context, r *run, caller gateway.Caller, wait gateway.Wait) {
 	ctx, stop := context.WithTimeout(ctx, wait.For)
 	defer stop()
+	caller, _ = rr.gateway.Inventory().Current(caller)
 	patient := wait.ForApproval || wait.Prompt != nil && caller.Elicitation
 	poll, second := time.NewTicker(approvals.PollEvery), time.NewTicker(time.Second)
 	defer poll.Stop()

@@ -71,6 +71,6 @@ func (p *Provider) Bearer(ctx context.Context, token string) (ledger.Person, err
 	return p.recognise(c)
 }
 
-func rejected(err error) error { return fmt.Errorf("%w: %.300v", ErrRejected, err) }
+func rejected(err error) error { return fmt.Errorf("%w: %.300s", ErrRejected, err.Error()) }
 
 var errNoSession = rejected(errors.New("this session has ended; sign in again"))

@@ -75,7 +75,7 @@ func (p *Provider) discover() (*discovery, error) {
 		p.found, p.failure = p.fetch()
 		p.expires = time.Now().Add(trustFor)
 		if p.failure != nil {
-			p.failure, p.expires = fmt.Errorf("%w: %.300v", ErrUnavailable, p.failure), time.Now().Add(fetchEvery)
+			p.failure, p.expires = fmt.Errorf("%w: %.300s", ErrUnavailable, p.failure.Error()), time.Now().Add(fetchEvery)
 		}
 	}
 	return p.found, p.failure
@@ -109,6 +109,12 @@ func (p *Provider) fetch() (*discovery, error) {
 		d.scopes = append(d.scopes, "groups")
 	}
 	return d, nil
+}
+
+// Check reports whether the provider answers, and goes by the name of Issuer.
+func (p *Provider) Check() error {
+	_, err := p.discover()
+	return err
 }
 
 // Scopes returns those that a client should ask for, or none while the provider is down.
