@@ -103,3 +103,19 @@ func TestRemovingPeople(t *testing.T) {
 		w.refused(run("true"), reason.PolicyDenied, "no longer listed")
 	})
 }
+
+func TestARolloutUnderAGrantMeetsANewRule(t *testing.T) {
+	w := rolloutWorld(t, inMode(policy.Confirm))
+	first := w.want(w.submit(across("touch first", "h0", "h1", "h2"), patient), receipt.AwaitingApproval)
+	_, err := w.Gateway.Approvals().Decide(someone, first.ID, forAnHour("routine"))
+	must(w, err)
+	r := w.want(w.submit(inBatches("echo $$ > began; until [ -e go ]; do sleep 0.05; done", 1, 5, "h0", "h1", "h2"), hasty), receipt.Running)
+	w.pid("h0/began")
+	barred := rule("deny", "sleep *")
+	barred.Hosts = []string{"h1"}
+	w.Reload(func(inv *inventory.Inventory) { inv.Rules = []inventory.Rule{barred} })
+	w.write("h0/go", "")
+	w.write("h2/go", "")
+	w.ended(w.execute(r.ID, patient), "succeeded denied succeeded")
+	w.absent("h1/began")
+}
