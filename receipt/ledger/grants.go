@@ -112,7 +112,7 @@ func (l *Ledger) BeginGranted(g Grant, draft *receipt.Receipt) error {
 		if !holds {
 			return fmt.Errorf("grant %s has %w", g.ID, ErrLapsed)
 		}
-		return l.insertRun(t, openRun{draft: granted})
+		return l.begin(t, granted)
 	})
 	if err == nil {
 		*draft = granted

@@ -25,14 +25,17 @@ type openRun struct {
 // must not. The record survives the death of the process, and with sync also
 // that of the machine.
 func (l *Ledger) Begin(draft *receipt.Receipt, sync bool) error {
-	return l.write(sync, func(t *tx) error {
-		if l.running[draft.ID].awaits == itsTurn {
-			if err := t.exec(`DELETE FROM runs WHERE id = ?`, draft.ID); err != nil {
-				return err
-			}
+	return l.write(sync, func(t *tx) error { return l.begin(t, *draft) })
+}
+
+// begin records the start of a run that waits for no request. It may be reserved.
+func (l *Ledger) begin(t *tx, draft receipt.Receipt) error {
+	if l.running[draft.ID].awaits == itsTurn {
+		if err := t.exec(`DELETE FROM runs WHERE id = ?`, draft.ID); err != nil {
+			return err
 		}
-		return l.insertRun(t, openRun{draft: *draft})
-	})
+	}
+	return l.insertRun(t, openRun{draft: draft})
 }
 
 // itsTurn is what a reserved run awaits if it needs no approval.
