@@ -22,8 +22,12 @@ const (
 	EventStart    EventType = "start"    // started, paused or resumed; Status says which
 	EventLink     EventType = "link"     // a change's link went down or came back; Link says which
 	EventOutput   EventType = "output"
+	EventScreen   EventType = "screen" // what a terminal shows beyond its output; Text replaces the last
 	EventFinish   EventType = "finish" // its receipt is stored
 )
+
+// IsText reports whether such events carry only what a run prints.
+func (t EventType) IsText() bool { return t == EventOutput || t == EventScreen }
 
 // An Event is one step in the life of a run. Its text is masked, and its JSON
 // is under 64 KiB.
@@ -38,19 +42,22 @@ type Event struct {
 	Host       string          `json:"host,omitempty"`
 	Session    string          `json:"session,omitempty"`
 	SessionID  string          `json:"session_id,omitempty"`
-	Command    string          `json:"command,omitempty"` // the start of it, if it is long
+	Command    string          `json:"command,omitempty"`   // the start of it, if it is long
+	StartedAt  time.Time       `json:"started_at,omitzero"` // or was asked for, until it starts
 	Decision   string          `json:"decision,omitempty"`
 	Approval   approvals.State `json:"approval,omitempty"`
 	Link       string          `json:"link,omitempty"`
 	Status     receipt.Status  `json:"status,omitempty"`
 	ExitCode   *int            `json:"exit_code,omitempty"`
+	Signal     string          `json:"signal,omitempty"`
 	Reason     string          `json:"reason,omitempty"`
 	ReasonCode reason.Code     `json:"reason_code,omitempty"`
 	Stream     string          `json:"stream,omitempty"`
 	Text       string          `json:"text,omitempty"`
-	// Offset is where Text starts in its stream, and Skipped how many bytes
+	// Text stands for the bytes of its stream from Offset to End. Skipped is how many
 	// before it were left out to keep up with the command.
 	Offset  int64 `json:"offset,omitempty"`
+	End     int64 `json:"end,omitempty"`
 	Skipped int64 `json:"skipped,omitempty"`
 }
 
@@ -90,7 +97,6 @@ func (b *broker) watched() bool {
 }
 
 func (b *broker) publish(e Event, inv *inventory.Inventory) {
-	e.Time = time.Now()
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	for s := range b.subscribers {
@@ -103,24 +109,30 @@ func (b *broker) publish(e Event, inv *inventory.Inventory) {
 // eventBytes is the most output in one event. JSON can make it six times longer.
 const eventBytes = 8 << 10
 
+// event returns what every event of a kind says of the run.
+func (r *run) event(kind EventType, s snapshot) Event {
+	b := r.batch
+	e := Event{Type: kind, Time: time.Now(), ID: r.id, Caller: b.caller.Name, Host: s.record.Host, Session: s.record.Session, SessionID: s.sessionID}
+	if b.many() {
+		e.CallID = b.id
+		e.Batch, e.Batches = r.batchNumber()
+	}
+	if !kind.IsText() {
+		e.Command, e.Decision, e.StartedAt = output.Abridge(s.record.Command), s.record.Decision, s.record.StartedAt
+	}
+	if kind == EventStart {
+		e.Status = s.status()
+	}
+	return e
+}
+
 // publish sends an event of the run's, with what detail adds.
 func (r *run) publish(kind EventType, detail func(*Event)) {
 	b := r.batch
 	if b.purpose == previewing || !b.g.events.watched() {
 		return
 	}
-	s := r.look()
-	e := Event{Type: kind, ID: r.id, Caller: b.caller.Name, Host: s.record.Host, Session: s.record.Session, SessionID: s.sessionID}
-	if b.many() {
-		e.CallID = b.id
-		e.Batch, e.Batches = r.batchNumber()
-	}
-	if kind != EventOutput {
-		e.Command, e.Decision = output.Abridge(s.record.Command), s.record.Decision
-	}
-	if kind == EventStart {
-		e.Status = s.status()
-	}
+	e := r.event(kind, r.look())
 	if detail != nil {
 		detail(&e)
 	}
@@ -145,26 +157,49 @@ func (r *run) publishFinish(final receipt.Receipt) {
 	if message, failed := notify.OfFailure(final); failed && r.started {
 		r.batch.g.notifier.Send(message)
 	}
-	r.publish(EventFinish, func(e *Event) {
-		e.Command, e.Status, e.ExitCode = output.Abridge(final.Command), final.Status, final.ExitCode
-		e.Reason, e.ReasonCode = output.Abridge(final.Reason), reason.Code(final.ReasonCode)
-	})
+	r.publish(EventFinish, func(e *Event) { e.setOutcome(final) })
 }
 
-// publishOutput sends the newest of what follows the offsets in sent, and moves them.
-func (r *run) publishOutput(sent *[2]int64) {
-	if !r.batch.g.events.watched() {
+func (e *Event) setOutcome(final receipt.Receipt) {
+	e.Command, e.Status, e.ExitCode, e.Signal = output.Abridge(final.Command), final.Status, final.ExitCode, final.Signal
+	e.Reason, e.ReasonCode = output.Abridge(final.Reason), reason.Code(final.ReasonCode)
+}
+
+// publishOutput sends the newest of the output that has not been sent. The run
+// notes it first, so that all of it is in a snapshot or in a later event.
+func (r *run) publishOutput() {
+	b := r.batch
+	if !b.g.events.watched() {
 		return
 	}
-	mask := r.batch.masks.Record()
 	for i, stream := range r.output.Streams() {
-		piece := stream.Last(mask, sent[i], eventBytes)
+		sent := r.published[i]
+		piece := stream.Last(b.masks.Record(), sent, eventBytes)
 		if piece.Text == "" {
 			continue
 		}
+		b.update(func() { r.published[i] = piece.To })
 		r.publish(EventOutput, func(e *Event) {
-			e.Stream, e.Text, e.Offset, e.Skipped = output.StreamNames[i], piece.Text, piece.From, max(0, piece.From-sent[i])
+			e.setOutput(i, piece)
+			e.Skipped = max(0, piece.From-sent)
 		})
-		sent[i] = piece.To
+	}
+}
+
+func (e *Event) setOutput(stream int, piece output.Piece) {
+	e.Stream, e.Text, e.Offset, e.End = output.StreamNames[stream], piece.Text, piece.From, piece.To
+}
+
+// publishScreen sends what a terminal shows beyond its output. It flushes nothing,
+// so that being watched does not change what the caller and the receipt get.
+func (r *run) publishScreen() {
+	b := r.batch
+	if r.keyboard == nil || !b.g.events.watched() {
+		return
+	}
+	screen := output.Clip(r.output.Stdout.Ahead(b.masks.Record(), r.keyboard.Unflushed()), eventBytes)
+	if screen != r.screen {
+		b.update(func() { r.screen = screen })
+		r.publish(EventScreen, func(e *Event) { e.Text = screen })
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -72,6 +73,7 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 	request := ledger.Request{
 		ID: b.id, Action: summary.Kind, CreatedAt: now, ExpiresAt: now.Add(b.g.Inventory().Limits.Approval),
 		Stdin: b.masks.Plan().Stdin(summary.Text, summary.Stdin), Env: redact.Env(summary.Env),
+		TTY: summary.TTY, TimeoutSeconds: b.timeout.Seconds(),
 	}
 	for name, value := range request.Env {
 		request.Env[name] = mask(value)
@@ -91,6 +93,7 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 		target.Batch, request.Batches = r.batchNumber()
 		diffs.Add(s.record.Host, ruling.Diff)
 		request.Command, request.Intent = s.record.Command, s.record.Intent
+		request.Unseen = ruling.Unseen()
 		request.Targets = append(request.Targets, target)
 		if source := ruling.Source; source != nil && source.Host != target.Host {
 			request.Targets = append(request.Targets, ledger.Target{Host: source.Host, User: source.User, Session: source.Name})
@@ -108,7 +111,8 @@ func (b *batch) ask(summary action.Summary, rulings map[*run]action.Ruling) (*ap
 		request.MaxFailures = b.rollout.maxFailures
 	}
 	request.Diff = diffs.Text(b.many())
-	if slices.ContainsFunc([]string{request.Command, request.Stdin, request.Diff}, redact.HasMark) {
+	shown := slices.AppendSeq([]string{request.Command, request.Stdin, request.Diff}, maps.Values(request.Env))
+	if slices.ContainsFunc(shown, redact.HasMark) {
 		request.Reasons = append(request.Reasons, "Part of it is masked as a secret. The agent can have any word masked, so approve only if you know what stands there.")
 	}
 	request.Offers = approvals.Offers(needs, output.Abridge(request.Command), mask)

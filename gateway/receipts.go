@@ -37,8 +37,10 @@ func (g *Gateway) Receipts(caller Caller, filter ledger.Filter) (ledger.Page, er
 	if !caller.Operator {
 		filter.Caller = caller.Name
 	}
-	inv := g.Inventory()
-	filter.Shows = func(owner, host string) bool { return inv.Sees(caller, owner, host) }
+	inv, wanted := g.Inventory(), filter.Shows
+	filter.Shows = func(owner, host string) bool {
+		return (wanted == nil || wanted(owner, host)) && inv.Sees(caller, owner, host)
+	}
 	// Another process may have died since this one started.
 	if err := g.ledger.Recover(); err != nil {
 		g.log.Warn("recovering the runs of dead processes", "error", err)

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"testing"
 
+	"termgate/gateway"
 	"termgate/gateway/reciperun"
 	"termgate/policy"
 	"termgate/receipt"
@@ -44,7 +45,7 @@ func TestARecipeOnlyNarrows(t *testing.T) {
 }
 
 func TestRecipesInAHomeDirectory(t *testing.T) {
-	on(t, []string{"openssh"}, nil, func(w *world) {
+	on(t, []string{"openssh"}, func(o *gateway.Options) { o.Mode = policy.Inspect }, func(w *world) {
 		runner := reciperun.New(w.Gateway)
 		w.write("app/a.log", "error\n")
 		all, err := recipes.All(w.TempDir())

@@ -215,5 +215,6 @@ func (r *run) finish(outcome action.Outcome) {
 	b.leave(func() {
 		r.state, r.record, r.dir = over, final, b.masks.Place().String(outcome.Dir)
 		r.lease, r.keyboard, r.setback, r.linkDown = nil, nil, nil, nil
+		r.unrecorded, r.screen = !recorded, ""
 	})
 }

@@ -28,14 +28,19 @@ func (s state) parked() bool { return s == asking || s == planned }
 // A snapshot is all that others may know of a run. Only the run's goroutine
 // changes it, except where a field says otherwise.
 type snapshot struct {
-	state   state           // the batch moves it from planned to judging
-	record  receipt.Receipt // text is masked as it is set
-	plan    Plan
-	started bool  // its start is in the ledger
-	setback error // why its plan could not be executed last time
+	state      state           // the batch moves it from planned to judging
+	record     receipt.Receipt // text is masked as it is set
+	plan       Plan
+	started    bool  // its start is in the ledger
+	unrecorded bool  // it is over, and needed no receipt
+	setback    error // why its plan could not be executed last time
 
 	linkDown error // why a change cannot be reached
 	endSent  bool  // it has been told to end, or will be when its link is back
+
+	published [2]int64 // how far events have got in each stream
+	printed   bool     // its output is complete, published or not
+	screen    string   // the last one published
 
 	lease     *sessions.Lease
 	key       sessions.Key

@@ -32,7 +32,6 @@ func (r *run) supervise(p action.Started) action.Outcome {
 	defer s.clock.pause()
 	tick := time.NewTicker(outputEventEvery)
 	defer tick.Stop()
-	var published [2]int64
 	var linkChanged, shutdown <-chan struct{}
 	var overdue <-chan time.Time
 	if p.Change != nil {
@@ -43,10 +42,12 @@ func (r *run) supervise(p action.Started) action.Outcome {
 		case <-p.Done():
 			outcome := s.outcome()
 			r.output.Close()
-			r.publishOutput(&published)
+			r.batch.update(func() { r.printed = true })
+			r.publishOutput()
 			return outcome
 		case <-tick.C:
-			r.publishOutput(&published)
+			r.publishOutput()
+			r.publishScreen()
 		case c := <-r.controls:
 			c.result <- s.obey(c.action)
 		case <-s.clock.timer.C:

@@ -33,6 +33,7 @@ type Summary struct {
 	Kind, Text string
 	Stdin      string
 	Env        map[string]string
+	TTY        bool
 	// Content is what else tells it from other actions, such as the text of a write.
 	Content []string
 

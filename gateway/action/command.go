@@ -56,7 +56,7 @@ func (c Command) size() int {
 }
 
 func (c Command) Summary() Summary {
-	return Summary{Kind: "command", Text: c.Line, Stdin: c.Stdin, Env: c.Env, Weight: c.size() + len(c.Stdin) + len(c.Dir), NeedsTurn: true, Timeout: c.Timeout}
+	return Summary{Kind: "command", Text: c.Line, Stdin: c.Stdin, Env: c.Env, TTY: c.TTY, Weight: c.size() + len(c.Stdin) + len(c.Dir), NeedsTurn: true, Timeout: c.Timeout}
 }
 
 func (c Command) Check(limits inventory.Limits) error {

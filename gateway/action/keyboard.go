@@ -27,6 +27,9 @@ type Keyboard struct {
 // Flush puts what the screen shows now into the command's output.
 func (k *Keyboard) Flush() { k.terminal.Flush() }
 
+// Unflushed returns what Flush would add, unmasked.
+func (k *Keyboard) Unflushed() string { return k.terminal.Unflushed() }
+
 // Line returns the line that the cursor is on, unmasked.
 func (k *Keyboard) Line() string { return k.terminal.Line() }
 

@@ -31,6 +31,9 @@ type Ruling struct {
 	echo      shell.Echo     // of the terminal that input goes to
 }
 
+// Unseen reports whether it is of typed input that no one is shown.
+func (r Ruling) Unseen() bool { return r.echo != shell.EchoOn && r.Text == hiddenInput }
+
 // RealPaths returns where the paths of a file tool lead.
 func (r Ruling) RealPaths() []string {
 	paths := make([]string, len(r.paths))

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -87,17 +88,15 @@ func (a *Advisor) Chat(ctx context.Context, caller gateway.Caller, place gateway
 		return "", nil, errNoKey
 	}
 	c := a.conversationOf(caller)
-	select {
-	case c.lock <- struct{}{}:
-		defer func() { <-c.lock }()
-	case <-ctx.Done():
-		return "", nil, a.explain(ctx.Err())
+	if err := c.acquire(ctx); err != nil {
+		return "", nil, a.explain(err)
 	}
+	defer c.release()
 
 	report, pending := a.outcomes(caller, c.pending)
-	question := report + a.masker.String(message)
+	question := a.masker.String(message)
 	system := fmt.Sprintf(instructions, mostPlans, a.masker.String(cmp.Or(place.Host, inventory.LocalHost)))
-	choice, err := a.complete(ctx, c.messages(system, question), replyTokens)
+	choice, err := a.complete(ctx, c.messages(system, report+question), replyTokens)
 	if err != nil {
 		return "", nil, err
 	}
@@ -113,7 +112,7 @@ func (a *Advisor) Chat(ctx context.Context, caller gateway.Caller, place gateway
 	}
 	plans, unplanned := a.plan(ctx, caller, place, proposals(answer))
 	answer = a.masker.String(answer + notes + unplanned)
-	c.record(turn{question, answer}, append(pending, plans...))
+	c.record(Turn{question, answer, plans, report}, append(pending, plans...))
 	return answer, plans, nil
 }
 
@@ -134,6 +133,17 @@ func (a *Advisor) plan(ctx context.Context, caller gateway.Caller, place gateway
 		plans = append(plans, plan)
 	}
 	return plans, notes.String()
+}
+
+// Turns returns the turns that the model will be reminded of, once the one that is
+// under way is over.
+func (a *Advisor) Turns(ctx context.Context, caller gateway.Caller) ([]Turn, error) {
+	c := a.conversationOf(caller)
+	if err := c.acquire(ctx); err != nil {
+		return nil, a.explain(err)
+	}
+	defer c.release()
+	return slices.Clone(c.turns), nil
 }
 
 // Forget ends the caller's conversation. Its plans stay as they are.

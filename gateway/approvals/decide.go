@@ -73,6 +73,12 @@ func (a *Approvals) Waiting(p Principal) ([]Plan, error) {
 	return plans, err
 }
 
+// Approved returns the plans that p may see which are approved and not yet executed.
+func (a *Approvals) Approved(p Principal) ([]ledger.Request, error) {
+	requests, err := a.Ledger.Approved()
+	return slices.DeleteFunc(requests, func(r ledger.Request) bool { return !a.shows(p, r.Hosts()) }), err
+}
+
 // Plan returns one waiting plan. Its errors are those of [Approvals.Decide].
 func (a *Approvals) Plan(p Principal, id string) (Plan, error) {
 	request, err := a.request(p, id)

@@ -20,19 +20,23 @@ func (s *Server) listApprovals(w http.ResponseWriter, r *http.Request, caller ga
 	if err != nil {
 		return err
 	}
-	// The console polls, and one plan may hold megabytes of input. A plan never
-	// changes, so little identifies the list.
-	ids := sha256.New()
-	for _, plan := range waiting {
-		fmt.Fprintln(ids, plan.ID, plan.Barred)
-	}
-	tag := fmt.Sprintf(`"%x"`, ids.Sum(nil))
+	tag := `"` + tagOf(waiting) + `"`
 	w.Header().Set("ETag", tag)
 	if strings.Contains(r.Header.Get("If-None-Match"), tag) {
 		w.WriteHeader(http.StatusNotModified)
 		return nil
 	}
 	return replyList(w, "approvals", waiting)
+}
+
+// tagOf identifies a list of plans, which is polled and may hold megabytes of
+// input. A plan never changes, so that takes little.
+func tagOf(plans []approvals.Plan) string {
+	ids := sha256.New()
+	for _, plan := range plans {
+		fmt.Fprintln(ids, plan.ID, plan.Barred)
+	}
+	return fmt.Sprintf("%x", ids.Sum(nil))
 }
 
 func (s *Server) showApproval(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {

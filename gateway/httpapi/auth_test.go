@@ -16,11 +16,11 @@ func TestEveryRouteHasItsAudience(t *testing.T) {
 		r.expect(http.StatusOK, "", "GET "+path, "")
 		r.expect(http.StatusOK, "", "HEAD "+path, "")
 	}
-	operators := []string{"GET /approvals", "GET /approvals/x", "POST /approvals/x", "GET /grants", "DELETE /grants/x", "GET /metrics"}
+	operators := []string{"GET /snapshot", "GET /approvals", "GET /approvals/x", "POST /approvals/x", "GET /grants", "DELETE /grants/x", "GET /metrics"}
 	for _, route := range append(operators,
 		"POST /mcp", "GET /mcp", "DELETE /mcp", "GET /sse", "POST /message", "GET /mcp/info", "POST /mcp/list_tools",
 		"POST /mcp/call_tool", "GET /whoami", "GET /hosts", "GET /recipes", "GET /sessions", "POST /sessions",
-		"DELETE /sessions/x", "GET /stream", "POST /chat", "DELETE /chat", "GET /receipts", "GET /receipts/x", "GET /receipts/x/output",
+		"DELETE /sessions/x", "GET /stream", "GET /chat", "POST /chat", "DELETE /chat", "GET /receipts", "GET /receipts/x", "GET /receipts/x/output",
 		"POST /receipts/validate", "POST /receipts/redact") {
 		r.expect(http.StatusUnauthorized, "", route, "")
 		r.expect(http.StatusUnauthorized, operatorToken+"x", route, "")

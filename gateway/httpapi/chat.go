@@ -24,6 +24,14 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, caller gateway.Cal
 	}{message, append([]gateway.Plan{}, plans...)})
 }
 
+func (s *Server) showChat(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	turns, err := s.opts.Advisor.Turns(r.Context(), caller)
+	if err != nil {
+		return err
+	}
+	return replyList(w, "turns", turns)
+}
+
 func (s *Server) forgetChat(w http.ResponseWriter, _ *http.Request, caller gateway.Caller) error {
 	s.opts.Advisor.Forget(caller)
 	w.WriteHeader(http.StatusNoContent)

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"termgate/gateway"
+	"termgate/gateway/advisor"
 	"termgate/gateway/internal/quota"
 	"termgate/receipt/ledger"
 	"termgate/recipes"
@@ -86,6 +87,8 @@ type Advisor interface {
 	// Chat takes one turn in the caller's conversation. Its errors are fit to
 	// show, and choose their status if they have a method HTTPStatus() int.
 	Chat(ctx context.Context, caller gateway.Caller, place gateway.Place, message string) (string, []gateway.Plan, error)
+	// Turns returns the conversation so far.
+	Turns(ctx context.Context, caller gateway.Caller) ([]advisor.Turn, error)
 	// Forget ends the caller's conversation.
 	Forget(caller gateway.Caller)
 }

@@ -57,6 +57,8 @@ func parseFilter(rawQuery string) (ledger.Filter, error) {
 			filter.Text = value
 		case "host":
 			filter.Host = value
+		case "host_contains":
+			filter.Shows = func(_, host string) bool { return strings.Contains(strings.ToLower(host), strings.ToLower(value)) }
 		case "caller":
 			filter.Caller = value
 		case "status":
@@ -75,7 +77,7 @@ func parseFilter(rawQuery string) (ledger.Filter, error) {
 			filter.Limit, err = strconv.Atoi(value)
 			want, ok = fmt.Sprint("a number from 1 to ", maxReceipts), err == nil && filter.Limit > 0 && filter.Limit <= maxReceipts
 		default:
-			return filter, fmt.Errorf("%.100q is no filter; use q, host, caller, status, since, until, before or limit", name)
+			return filter, fmt.Errorf("%.100q is no filter; use q, host, host_contains, caller, status, since, until, before or limit", name)
 		}
 		if !ok {
 			return filter, fmt.Errorf("%s must be %s, not %.100q", name, want, value)

@@ -28,7 +28,7 @@ const (
 	// Output leaves room in the queue for the events that follow it.
 	maxQueuedOutput = maxQueued / 2
 
-	keepAliveEvery = 15 * time.Second
+	keepAliveEvery = 3 * time.Second
 	streamName     = "events"
 )
 
@@ -96,8 +96,11 @@ func (f *feed) offer(event gateway.Event) {
 	event.Skipped += f.skipped[event.ID]
 	delete(f.skipped, event.ID)
 	allowed := min(maxBacklog, callerBacklog/max(f.streams(), 1))
-	if event.Type == gateway.EventOutput && (f.backlog > allowed/2 || f.queued > maxQueuedOutput) {
-		f.skipped[event.ID] = event.Skipped + int64(len(event.Text))
+	if event.Type.IsText() && (f.backlog > allowed/2 || f.queued > maxQueuedOutput) {
+		f.skipped[event.ID] = event.Skipped
+		if event.Type == gateway.EventOutput { // a screen is no part of the output
+			f.skipped[event.ID] += int64(len(event.Text))
+		}
 		f.dropped.Add(1)
 		return
 	}
@@ -111,7 +114,8 @@ func (f *feed) offer(event gateway.Event) {
 	f.backlog += len(data)
 }
 
-// keepAlive stops proxies from closing a quiet stream, and finds a dead peer.
+// keepAlive stops proxies from closing a quiet stream, and lets each end find
+// that the other is gone.
 func (f *feed) keepAlive(ctx context.Context) {
 	for {
 		select {

@@ -413,7 +413,7 @@ func TestEveryToolAnswers(t *testing.T) {
 	step("terminal_control", id+`, "action": "Cancel"}`, "cancelled")
 	step("close_session", "null", "closed")
 	step("run_recipe", "{}", "read-only-boundary")
-	step("run_recipe", `{"name": "read-only-boundary"}`, "boundary, succeeded")
+	step("run_recipe", `{"name": "log-inventory"}`, "inventory, succeeded")
 	if len(called) != len(r.server.tools) {
 		t.Errorf("%d of %d tools were called", len(called), len(r.server.tools))
 	}

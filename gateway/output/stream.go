@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"slices"
 	"unicode/utf8"
 
 	"termgate/gateway/reason"
@@ -211,6 +212,27 @@ func (s *Stream) Last(m redact.Masker, from int64, limit int) Piece {
 	s.output.mu.Lock()
 	defer s.output.mu.Unlock()
 	return s.piece(m, max(from, s.size-int64(limit)), s.size)
+}
+
+// Before returns at most limit bytes that end at end.
+func (s *Stream) Before(m redact.Masker, end int64, limit int) Piece {
+	s.output.mu.Lock()
+	defer s.output.mu.Unlock()
+	return s.piece(m, max(0, end-int64(limit)), end)
+}
+
+// Ahead masks text as if it were written next, and leaves out a secret that may
+// still be arriving.
+func (s *Stream) Ahead(m redact.Masker, text string) string {
+	s.output.mu.Lock()
+	defer s.output.mu.Unlock()
+	data := slices.Clone(s.tail[max(0, len(s.tail)-redact.Context):])
+	if s.kept == s.size {
+		data = s.readKept(max(0, s.size-redact.Context), s.size)
+	}
+	from := len(data)
+	data = append(data, text...)
+	return m.Window(data, from, max(from, len(data)-m.Unsettled(data)))
 }
 
 // An Excerpt is the output from some offset to its present end, with the middle

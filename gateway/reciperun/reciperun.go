@@ -144,18 +144,10 @@ func (rr *Runner) takeSteps(ctx context.Context, r *run, caller gateway.Caller, 
 	}}
 	for i, step := range recipe.Steps {
 		command := action.Command{Line: step.Command, Dir: step.Cwd, Narrow: narrow, Timeout: timeout}
-		result := rr.gateway.Run(ctx, caller, gateway.Request{Place: place, Action: command, ReplyBytes: recipe.Limits.MaxOutputBytes, ParentID: id, Intent: request.Intent}, gateway.Wait{})
-		for !result.Over() {
-			r.update(func() { r.current = result.ID })
-			notice := result.Notice
-			result = rr.gateway.Execute(ctx, caller, result.ID, wait)
-			result.AddNotice(notice)
-			if ctx.Err() != nil {
-				result = rr.gateway.Control(context.WithoutCancel(ctx), caller, result.ID, gateway.Cancel)
-			}
-		}
-		s := Step{Name: step.Name, Command: step.Command, Expected: receipt.Status(step.ExpectedStatus), Result: result}
-		s.Passed = result.Status == s.Expected
+		asked := gateway.Request{Place: place, Action: command, ReplyBytes: recipe.Limits.MaxOutputBytes, ParentID: id, Intent: request.Intent}
+		s := Step{Name: step.Name, Command: step.Command, Expected: receipt.Status(step.ExpectedStatus)}
+		s.Result = rr.takeStep(ctx, r, caller, asked, s.Expected, wait)
+		s.Passed = s.Result.Status == s.Expected
 		if request.OnStep != nil {
 			request.OnStep(s)
 		}
@@ -164,6 +156,29 @@ func (rr *Runner) takeSteps(ctx context.Context, r *run, caller gateway.Caller, 
 			return
 		}
 	}
+}
+
+// takeStep follows a step to its end. One that should be denied is a probe, and
+// fails unrun if the policy would let it through or put it to a person.
+func (rr *Runner) takeStep(ctx context.Context, r *run, caller gateway.Caller, request gateway.Request, expected receipt.Status, wait gateway.Wait) gateway.Result {
+	if expected == receipt.Denied {
+		plan, err := rr.gateway.Preview(ctx, caller, request)
+		if err == nil && plan.Decision != policy.Deny {
+			why := fmt.Sprintf("in %s mode the decision is %s, so it was not tried", plan.Mode, plan.Decision)
+			return gateway.Result{Status: receipt.Planned, Host: plan.Host, Reason: why}
+		}
+	}
+	result := rr.gateway.Run(ctx, caller, request, gateway.Wait{})
+	for !result.Over() {
+		r.update(func() { r.current = result.ID })
+		notice := result.Notice
+		result = rr.gateway.Execute(ctx, caller, result.ID, wait)
+		result.AddNotice(notice)
+		if ctx.Err() != nil {
+			result = rr.gateway.Control(context.WithoutCancel(ctx), caller, result.ID, gateway.Cancel)
+		}
+	}
+	return result
 }
 
 // await waits until the recipe is done or it is time to answer. A step that waits

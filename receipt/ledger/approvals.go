@@ -176,12 +176,15 @@ func (l *Ledger) Ask(req Request, drafts ...*receipt.Receipt) error {
 }
 
 // Waiting returns the requests that can be decided now, oldest first.
-func (l *Ledger) Waiting() ([]Request, error) { return l.waiting("TRUE") }
+func (l *Ledger) Waiting() ([]Request, error) { return l.openRequests("state = 'pending'") }
 
-func (l *Ledger) waiting(condition string, args ...any) ([]Request, error) {
+// Approved returns the requests that have a yes which no run has used yet, oldest first.
+func (l *Ledger) Approved() ([]Request, error) { return l.openRequests("state = 'approved'") }
+
+func (l *Ledger) openRequests(condition string, args ...any) ([]Request, error) {
 	requests := []Request{}
 	query := `SELECT owner, body FROM requests INDEXED BY open_requests
-		WHERE ` + condition + ` AND body IS NOT NULL AND state = 'pending' AND expires_at > ? ORDER BY created_at, rowid`
+		WHERE ` + condition + ` AND body IS NOT NULL AND expires_at > ? ORDER BY created_at, rowid`
 	err := l.each(query, append(args, time.Now().UnixMicro()), func(row scanner) error {
 		var owner string
 		var body []byte
@@ -204,7 +207,7 @@ func (l *Ledger) waiting(condition string, args ...any) ([]Request, error) {
 // Request returns a request that can be decided now. Otherwise the error says
 // why not, and wraps [ErrNotFound] or [ErrNotWaiting].
 func (l *Ledger) Request(id string) (Request, error) {
-	found, err := l.waiting("id = ?", id)
+	found, err := l.openRequests("state = 'pending' AND id = ?", id)
 	if err != nil {
 		return Request{}, err
 	}

@@ -29,6 +29,11 @@ type Request struct {
 	CreatedAt time.Time         `json:"created_at"`
 	ExpiresAt time.Time         `json:"expires_at"`
 
+	TTY            bool    `json:"tty,omitzero"`
+	TimeoutSeconds float64 `json:"timeout_seconds,omitzero"`
+	// Unseen means that it is typed input which is not shown, since it may be a password.
+	Unseen bool `json:"unseen,omitzero"`
+
 	// A rollout has Batches, and stops once more than MaxFailures hosts have not succeeded.
 	Batches     int `json:"batches,omitzero"`
 	MaxFailures int `json:"max_failures,omitzero"`
@@ -120,6 +125,12 @@ func (r Request) Describe() string {
 	field("Stdin", r.Stdin)
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
 		field("Env", name+"="+r.Env[name])
+	}
+	if r.TTY {
+		field("Terminal", "yes, so it can be typed into")
+	}
+	if r.TimeoutSeconds > 0 {
+		field("Timeout", fmt.Sprint(r.TimeoutSeconds, " s"))
 	}
 	field("Diff", strings.TrimSuffix(r.Diff, "\n"))
 	field("Risk", r.Risk)

@@ -31,7 +31,7 @@ const (
 type Filter struct {
 	Host, Caller string
 	// Text is looked for in the command, directory, intent, input, diff, reason,
-	// output and parent's id, whatever the case of its ASCII letters.
+	// output, id and parent's id, whatever the case of its ASCII letters.
 	Text   string
 	Status receipt.Status
 	// Since and Until bound the start of the run; both ends count.
@@ -138,7 +138,7 @@ func (f Filter) args(more ...any) []any {
 func (l *Ledger) matches(f Filter, span Span, limit, room int) ([]entry, error) {
 	const query = selectEntries + `seq BETWEEN :first AND :last AND CAST(started_at AS INTEGER) BETWEEN :since AND :until AND ` + matchesNames + `
 		AND (:text = '' OR body LIKE :sieve AND iif(json_valid(body), instr(lower(concat_ws(char(10),
-			body ->> 'parent_id', body ->> 'command', body ->> 'cwd', body ->> 'intent', body ->> 'stdin', body ->> 'diff',
+			body ->> 'id', body ->> 'parent_id', body ->> 'command', body ->> 'cwd', body ->> 'intent', body ->> 'stdin', body ->> 'diff',
 			body ->> 'reason', body ->> 'stdout', body ->> 'stderr')), lower(:text)), TRUE))
 		ORDER BY seq DESC`
 	args := f.args(sql.Named("first", span.First), sql.Named("last", span.Last),

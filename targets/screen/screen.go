@@ -7,6 +7,7 @@ package screen
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -56,6 +57,21 @@ func (s *Screen) Flush() {
 	if s.display != nil {
 		s.display.flush()
 	}
+}
+
+// Unflushed returns what Flush would append, and changes nothing.
+func (s *Screen) Unflushed() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.display == nil {
+		return ""
+	}
+	var text strings.Builder
+	trial := *s.display
+	t := &trial.transcript
+	t.text, t.pending, t.written = &text, nil, slices.Clone(t.written)
+	trial.flush()
+	return text.String()
 }
 
 // Line returns the line that the cursor is on, with any spaces before the

@@ -11,6 +11,9 @@ import (
 
 // ShowEvent prints an event of a running server.
 func ShowEvent(out *Stream, e gateway.Event) {
+	if e.Type == gateway.EventScreen {
+		return // its rows come as output once they are final
+	}
 	prefix := strings.Join([]string{e.Time.Local().Format(time.TimeOnly), e.ID, OneLine(e.Caller), OneLine(e.Host)}, " ")
 	if e.Type == gateway.EventOutput {
 		if e.Skipped > 0 {
