@@ -80,7 +80,7 @@ func (s *Session) startChange(ctx context.Context, c Command, stdin string) (*Ru
 		if !errors.Is(err, ErrUnprotected) {
 			return run, err
 		}
-		if err := s.host.removeJournal(l, nil); err != nil {
+		if err := s.host.removeJournal(l); err != nil {
 			return nil, err
 		}
 	}
@@ -208,8 +208,10 @@ func (c *change) awaitLive(x *exchange, j *journal) bool {
 		return false
 	}
 	c.markEnded()
-	if !settled { // as when the command has removed the journal
-		_ = c.host.removeJournal(c.leader, c.out) // out says how that went
+	// The end has not been marked if the command has removed the journal, and has
+	// been marked too soon if the shell was dead before it.
+	if _, exited := find(x.frames, kindExit); exited || !settled {
+		j.link.write("mark_end " + c.out.end + "\n")
 	}
 	return c.out.wait(c.ctx) == nil
 }

@@ -40,7 +40,7 @@ func (h *Host) readyJournal(ctx context.Context, l *leader, logBytes int64) (*jo
 	if j != nil && j.logBytes == logBytes && j.servesAgain(l) {
 		return j, nil
 	}
-	if err := h.removeJournal(l, nil); err != nil {
+	if err := h.removeJournal(l); err != nil {
 		return nil, err
 	}
 	j = &journal{exitTag: l.link.currentExitTag(), logBytes: logBytes, first: l.changes}
@@ -86,29 +86,22 @@ func (h *Host) clearJournal(l *leader) {
 		j.cleared = j.link.received.Load()
 		l.link.write("__tg_clear " + quote(j.dir) + "\n")
 	default:
-		_ = h.removeJournal(l, nil) // what stays is removed by a later session
+		_ = h.removeJournal(l) // what stays is removed by a later session
 	}
 }
 
-// removeJournal removes l's journal, if it has one. If out is the exchange that
-// its link is in, that ends in order.
-func (h *Host) removeJournal(l *leader, out *exchange) error {
+// removeJournal removes l's journal, if it has one.
+func (h *Host) removeJournal(l *leader) error {
 	j := l.journal.Swap(nil)
 	if j == nil {
 		return nil
 	}
 	h.journaled.Delete(l)
 	defer j.link.close()
-	if out == nil {
-		out = newExchange(nil, nil)
-		if err := j.link.send(out, ""); err != nil {
-			return err
-		}
-	}
-	j.link.write("remove_journal " + out.end + "\n")
+	x := newExchange(nil, nil)
 	ctx, cancel := context.WithTimeoutCause(context.Background(), closeTimeout, errStepTimeout)
 	defer cancel()
-	return out.wait(ctx)
+	return j.link.call(ctx, x, "remove_journal "+x.end+"\n")
 }
 
 // removeIdleJournals is for closing the host.
@@ -116,7 +109,7 @@ func (h *Host) removeIdleJournals() {
 	var removing sync.WaitGroup
 	for key := range h.journaled.Range {
 		if l := key.(*leader); !l.changing.Load() {
-			removing.Go(func() { _ = h.removeJournal(l, nil) }) // what stays is removed by a later session
+			removing.Go(func() { _ = h.removeJournal(l) }) // what stays is removed by a later session
 		}
 	}
 	removing.Wait()

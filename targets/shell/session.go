@@ -59,7 +59,7 @@ type leader struct {
 func (h *Host) closeLeader(l *leader) {
 	if !l.changing.Load() {
 		l.watch.endProcesses()
-		_ = h.removeJournal(l, nil) // what stays is removed by a later session
+		_ = h.removeJournal(l) // what stays is removed by a later session
 	}
 	h.closeLinks(l)
 }

@@ -59,13 +59,16 @@ open_journal() {
 	remove_uncollected 3<&- 5>&- 6>&- &
 }
 
-# remove_journal TAG says so on both streams, after all that is on its way.
+# mark_end TAG ends the output, after all that is on its way.
+mark_end() { __tg_announce "$1" . '' >&5 7>&6; }
+
+# remove_journal TAG
 remove_journal() {
 	trap - EXIT
 	kill -s KILL "$watchdog"
 	# The shell may be emptying a log, which makes it anew.
 	[ ! -O "$__tg_journal" ] || rm -rf -- "$__tg_journal" || rm -rf -- "$__tg_journal"
-	__tg_announce "$1" . '' >&5 7>&6
+	mark_end "$1"
 	exit
 }
 
