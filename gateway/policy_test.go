@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -90,6 +91,34 @@ func TestARepositoryRunsNothingDuringARead(t *testing.T) {
 		w.want(w.run("git -C sub config filter.f.clean "+mark), receipt.Succeeded)
 		w.refused(read("top", "git status"), reason.PolicyDenied, "filter.f.clean")
 		w.absent("pwned")
+	})
+}
+
+func TestARepositoryIsJudgedAsItIsNow(t *testing.T) {
+	targettest.Need(t, "git")
+	on(t, []string{"local"}, nil, func(w *world) {
+		const risky = "git config filter.f.clean cat"
+		for name, change := range map[string]string{
+			"a setting":        risky,
+			"an include":       `git config include.path ../more && git status >/dev/null && git config -f more filter.f.clean cat`,
+			"a submodule":      "git init -q sub && (cd sub && git -c user.name=T -c user.email=t@example.com commit -qm a --allow-empty && " + risky + ") && git add sub",
+			"a nearer one":     "git init -q dir && cd dir && " + risky + " && cd ..",
+			"a spoilt nearest": "(cd .. && git init -q . && " + risky + ") && echo spoilt > .git/HEAD",
+		} {
+			w.sub(name, func(w *world) {
+				w.write("change", "set -e; "+change)
+				w.want(w.run("git init -q repo && mkdir repo/dir && cd repo"), receipt.Succeeded)
+				reads := func() bool {
+					return !slices.Contains(w.plan(w.here("git -C dir status")).Effects, policy.Execute)
+				}
+				if !reads() || !reads() {
+					w.Fatal("a plain repository is no read")
+				}
+				if w.want(w.run("sh ../change"), receipt.Succeeded); reads() {
+					w.Error("it is still taken for a read")
+				}
+			})
+		}
 	})
 }
 

@@ -65,7 +65,7 @@ func (s *Session) Protect(ctx context.Context, c Command, timeout time.Duration,
 
 // startChange sends a command that has a handle. If the journal has broken since
 // it was last used, it tries a new one, and then none.
-func (s *Session) startChange(ctx context.Context, c Command, stdin string) (*Run, error) {
+func (s *Session) startChange(ctx context.Context, c Command, stdin input) (*Run, error) {
 	l, handle := s.currentLeader(), *c.Handle
 	c.Handle = &handle
 	for range 2 {
@@ -89,7 +89,7 @@ func (s *Session) startChange(ctx context.Context, c Command, stdin string) (*Ru
 }
 
 // sendChange returns once the shell has recorded the change, or has been unable to.
-func (s *Session) sendChange(ctx context.Context, l *leader, j *journal, c Command, stdin string) (*Run, error) {
+func (s *Session) sendChange(ctx context.Context, l *leader, j *journal, c Command, stdin input) (*Run, error) {
 	ch := newChange(s.host, *c.Handle, c.Stdout, c.Stderr)
 	ch.leader, ch.out = l, newExchange(&ch.logs[0], &ch.logs[1])
 	ch.out.begin, ch.out.end = c.Handle.Tags[0], c.Handle.Tags[1]

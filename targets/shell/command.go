@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 )
@@ -51,12 +52,9 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	var stdin string
-	if c.Stdin != "" {
-		stdin, err = s.host.upload(ctx, s.confine, c.Stdin)
-		if err != nil {
-			return nil, err
-		}
+	stdin, err := s.stageInput(ctx, c.Stdin)
+	if err != nil {
+		return nil, err
 	}
 	if c.Handle != nil {
 		return s.startChange(ctx, c, stdin)
@@ -64,7 +62,7 @@ func (s *Session) Start(ctx context.Context, c Command) (*Run, error) {
 	return s.send(c, stdin)
 }
 
-func (s *Session) send(c Command, stdin string) (*Run, error) {
+func (s *Session) send(c Command, stdin input) (*Run, error) {
 	l, x := s.currentLeader(), newExchange(c.Stdout, c.Stderr)
 	if c.Handle != nil {
 		x.end = c.Handle.Tags[1]
@@ -86,7 +84,12 @@ func (s *Session) send(c Command, stdin string) (*Run, error) {
 func (s *Session) takeState(c Command, x *exchange, outcome *Outcome) {
 	_, exited := find(x.frames, kindExit)
 	outcome.NewShell = outcome.NewShell || exited
-	s.mayHaveJobs = s.mayHaveJobs || outcome.NewShell
+	if outcome.NewShell {
+		s.currentLeader().mayHaveJobs.Store(true)
+	}
+	if errors.Is(outcome.Err, ErrNoInput) {
+		s.inputDir = ""
+	}
 	if !c.Inert {
 		s.highFD, _ = find(x.frames, kindHighFD)
 	}

@@ -32,6 +32,7 @@ const (
 	// Why a command did not run.
 	kindNoDir     = 'N' // the directory cannot be entered
 	kindReadOnly  = 'R' // this variable cannot be set
+	kindNoInput   = 'O' // its stdin cannot be stored
 	kindNoJournal = 'U' // it cannot be recorded
 
 	// A shell's state, when it has changed.

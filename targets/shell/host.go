@@ -39,7 +39,7 @@ type Host struct {
 	sudo      hostSudo
 	cancel    context.CancelCauseFunc // ends the helpers' work
 
-	journaled sync.Map // the leaders that have a journal
+	leaders sync.Map // of the open sessions
 
 	profileTimeout time.Duration // the least that a login's profile is given
 	uploadDir      atomic.Int32  // the index in uploadDirs that last worked
@@ -61,9 +61,27 @@ func NewHost(target targets.Target, login bool) *Host {
 func (h *Host) Close() error {
 	h.stopHolder()
 	h.cancel(errHostClosed)
-	h.removeIdleJournals()
-	h.reaper.stop()
+	h.reaper.stop(h.releaseLeaders())
 	return h.target.Close()
+}
+
+// releaseLeaders removes the journals of the idle sessions. It also lets those
+// that have started no job end by themselves, and returns them: that spares the
+// reaper a search of all the target's processes.
+func (h *Host) releaseLeaders() (jobless []int) {
+	var releasing sync.WaitGroup
+	for key := range h.leaders.Range {
+		switch l := key.(*leader); {
+		case l.changing.Load():
+		case l.mayHaveJobs.Load() || l.journal.Load() != nil:
+			releasing.Go(func() { _ = h.removeJournal(l) }) // what stays is removed by a later session
+		default:
+			jobless = append(jobless, l.watch.leader)
+			releasing.Go(l.link.dismiss)
+		}
+	}
+	releasing.Wait()
+	return jobless
 }
 
 // A semaphore is a lock, or a number of slots, that can be waited for with a context.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"termgate/targets"
@@ -65,7 +64,6 @@ func (h *Host) readyJournal(ctx context.Context, l *leader, logBytes int64) (*jo
 	j.link.setExitTag(j.exitTag)
 	j.cleared = j.link.received.Load()
 	l.journal.Store(j)
-	h.journaled.Store(l, nil)
 	return j, nil
 }
 
@@ -96,23 +94,11 @@ func (h *Host) removeJournal(l *leader) error {
 	if j == nil {
 		return nil
 	}
-	h.journaled.Delete(l)
 	defer j.link.close()
 	x := newExchange(nil, nil)
 	ctx, cancel := context.WithTimeoutCause(context.Background(), closeTimeout, errStepTimeout)
 	defer cancel()
 	return j.link.call(ctx, x, "remove_journal "+x.end+"\n")
-}
-
-// removeIdleJournals is for closing the host.
-func (h *Host) removeIdleJournals() {
-	var removing sync.WaitGroup
-	for key := range h.journaled.Range {
-		if l := key.(*leader); !l.changing.Load() {
-			removing.Go(func() { _ = h.removeJournal(l) }) // what stays is removed by a later session
-		}
-	}
-	removing.Wait()
 }
 
 // watchdogGrace is how much later than termgate the target enforces a timeout.

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// commandScript returns the shell code that runs c as the exchange x. stdin names
-// the file that holds its input, if it has any.
-func (s *Session) commandScript(c Command, stdin string, x *exchange) string {
-	script := s.evalCommand(c, stdin)
+// commandScript returns the shell code that runs c as the exchange x.
+func (s *Session) commandScript(c Command, stdin input, x *exchange) string {
+	prelude, line := s.literal("__tg_line", c.Line)
+	script := s.evalCommand(c, stdin.path != "") + line
 	if code := s.State().code; code != 0 {
 		script = fmt.Sprintf("{ __tg_status %d && :; %s; }", code, script)
 	}
@@ -21,8 +21,13 @@ func (s *Session) commandScript(c Command, stdin string, x *exchange) string {
 	if len(c.Env) > 0 {
 		script = "__tg_writable " + strings.Join(slices.Sorted(maps.Keys(c.Env)), " ") + " && " + script
 	}
-	if stdin != "" {
-		script = fmt.Sprintf("{ command -p rm -f -- %s; %s; } %s", quote(stdin), script, s.redirections("0<"+quote(stdin)))
+	if path := quote(stdin.path); stdin.path != "" {
+		script = fmt.Sprintf("{ command -p rm -f -- %s; %s; } %s", path, script, s.redirections("0<"+path))
+	}
+	if stdin.escaped != "" {
+		setData, data := s.literal("__tg_value", stdin.escaped)
+		prelude += setData
+		script = fmt.Sprintf("__tg_store %s %s %s && %s", quote(stdin.path), quote(s.State().umask), data, script)
 	}
 	if h := c.Handle; h != nil {
 		script = fmt.Sprintf("__tg_claim %s %s %d %.0f && { %s; } %s", quote(h.Dir), h.Tags[0], h.Number, (h.timeout + watchdogGrace).Seconds(),
@@ -31,12 +36,16 @@ func (s *Session) commandScript(c Command, stdin string, x *exchange) string {
 
 	// Until a run may have left a process behind, all output and every process is
 	// the next run's, and the shell need not mark where that begins.
-	if s.mayHaveJobs || c.Handle != nil {
+	l := s.currentLeader()
+	if l.mayHaveJobs.Load() || c.Handle != nil {
 		script = beginOutput(x) + "; " + script
 	} else {
 		x.beginNow()
 	}
-	s.mayHaveJobs = s.mayHaveJobs || !c.Foreground
+	if !c.Foreground {
+		l.mayHaveJobs.Store(true)
+	}
+	script = prelude + script
 
 	// The end has its own line, because some errors make bash drop the rest of one.
 	if c.Inert {
@@ -45,14 +54,25 @@ func (s *Session) commandScript(c Command, stdin string, x *exchange) string {
 	return script + "\n" + s.stopTracing() + `; __tg_finish "$__tg_code" ` + x.end + " || exit\n"
 }
 
-// evalCommand returns the simple command that runs the line of c.
-func (s *Session) evalCommand(c Command, stdin string) string {
+// literal returns a word that stands for text, and the lines that must come before
+// it. bash reads its commands a byte at a time, but a counted variable in one go.
+func (s *Session) literal(variable, text string) (prelude, word string) {
+	const worthIt = 512
+	unplain := func(r rune) bool { return (r < ' ' || r > '~') && r != '\n' && r != '\t' } // the count is of characters
+	if !s.readsCounted || len(text) < worthIt || strings.ContainsFunc(text, unplain) {
+		return "", quote(text)
+	}
+	return fmt.Sprintf("command read -rN %d %s || exit\n%s", len(text), variable, text), `"$` + variable + `"`
+}
+
+// evalCommand returns the simple command that runs the line of c, up to that line.
+func (s *Session) evalCommand(c Command, hasStdin bool) string {
 	streams := []string{"2>&7"}
 	if !c.Inert {
 		// The shell puts back what is redirected, whatever `exec` did to it.
 		streams = append(streams, "7>&1", "1>&7")
 	}
-	if stdin == "" {
+	if !hasStdin {
 		streams = append(streams, "0</dev/null")
 	}
 	// `command` keeps a syntax error from being fatal.
@@ -60,7 +80,7 @@ func (s *Session) evalCommand(c Command, stdin string) string {
 	if s.Bash {
 		script += "${-:0:LINENO=1,0} " // expands to nothing, and has errors count lines from 1
 	}
-	return script + quote(c.Line)
+	return script
 }
 
 // redirections joins redirections that each begin with their descriptor.

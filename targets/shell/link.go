@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"termgate/targets"
 )
@@ -101,6 +102,14 @@ func (l *link) restartShell() string {
 	old := l.exitTag
 	l.exitTag, l.exited = newTag(), false
 	return "\n" + old + " " + l.exitTag + "\n"
+}
+
+// dismiss has an idle shell and its leader exit. The reaper ends what this does not.
+func (l *link) dismiss() {
+	x := newExchange(nil, nil)
+	if l.send(x, "exit\n"+l.currentExitTag()+"\n") == nil && waitAtMost(time.Second, x.done) {
+		waitAtMost(50*time.Millisecond, l.gone) // a job of the login's may hold the streams
+	}
 }
 
 func (l *link) currentExitTag() string {

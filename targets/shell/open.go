@@ -108,7 +108,9 @@ func (h *Host) startWatchedLeader(ctx context.Context, confine *targets.Confinem
 	if err != nil {
 		return nil, err
 	}
-	return &leader{link: l, watch: h.reaper.watch(pid, journalName)}, nil
+	started := &leader{link: l, watch: h.reaper.watch(pid, journalName)}
+	h.leaders.Store(started, nil)
+	return started, nil
 }
 
 // newSession makes a session of l, whose shell is sent setup. It closes l if it fails.
@@ -147,6 +149,9 @@ func (s *Session) readInfo(ctx context.Context, l *leader, setup, workspace stri
 	}
 	shell, _ := find(frames, kindShell)
 	s.Bash = !strings.HasSuffix(shell, " ")
+	_, version, _ := strings.Cut(shell, " ")
+	major, _, _ := strings.Cut(version, ".")
+	s.readsCounted = number(major) >= 5
 	s.Home, _ = find(frames, kindHome)
 	s.Workspace, _ = find(frames, kindWorkspace)
 	for _, f := range frames {

@@ -3,6 +3,7 @@ package shell
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -91,13 +92,15 @@ func (r *reaper) startEarly() {
 }
 
 // stop ends the shell's input, and gives it time to end the sessions that it
-// watches. The host's context has ended.
-func (r *reaper) stop() {
+// watches. Of a jobless one, only its leader's process group can be left. The
+// host's context has ended.
+func (r *reaper) stop(jobless []int) {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout+time.Second)
 	defer cancel()
 	// However this ends, all that is left to do is to close the link.
 	_, _ = r.use(ctx, func() ([]byte, error) {
 		if shell := r.shell.Load(); shell != nil {
+			shell.link.write("unwatch_ended " + strings.Trim(fmt.Sprint(jobless), "[]") + "\n")
 			_ = shell.link.process.Stdin.Close()
 			<-shell.link.gone
 		}

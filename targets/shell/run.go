@@ -20,6 +20,8 @@ var (
 	// ErrReadOnly means that the command's env names a variable that the session
 	// has made read-only.
 	ErrReadOnly = errors.New("env sets a variable that is read-only in this session")
+	// ErrNoInput means that the command's stdin could not be stored.
+	ErrNoInput = errors.New("the temporary file for stdin could not be written: send it again, and another place is tried")
 	// ErrNotStarted means that the shell ended before it got to the command.
 	ErrNotStarted = errors.New("the shell ended before the command started")
 
@@ -93,12 +95,15 @@ func (r *Run) liveOutcome() (outcome Outcome) {
 		_ = r.continueStopped(context.Background()) // a pause may have caught the shell just after the end
 	}
 	_, noDir := find(r.x.frames, kindNoDir)
+	_, noInput := find(r.x.frames, kindNoInput)
 	name, readOnly := find(r.x.frames, kindReadOnly)
 	switch {
 	case r.x.lost:
 		outcome.Err = ErrLost
 	case noDir:
 		outcome.Err = ErrNoDir
+	case noInput:
+		outcome.Err = ErrNoInput
 	case readOnly:
 		outcome.Err = fmt.Errorf("%w: leave out %s, use another session, or write `env %[2]s=VALUE PROGRAM` in the command", ErrReadOnly, name)
 	case !closed(r.x.began), r.change != nil && !closed(r.change.out.began):

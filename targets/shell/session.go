@@ -28,14 +28,15 @@ type Session struct {
 	host         *Host
 	confine      *targets.Confinement
 	notFoundHint string
+	readsCounted bool // see [Session.literal]
 	lookups      *share
 	ended        atomic.Bool // by Close
 
 	// These belong to whoever starts the runs.
-	shell       int    // process id; changes when the shell is replaced
-	highFD      string // see [Session.redirections]
-	mayHaveJobs bool   // a run may have left a process behind
-	notice      string // for the next run's outcome
+	shell    int    // process id; changes when the shell is replaced
+	highFD   string // see [Session.redirections]
+	inputDir string // where stdin was last stored, with a final slash
+	notice   string // for the next run's outcome
 
 	own atomic.Pointer[Session] // unconfined, for the next run
 
@@ -48,6 +49,8 @@ type Session struct {
 type leader struct {
 	link  *link
 	watch *watch
+
+	mayHaveJobs atomic.Bool // a run may have left a process behind
 
 	journal  atomic.Pointer[journal] // nil until its first change
 	changes  int                     // how many it has been sent
@@ -65,9 +68,9 @@ func (h *Host) closeLeader(l *leader) {
 }
 
 func (h *Host) closeLinks(l *leader) {
+	h.leaders.Delete(l)
 	l.link.close()
 	if j := l.journal.Swap(nil); j != nil {
-		h.journaled.Delete(l)
 		j.link.close()
 	}
 }

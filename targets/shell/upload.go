@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"strings"
 
 	"termgate/targets"
 )
@@ -12,8 +14,41 @@ import (
 // uploadDirs are the places for a private file, best first, as shell words.
 var uploadDirs = []string{`"${TMPDIR:-/tmp}"`, `"${XDG_RUNTIME_DIR-}"`, "/dev/shm", "/var/tmp", `"${HOME-}"`, "/tmp"}
 
+// An input is the file that is a run's stdin.
+type input struct {
+	path    string // empty if there is none
+	escaped string // if set, the shell makes the file, from this argument of printf's %b
+}
+
+// stageInput readies a run's stdin. A little goes with the command, once an upload
+// has found a place for it.
+func (s *Session) stageInput(ctx context.Context, data string) (input, error) {
+	const little = 16 << 10
+	switch {
+	case data == "":
+		return input{}, nil
+	case len(data) <= little && s.inputDir != "":
+		return input{s.inputDir + "termgate." + newTag(), escapeBytes(data)}, nil
+	}
+	file, err := s.host.upload(ctx, s.confine, data)
+	s.inputDir, _ = path.Split(file)
+	return input{path: file}, err
+}
+
+func escapeBytes(data string) string {
+	var b strings.Builder
+	for _, c := range []byte(data) {
+		if c == '\n' || c >= ' ' && c <= '~' && c != '\\' {
+			b.WriteByte(c)
+		} else {
+			fmt.Fprintf(&b, `\0%03o`, c)
+		}
+	}
+	return b.String()
+}
+
 // upload stores data in a private temporary file on the target, which its
-// reader removes. Data never passes through a living shell, which would run
+// reader removes. It is never the input of a living shell, which would run
 // as commands whatever a reader left unread.
 func (h *Host) upload(ctx context.Context, confine *targets.Confinement, data string) (string, error) {
 	first := int(h.uploadDir.Load())

@@ -144,12 +144,24 @@ func TestSessions(t *testing.T) {
 			r.absent("ran")
 		})
 		r.sub("stdin", func(r *rig) {
-			for _, stdin := range []string{"no newline $x 'y'", "nul\x00and\r\n\n"} {
+			var everyByte []byte
+			for b := range 256 {
+				everyByte = append(everyByte, byte(b), '1')
+			}
+			r.run("umask 027; sleep 0 & JOB=$!")
+			for _, stdin := range []string{"first", "no newline $x 'y' %s \\c \\0101", "nul\x00and\r\n\n", string(everyByte), strings.Repeat("touch unread\n", 100)} {
 				r.expect(shell.Command{Line: "cat", Stdin: stdin}, stdin)
 			}
+			r.prints(`umask; echo $((JOB - $!)); echo >again; echo >again`, "0027\n0\n")
 			r.do(shell.Command{Line: "read -r LINE", Stdin: strings.Repeat("first\ntouch unread\n", 400_000)})
 			r.prints("echo $LINE", "first\n")
 			r.absent("unread")
+		})
+		r.sub("a long line", func(r *rig) {
+			for _, text := range []string{"a \\ $x\t\"\n", "é"} {
+				text = strings.Repeat(text, 400)
+				r.prints("printf %s '"+text+"'", text)
+			}
 		})
 		r.sub("a missing directory", func(r *rig) {
 			r.refusesDir(shell.Command{Line: "touch stray", Dir: r.path("missing")})

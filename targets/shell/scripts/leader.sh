@@ -33,7 +33,7 @@ __tg_lead() {
 	exec 7>&2 2>/dev/null
 	trap : INT QUIT TERM
 	trap exit HUP PIPE
-	trap __tg_drain EXIT
+	[ $# -lt 3 ] || trap __tg_drain EXIT
 	__tg_exit=$2
 	__tg_announce "$1" . "$$"
 	while :; do
@@ -46,6 +46,9 @@ __tg_lead() {
 			read -r __tg_old __tg_new || exit
 			[ "$__tg_old" != "$__tg_exit" ] || break
 		done
+		[ -n "$__tg_new" ] || break
 		__tg_exit=$__tg_new
 	done
+	trap - EXIT # it is known to have no jobs
+	exit
 }

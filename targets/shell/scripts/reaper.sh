@@ -25,6 +25,15 @@ unwatch() {
 	esac
 }
 
+# unwatch_ended LEADER... forgets each session whose leader's process group is
+# empty, and likewise the helpers, which have no journal.
+unwatch_ended() {
+	for leader in $watched; do
+		eval "name=\$journal_$leader"
+		case " $* /$name" in *" $leader "* | */) kill -s 0 -- "-$leader" || unwatch "$leader" ;; esac
+	done
+}
+
 # leave_changes leaves each session that is running a change to its watchdog.
 leave_changes() {
 	for leader in $watched; do

@@ -1,8 +1,8 @@
 # shellcheck shell=sh
 # The resolver finds where paths really lead. It prints fields that end in NUL,
-# which lookup.go reads, and forks only for a symbolic link or a repository.
+# which lookup.go reads, and forks only for a link to a file, or a repository.
 
-known=. known_real='' left=0
+known=. known_real='' left=0 plain_repo=''
 export GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none
 
 # walk REST follows REST from the directory $real, as the kernel would, and
@@ -19,9 +19,12 @@ walk() {
 			real=$real/$part
 			continue
 		fi
+		if cd -P -- "$real/$part"; then
+			real=${PWD%/}
+			cd / && continue
+		fi
 		hops=$((hops + 1))
 		[ $hops -le 40 ] && to=$(readlink "$real/$part" && echo .) || return 1
-		[ "$real/$part" != /proc/self ] || to="$$.." # and not readlink, which has ended
 		case $to in /*) real='' ;; esac
 		rest=${to%??}/$rest
 	done
@@ -81,11 +84,48 @@ keys() {
 		done
 }
 
-# repo DIR prints the top of the repository that holds DIR, and its keys.
+# describe_repo DIR sets $top to the nearest directory that has a .git directory, and
+# $description to all that git's answers depend on, apart from the index. It fails
+# where more could matter, and does not fork.
+describe_repo() {
+	real=''
+	[ -d "$1" ] && walk "$1" || return
+	top=$real description=$real$PATH
+	until [ -e "$top/.git" ]; do
+		[ -n "$top" ] && [ ! -e "$top/HEAD" ] || return
+		top=${top%/*}
+	done
+	[ -f "$top/.git/config" ] && [ ! -e "$top/.git/commondir" ] || return
+	description="$top
+$description"
+	while IFS= read -r line; do description="$description
+$line"; done <"$top/.git/config"
+	description=$description$line
+	case $description in *[iI][nN][cC][lL][uU][dD][eE]* | *[wW][oO][rR][kK][tT][rR][eE][eE]*) return 1 ;; esac
+}
+
+# lacks_submodules fails, too, if git would not take $top for a repository.
+lacks_submodules() {
+	stage=$(exec git -C "$top" --git-dir=.git -c core.fsmonitor= ls-files --stage) || return
+	case "
+$stage" in *"
+160000 "*) return 1 ;; esac
+}
+
+# repo DIR prints the top of the repository that holds DIR, and its keys. The last
+# plain repository's are remembered, for as long as its description stays the same.
 repo() {
-	top=$(git -C "$1" rev-parse --show-toplevel)
-	[ -n "$top" ] || top=$(git -C "$1" rev-parse --absolute-git-dir)
-	printf 'r\000%s\000' "$top"
-	[ -z "$top" ] || keys "$1" 0
+	describe_repo "$1" && before=$description || before=''
+	if [ -n "$before" ] && [ "$before" = "$plain_repo" ] && lacks_submodules; then
+		printf 'r\000%s\000%s\000' "$top" "$plain_names"
+		return
+	fi
+	found=$(git -C "$1" rev-parse --show-toplevel)
+	[ -n "$found" ] || found=$(git -C "$1" rev-parse --absolute-git-dir)
+	printf 'r\000%s\000' "$found"
+	[ -z "$found" ] || keys "$1" 0
 	printf '\000'
+	if [ -n "$found" ] && describe_repo "$1" && [ "$found" = "$top" ] && [ "$description" = "$before" ]; then
+		plain_repo=$before plain_names=$names
+	fi
 }

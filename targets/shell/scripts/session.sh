@@ -50,12 +50,27 @@ __tg_unprefix_path() {
 	__tg_prefix=''
 }
 
+# __tg_store FILE UMASK DATA makes a new, private file. __tg_end reports a failure.
+__tg_store() {
+	__tg_value='' __tg_now=$-
+	command umask 077
+	set -C
+	command printf %b "$3" >"$1" || __tg_refusal=O
+	case $__tg_now in *C*) ;; *) set +C ;; esac
+	command umask "$2"
+	case $__tg_refusal in O)
+		command -p rm -f -- "$1"
+		return 1
+		;;
+	esac
+}
+
 # __tg_claim DIR TAG NUMBER SECONDS records a change in its journal, and opens its
 # output there. If it fails, the change must not run; __tg_end reports that.
 __tg_claim() {
 	__tg_refusal=U __tg_now=0.0
 	command trap : XFSZ # the session may have a limit on the size of files
-	command read -r __tg_now __tg_value </proc/uptime
+	command read -r __tg_now __tg_name </proc/uptime
 	[ "$__tg_unlogged" != "$1" ] || { __tg_unlogged='' && return 1; }
 	__tg_last=${__tg_last##* }
 	__tg_is_journal "$1" && command printf 'run %s %s %s %s %s\n' "$3" "$4" "$$" "${__tg_last:-0}" "$__tg_now" >>"$1/record" || return

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"testing"
 	"time"
 )
@@ -88,18 +89,23 @@ func BenchmarkAfterTenThousandCalls(b *testing.B) {
 	old.reportMemory()
 }
 
-// BenchmarkTwoHundredHosts has one ssh call as its baseline. Each host has a
-// connection of its own.
-func BenchmarkTwoHundredHosts(b *testing.B) {
-	m := newMachine(b)
-	server := m.user.OpenSSH(b, "box", "MaxStartups 300")
-	m.configure("hosts:\n")
-	for i := range 200 {
-		m.configure("- {name: h%d, address: 127.0.0.1, port: %d, groups: [all]}\n", i, server.Port)
+// BenchmarkManyHosts has one ssh call as its baseline. Each host has a connection of its own.
+func BenchmarkManyHosts(b *testing.B) {
+	for _, hosts := range []int{200, 500} {
+		b.Run(fmt.Sprint(hosts), func(b *testing.B) {
+			m := newMachine(b)
+			server := m.user.OpenSSH(b, "box", "MaxStartups 300")
+			m.configure("hosts:\n")
+			for i := range hosts {
+				m.configure("- {name: h%d, address: 127.0.0.1, port: %d, groups: [all]}\n", i, server.Port)
+			}
+			c, ssh := m.client(), m.warmSSH()
+			run := func() { c.run("echo ok", `,"hosts":["@all"]`) }
+			var cold timings
+			cold.add(run)
+			compare(b, 1, run, func() { ssh("echo ok") })
+			b.ReportMetric(cold.ms(1), "cold-ms")
+			c.reportMemory()
+		})
 	}
-	c, ssh := m.client(), m.warmSSH()
-	run := func() { c.run("echo ok", `,"hosts":["@all"]`) }
-	run()
-	compare(b, 1, run, func() { ssh("echo ok") })
-	c.reportMemory()
 }

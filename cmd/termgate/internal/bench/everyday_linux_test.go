@@ -1,0 +1,58 @@
+package bench
+
+import (
+	"bufio"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"termgate/targets/targettest"
+)
+
+// bareShell is the floor: one open `ssh box bash`, with no policy, record or protocol.
+func (m *machine) bareShell() func(command string) {
+	cmd := exec.Command("ssh", "-F", m.user.Path("config"), "-o", "IdentityAgent=none", "box", "bash")
+	in, err := cmd.StdinPipe()
+	must(m.B, err)
+	out, err := cmd.StdoutPipe()
+	must(m.B, err)
+	must(m.B, cmd.Start())
+	m.Cleanup(func() {
+		in.Close()
+		must(m.B, cmd.Wait())
+	})
+	replies := bufio.NewScanner(out)
+	return func(command string) {
+		fmt.Fprintf(in, "%s; echo END\n", command)
+		for replies.Scan() && replies.Text() != "END" {
+		}
+	}
+}
+
+// BenchmarkEveryday has a bare open shell as its baseline.
+func BenchmarkEveryday(b *testing.B) {
+	m := newMachine(b)
+	home := m.user.OpenSSH(b, "box").Home
+	for i := range 500 {
+		targettest.AppendFile(b, home+"/app/log", fmt.Sprintf("line %d ERROR x\n", i))
+	}
+	c, bare := m.client(), m.bareShell()
+	bare("(cd app; git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm first)")
+	for _, command := range []string{
+		"echo ok", "ls -la app", "tail -n 20 app/log", "grep -rn 'line 49' app", "git -C app status --short",
+		"touch app/x", "echo x >> app/y", "mkdir -p app/d && cp app/log app/d/",
+	} {
+		b.Run(command, func(b *testing.B) {
+			compare(b, 1, func() { c.run(command, onBox) }, func() { bare(command) })
+		})
+	}
+}
+
+// BenchmarkStdin has the same command without 1 KB of input as its baseline.
+func BenchmarkStdin(b *testing.B) {
+	m := newMachine(b)
+	m.user.OpenSSH(b, "box")
+	c, input := m.client(), fmt.Sprintf(`,"stdin":%q`, strings.Repeat("x", 1000))
+	compare(b, 1, func() { c.run("wc -c", onBox+input) }, func() { c.run("wc -c", onBox) })
+}
