@@ -2,7 +2,7 @@ package gateway
 
 import (
 	"slices"
-	"strings"
+	"time"
 
 	"termgate/receipt"
 )
@@ -24,11 +24,15 @@ type RunState struct {
 // latest that are. A call on many hosts is there whole or not at all.
 func (g *Gateway) Runs(caller Caller) []RunState {
 	batches, inv := g.batches.all(), g.Inventory()
-	slices.SortFunc(batches, func(a, b *batch) int { return strings.Compare(b.id, a.id) }) // ids are in order of time
+	endOf := map[*batch]time.Time{} // zero until it is over
+	for _, b := range batches {
+		endOf[b] = b.endedAt()
+	}
+	slices.SortFunc(batches, func(a, b *batch) int { return endOf[b].Compare(endOf[a]) })
 	states := []RunState{}
 	ended := map[bool]int{} // by whether they are the caller's own
 	for _, b := range batches {
-		own, open := b.caller.Name == caller.Name, slices.ContainsFunc(b.runs, func(r *run) bool { return r.look().state != over })
+		own, open := b.caller.Name == caller.Name, endOf[b].IsZero()
 		if !open && ended[own] >= endedInSnapshot {
 			continue
 		}
@@ -46,11 +50,25 @@ func (g *Gateway) Runs(caller Caller) []RunState {
 	return states
 }
 
+// endedAt returns when the last of its runs ended, or zero if one has not.
+func (b *batch) endedAt() (last time.Time) {
+	for _, r := range b.runs {
+		s := r.look()
+		if s.state != over {
+			return time.Time{}
+		}
+		if s.record.FinishedAt.After(last) {
+			last = s.record.FinishedAt
+		}
+	}
+	return last
+}
+
 func (r *run) stateOf(s snapshot) RunState {
 	state := RunState{Event: r.event(EventPlan, s)}
 	switch {
 	case s.state == over:
-		state.Type = EventFinish
+		state.Type, state.Time = EventFinish, s.record.FinishedAt
 		state.setOutcome(s.record)
 	case s.started:
 		state.Type, state.Status = EventStart, s.status()

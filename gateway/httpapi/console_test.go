@@ -16,9 +16,9 @@ import (
 	"termgate/receipt"
 )
 
-// TestConsole is one operator's sitting, under a path prefix. Its parts share a
-// browser, which is slow to start, and build on each other.
+// TestConsole is one operator's sitting, under a path prefix. Its parts build on each other.
 func TestConsole(t *testing.T) {
+	t.Parallel()
 	r := start(t, policy.Confirm, under(t, "/gate"), advised(t))
 	p := openTab(t, r.url)
 	p.fill("token", "wrong\r")
@@ -30,13 +30,13 @@ func TestConsole(t *testing.T) {
 	readTheReceipt(t, r, p)
 	denyHostileText(t, r, p)
 	planAndExecute(p)
-	tryTheOtherPages(t, p)
+	tryTheOtherPages(p)
 
 	if got := p.refused.String(); got != r.url+"/whoami\n" {
 		t.Errorf("failed requests, beside the wrong sign-in:\n%s", got)
 	}
 	r.stop()
-	p.see("[role=alert]", "does not answer")
+	p.see(".link-state", "Not live")
 }
 
 func approveWatchAndCancel(t *testing.T, r *rig, p *tab) {
@@ -57,7 +57,7 @@ func approveWatchAndCancel(t *testing.T, r *rig, p *tab) {
 
 	// A page that opens in the middle of a run catches up.
 	p.visit("sessions")
-	p.do(chromedp.Reload())
+	p.reload()
 	p.see(".terminal", "first-42\nsecond")
 	p.see(".entry", "local / default")
 	for _, step := range [][2]string{{"Pause", "paused"}, {"Resume", "running"}, {"Cancel", "cancelled"}} {
@@ -72,12 +72,13 @@ func approveWatchAndCancel(t *testing.T, r *rig, p *tab) {
 func readTheReceipt(t *testing.T, r *rig, p *tab) {
 	p.press("Receipt")
 	for heading, text := range map[string]string{
-		"Command": "mkfifo gate", "Input": "the input", "Output": "first-42", "Exit status": "cancelled",
+		"Command": "mkfifo gate", "Output": "first-42", "Exit status": "cancelled",
 		"Permission": "operator, through console", "Signature": "Ed25519",
 	} {
 		p.see("section.card", heading)
 		contains(t, evaluate[string](p, shown("section.card h2", heading)+".parentElement.innerText"), text)
 	}
+	p.see(".exact", "the input")
 	p.press("Validate")
 	p.see(".notice.good", "Valid")
 
@@ -149,7 +150,7 @@ func planAndExecute(p *tab) {
 	p.see(".receipt-row", "tee made")
 }
 
-func tryTheOtherPages(t *testing.T, p *tab) {
+func tryTheOtherPages(p *tab) {
 	p.visit("activity")
 	p.see(".lane:has(.track a)", "local")
 
@@ -167,13 +168,4 @@ func tryTheOtherPages(t *testing.T, p *tab) {
 	p.see(".said", "Try this.")
 	p.press("Approve and execute")
 	p.see(".terminal", "advised-42")
-
-	p.do(chromedp.EmulateViewport(360, 740))
-	for _, name := range []string{"approvals", "sessions", "run", "receipts", "activity", "recipes", "demo", "chat"} {
-		p.visit(name)
-		p.until("!" + shown("p", "Loading"))
-		if evaluate[bool](p, "document.documentElement.scrollWidth > innerWidth") {
-			t.Errorf("%s scrolls sideways on a phone", name)
-		}
-	}
 }

@@ -18,7 +18,7 @@ import (
 var alice, bob, carol, audit, aliceAgent = tokenOf("alice"), tokenOf("bob"), tokenOf("carol"), tokenOf("audit"), tokenOf("alice-agent")
 
 // demoHosts returns web-1, and db-1, which takes peer approval.
-func demoHosts(t *testing.T, home string) []inventory.Host {
+func demoHosts(t testing.TB, home string) []inventory.Host {
 	host, err := demohost.Start(gatewaytest.Dir(t))
 	must(t, err)
 	t.Cleanup(func() { host.Close() })

@@ -1,6 +1,6 @@
 // Talks to the gateway. Paths are relative, so any path prefix works.
 
-/** @import {Approval, Event} from "./types.js" */
+/** @import {Event, Snapshot} from "./types.js" */
 
 // The token lasts as long as the tab, and never goes into a URL or a cookie.
 const tokenKey = `termgate token ${location.pathname}`;
@@ -11,6 +11,12 @@ export const token = {
   set: (value) => sessionStorage.setItem(tokenKey, value),
   clear: () => sessionStorage.removeItem(tokenKey),
 };
+
+const answerWithinMS = 5000;
+const downloadWithinMS = 60_000;
+const longestSilenceMS = 8000; // the stream says something every 3 s
+
+const noAnswer = "The gateway does not answer. Check that termgate serve is running.";
 
 /** A Failure has a message fit to show, and a status, which is 0 for no answer. */
 export class Failure extends Error {
@@ -28,17 +34,18 @@ export class Failure extends Error {
  * @param {string} method
  * @param {string} path
  * @param {object | string} [body] an object, or text that is JSON already
- * @param {Record<string, string>} [headers]
+ * @param {AbortSignal} [signal]
  */
-async function send(method, path, body, headers) {
+async function send(method, path, body, signal) {
   const response = await fetch(path, {
     method,
-    headers: { Authorization: `Bearer ${token.get()}`, "Content-Type": "application/json", ...headers },
+    signal,
+    headers: { Authorization: `Bearer ${token.get()}`, "Content-Type": "application/json" },
     body: typeof body === "object" ? JSON.stringify(body) : body,
   }).catch(() => {
-    throw new Failure(0, "The gateway does not answer. Check that termgate serve is running.");
+    throw new Failure(0, noAnswer);
   });
-  if (response.ok || response.status === 304) return response;
+  if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   throw new Failure(response.status, problem.error ?? `The gateway answered with status ${response.status}.`);
 }
@@ -58,19 +65,6 @@ export async function request(method, path, body) {
 /** @param {string} path */
 export const fetchFile = async (path) => (await send("GET", path)).blob();
 
-/** @type {{tag: string, approvals: Approval[]}} */
-let waiting = { tag: '""', approvals: [] };
-
-/** Returns the plans that wait, and downloads them only if they have changed. */
-export async function fetchApprovals() {
-  const known = waiting;
-  const response = await send("GET", "approvals", undefined, { "If-None-Match": known.tag });
-  if (response.status === 304) return known.approvals;
-  const { approvals } = await response.json();
-  waiting = { tag: response.headers.get("ETag") ?? '""', approvals };
-  return waiting.approvals;
-}
-
 /**
  * Calls an MCP tool and returns its structured result, whatever its status.
  * @template T
@@ -86,20 +80,49 @@ export async function callTool(name, args) {
 }
 
 /**
- * Reads the event stream until it ends. EventSource cannot send a token.
- * @param {() => void} onOpen
- * @param {(event: Event) => void} onEvent
+ * Gives up on a gateway that hangs as on one that is gone.
+ * @template T
+ * @param {number} ms
+ * @param {Promise<T>} work
+ * @returns {Promise<T>}
  */
-export async function readEvents(onOpen, onEvent) {
-  const response = await send("GET", "stream");
-  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-  onOpen();
-  let unfinished = "";
-  for (let part = await reader?.read(); part && !part.done; part = await reader?.read()) {
-    const lines = (unfinished + part.value).split("\n");
-    unfinished = lines.pop() ?? "";
-    for (const line of lines) {
-      if (line.startsWith("data: ")) onEvent(JSON.parse(line.slice("data: ".length)));
+function within(ms, work) {
+  return new Promise((resolve, reject) => {
+    const giveUp = () => reject(new Failure(0, noAnswer));
+    const timer = setTimeout(giveUp, ms);
+    work.then(resolve, (error) => (error instanceof Failure ? reject(error) : giveUp())).finally(() => clearTimeout(timer));
+  });
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {string} since the tag of the last one, or "" for all of it
+ * @returns {Promise<Snapshot>}
+ */
+export async function fetchSnapshot(signal, since) {
+  const response = await within(answerWithinMS, send("GET", `snapshot?since=${since}`, undefined, signal));
+  return within(downloadWithinMS, response.json());
+}
+
+/**
+ * Subscribes to events, which EventSource cannot do with a token. They wait
+ * until the function that is returned reads them; it ends only by failing.
+ * @param {AbortSignal} signal
+ * @returns {Promise<(onEvent: (event: Event) => void) => Promise<never>>}
+ */
+export async function subscribe(signal) {
+  const response = await within(answerWithinMS, send("GET", "stream", undefined, signal));
+  const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
+  return async (onEvent) => {
+    let unfinished = "";
+    for (;;) {
+      const { done, value } = await within(longestSilenceMS, reader.read());
+      if (done) throw new Failure(0, "The gateway has ended its stream of events.");
+      const lines = (unfinished + value).split("\n");
+      unfinished = lines.pop() ?? "";
+      for (const line of lines) {
+        if (line.startsWith("data: ")) onEvent(JSON.parse(line.slice("data: ".length)));
+      }
     }
-  }
+  };
 }

@@ -72,37 +72,10 @@ export function el(tag, properties, ...children) {
   return Object.assign(element, properties);
 }
 
-/**
- * A Live part keeps its elements as its data changes, so that focus, selection
- * and scrolling survive.
- * @template T
- * @typedef {{element: HTMLElement, update?: (item: T) => void}} Live
- */
-
-/**
- * Returns a function that makes container show one part for each item.
- * @template {{id: string}} T
- * @param {HTMLElement} container
- * @param {(item: T) => Live<T>} create
- * @returns {(items: T[]) => void}
- */
-export function keyedList(container, create) {
-  /** @type {Map<string, Live<T>>} */
-  const parts = new Map();
-  return (items) => {
-    const wanted = new Set(items.map((item) => item.id));
-    for (const [id, part] of parts) {
-      if (wanted.has(id)) continue;
-      part.element.remove();
-      parts.delete(id);
-    }
-    items.forEach((item, i) => {
-      const part = parts.get(item.id) ?? create(item);
-      parts.set(item.id, part);
-      if (container.children[i] !== part.element) container.insertBefore(part.element, container.children[i] ?? null);
-      part.update?.(item);
-    });
-  };
+/** @param {Element} element */
+export function isOnScreen(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return top < innerHeight - 10 && bottom > 10;
 }
 
 /**

@@ -1,4 +1,4 @@
-// Words for times and sizes.
+// Words for times, sizes and errors.
 
 /** @param {number} ms */
 export function duration(ms) {
@@ -9,6 +9,21 @@ export function duration(ms) {
   return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
+/** @param {number} seconds a limit that someone has set */
+export function period(seconds) {
+  if (seconds % 3600 === 0) return `${seconds / 3600} h`;
+  return seconds % 60 === 0 ? `${seconds / 60} min` : `${seconds} s`;
+}
+
+/** @param {string[]} hosts */
+export const nameHosts = (hosts) => (hosts.length > 3 ? `${hosts.length} hosts` : hosts.join(", "));
+
+/** @param {string} script */
+export const onOneLine = (script) => script.replaceAll("\n", " ⏎ ");
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
 /** @param {number} count */
 export function bytes(count) {
   if (count < 1 << 10) return `${count} B`;
@@ -16,14 +31,18 @@ export function bytes(count) {
   return `${(count / (1 << 20)).toFixed(1)} MiB`;
 }
 
+/** @type {Intl.DateTimeFormatOptions} */
+const clock = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23", timeZoneName: "short" };
+const timeOfDay = new Intl.DateTimeFormat([], clock);
+const dateAndTime = new Intl.DateTimeFormat([], { ...clock, year: "numeric", month: "short", day: "numeric" });
+
 /**
- * The time of day, with the date unless it is today's.
+ * The time to the second and its zone, with the date unless it is today's.
  * @param {string | number} time
  */
 export function formatTime(time) {
   const date = new Date(time);
-  const today = date.toDateString() === new Date().toDateString();
-  const text = date.toLocaleString([], today ? { timeStyle: "medium" } : { dateStyle: "short", timeStyle: "short" });
+  const text = (date.toDateString() === new Date().toDateString() ? timeOfDay : dateAndTime).format(date);
   // Some locales put invisible characters here, which the page would mark.
   return text.replace(/\p{Z}/gu, " ").replace(/\p{Cf}/gu, "");
 }
@@ -38,7 +57,7 @@ export function counted(count, noun) {
 
 /**
  * Joins the parts that are there.
- * @param {...(string | false | undefined)} parts
+ * @param {...(string | false | 0 | undefined)} parts
  */
 export function joinWithDots(...parts) {
   return parts.filter(Boolean).join(" · ");

@@ -2,11 +2,10 @@
 
 /**
  * @typedef {"planned" | "awaiting_approval" | "running" | "paused" | "succeeded" | "failed"
- *   | "timed_out" | "cancelled" | "denied" | "error" | "lost"} Status
- * "planned" is the console's own word for a plan that no one has executed.
+ *   | "timed_out" | "cancelled" | "denied" | "error" | "skipped" | "lost"} Status
  */
 
-/** @typedef {{name: string, operator: boolean, advisor: boolean, version: string}} Identity */
+/** @typedef {{name: string, operator: boolean, viewer?: boolean, hosts?: string[], advisor: boolean, version: string}} Identity */
 
 /**
  * @typedef {object} Host
@@ -28,8 +27,11 @@
  * @property {string} name
  * @property {string} cwd
  * @property {string} last_used
+ * @property {boolean} [link_down]
  * @property {{id: string, command: string, status: Status, started_at: string}} [run]
  */
+
+/** @typedef {{host: string, user: string, session: string, cwd: string, batch?: number}} Target */
 
 /**
  * @typedef {object} Approval A plan that waits for a person.
@@ -40,11 +42,61 @@
  * @property {string} [stdin]
  * @property {string} [diff]
  * @property {Record<string, string>} [env]
- * @property {{host: string, user: string, session: string, cwd: string}[]} targets
+ * @property {string} [owner]
+ * @property {string} [intent]
+ * @property {boolean} [tty]
+ * @property {number} [timeout_seconds]
+ * @property {boolean} [unseen] it is typed input that is not shown
+ * @property {Target[]} targets
+ * @property {number} [batches]
+ * @property {number} [max_failures]
+ * @property {{scope: string, covers: string}[]} [offers]
+ * @property {number} [grant_seconds]
+ * @property {string} [barred] why this operator may not approve it
  * @property {string} risk
  * @property {string[] | null} effects
  * @property {string[] | null} reasons
  * @property {string} expires_at
+ */
+
+/** @typedef {{approve: boolean, reason?: string, for?: string, scope?: string}} Answer */
+
+/** @typedef {{id: string, caller: string, command: string, hosts: string[], expires_at: string}} Approved */
+
+/**
+ * @typedef {object} Grant
+ * @property {string} id
+ * @property {string} caller
+ * @property {string} scope
+ * @property {string} covers
+ * @property {{host: string, user: string}[]} targets
+ * @property {{who: string}} by
+ * @property {string} expires_at
+ */
+
+/**
+ * @typedef {object} Snapshot
+ * @property {(Event & {output?: Event[]})[]} [runs]
+ * @property {Approval[]} [approvals]
+ * @property {Approved[]} approved
+ * @property {Session[]} sessions
+ * @property {Host[]} hosts
+ * @property {Grant[]} grants
+ * @property {string} tag
+ */
+
+/**
+ * @typedef {object} PlanArguments Those of terminal_plan.
+ * @property {string} command
+ * @property {string} [host]
+ * @property {string[]} [hosts]
+ * @property {number} [batch_size]
+ * @property {string} [session]
+ * @property {string} [cwd]
+ * @property {number} [timeout_seconds]
+ * @property {Record<string, string>} [env]
+ * @property {string} [stdin]
+ * @property {boolean} [tty]
  */
 
 /**
@@ -54,6 +106,7 @@
  * @property {string[] | null} effects
  * @property {string} risk
  * @property {string} reason
+ * @property {string} [reason_code]
  * @property {string[]} [reasons]
  * @property {string} [command]
  * @property {string} [host]
@@ -81,8 +134,16 @@
 
 /**
  * @typedef {object} Event
- * @property {"plan" | "approval" | "start" | "output" | "finish"} type
+ * @property {"plan" | "approval" | "start" | "link" | "output" | "screen" | "finish"} type
+ * @property {string} time
  * @property {string} id
+ * @property {string} [call_id]
+ * @property {number} [batch]
+ * @property {number} [batches]
+ * @property {string} [started_at]
+ * @property {"down" | "up"} [link]
+ * @property {string} [signal]
+ * @property {string} [reason_code]
  * @property {string} caller
  * @property {string} [host]
  * @property {string} [session]
@@ -93,27 +154,38 @@
  * @property {"stdout" | "stderr"} [stream]
  * @property {string} [text]
  * @property {number} [offset]
+ * @property {number} [end]
  * @property {number} [skipped]
  */
 
 /** @typedef {{kind: "stdout" | "stderr" | "gap", text: string}} Chunk */
 
 /**
- * @typedef {object} Run What the console has learnt of a run.
+ * @typedef {object} Run
  * @property {string} id
+ * @property {string} host
  * @property {Status} status
- * @property {number} since when it began, or was first heard of
  * @property {Chunk[]} output
- * @property {Set<string>} heard the streams whose start is accounted for
+ * @property {number} kept the characters in output
+ * @property {{stdout: number, stderr: number}} have how far each stream is accounted for
  * @property {boolean} [clipped] the start of the output has been let go
- * @property {boolean} [settled] the output came whole with a result; events add nothing
- * @property {string} [caller]
- * @property {string} [host]
- * @property {string} [session]
+ * @property {string} [screen] what its terminal shows beyond the output
+ * @property {number} [batch]
+ * @property {boolean} [linkDown]
+ * @property {Event} [end] its finish
+ */
+
+/**
+ * @typedef {object} Call A run, or the runs of one command on many hosts.
+ * @property {string} id
+ * @property {string} caller
+ * @property {Map<string, Run>} runs
+ * @property {number} version goes up with every change
  * @property {string} [command]
- * @property {number} [exitCode]
- * @property {string} [signal]
- * @property {string} [reason]
+ * @property {string} [session]
+ * @property {string} [startedAt]
+ * @property {number} [batches]
+ * @property {Approved} [approved] if that is all that is known of it
  */
 
 /**
@@ -123,6 +195,8 @@
  * @property {string} prev
  * @property {string} [parent_id]
  * @property {string} [gateway]
+ * @property {string} [intent]
+ * @property {string} [reason_code]
  * @property {string} [stdin]
  * @property {string} [diff]
  * @property {string} [stdout_kept_sha256]
@@ -139,7 +213,7 @@
  * @property {string} risk
  * @property {string[] | null} effects
  * @property {string} decision
- * @property {{who?: string, how: string, when: string} | null} approval
+ * @property {{who?: string, how: string, when: string, grant?: string} | null} approval
  * @property {string} confinement
  * @property {Status} status
  * @property {string} reason
@@ -181,6 +255,6 @@
 
 /** @typedef {{name: string, command: string, expected_status: string, passed: boolean, result: Result}} StepResult */
 
-/** @typedef {{status: Status, passed?: boolean, reason?: string, steps?: StepResult[]}} RecipeResult */
+/** @typedef {{id?: string, status: Status, passed?: boolean, reason?: string, steps?: StepResult[]}} RecipeResult */
 
 export {};

@@ -1,27 +1,19 @@
-// The hosts that the caller can reach.
+// Fields that suggest names, and take any other.
 
-import { request } from "../api.js";
 import { el } from "../dom.js";
-
-/** @import {Host} from "../types.js" */
-
-export async function fetchHosts() {
-  /** @type {{hosts: Host[]}} */
-  const { hosts } = await request("GET", "hosts");
-  return hosts;
-}
+import { state } from "../store.js";
 
 /**
- * A field for a host. It suggests the known ones, and takes any other.
+ * @param {string} name
+ * @param {string} label
  * @param {string} placeholder
+ * @param {string[]} suggestions
  */
-export function hostField(placeholder = "local") {
-  const suggestions = el("datalist", { id: "hosts" });
-  fetchHosts().then(
-    (hosts) => suggestions.append(...hosts.map(({ name }) => el("option", { value: name }))),
-    () => {}, // the field works without suggestions
-  );
-  const input = el("input", { name: "host", placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: false });
-  input.setAttribute("list", suggestions.id);
-  return { input, element: el("label", {}, "Host", input, suggestions) };
+export function nameField(name, label, placeholder, suggestions) {
+  const list = el("datalist", { id: `${name}-suggestions` }, ...[...new Set(suggestions)].map((value) => el("option", { value })));
+  const input = el("input", { name, placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: false });
+  input.setAttribute("list", list.id);
+  return { input, element: el("label", {}, label, input, list) };
 }
+
+export const hostField = (placeholder = "local") => nameField("host", "Host", placeholder, state.hosts.map(({ name }) => name));

@@ -9,6 +9,8 @@ const paths = {
   recipes: "M10 6h10M10 12h10M10 18h10M4 6h2M4 12h2M4 18h2",
   demo: "M7 4v16l13-8z",
   chat: "M4 5h16v11h-9l-4 4v-4H4z",
+  grants: "M12 21a9 9 0 1 0 0-18 9 9 0 0 0 0 18M12 7v5l3 2",
+  bell: "M6 16v-5a6 6 0 0 1 12 0v5l2 2H4zM10 21h4",
   theme: "M20 14.5A8.5 8.5 0 1 1 9.5 4 7 7 0 0 0 20 14.5",
   leave: "M10 4H5v16h5M15 8l4 4-4 4M19 12H9",
 };

@@ -1,96 +1,65 @@
-// A run as it happens: its status, its output and its controls.
+// One run's output as it happens, and how it ended.
 
-import { callTool } from "../api.js";
-import { el, fill, h, keyedList } from "../dom.js";
-import { formatTime, joinWithDots } from "../format.js";
-import { isActive, isOver, observe, recordResult } from "../store.js";
-import { action, linkButton, pill, prose } from "./widgets.js";
+import { isOver } from "../calls.js";
+import { el, h } from "../dom.js";
+import { joinWithDots } from "../format.js";
+import { linkButton, notice, prose, redrawer } from "./widgets.js";
 
-/** @import {Live} from "../dom.js" */
-/** @import {Chunk, Result, Run} from "../types.js" */
+/** @import {Chunk, Run} from "../types.js" */
 
-/**
- * @param {string} id
- * @param {"pause" | "resume" | "cancel"} what
- */
-async function control(id, what) {
-  /** @type {Result} */
-  const result = await callTool("terminal_control", { id, action: what });
-  if (result.status === "error") throw new Error(result.reason);
-  recordResult(result);
+/** @param {Run} run */
+export function statusOf(run) {
+  if (run.linkDown) return "link_down";
+  return run.end?.reason_code === "unreachable" ? "unreachable" : run.status;
 }
 
-/** @returns {Required<Live<Run>>} output that follows its end unless scrolled back */
+/** @param {Run} run */
+export const endingOf = ({ end }) => joinWithDots(end?.signal ?? (end?.exit_code && `exit ${end.exit_code}`), end?.reason);
+
+/** Output that follows its end unless it is scrolled back. */
 function terminal() {
   const clipped = h("span.gap", "Earlier output is not shown");
-  const element = el("pre", { className: "terminal", tabIndex: 0, ariaLabel: "Output" }, clipped);
+  const screen = h("span");
+  const drawScreen = redrawer(screen);
+  const element = el("div", { className: "terminal following", tabIndex: 0, role: "group", ariaLabel: "Output" }, h("pre", clipped, screen));
   /** @type {Map<Chunk, HTMLElement>} */
   const shown = new Map();
   return {
     element,
+    /** @param {Run} run */
     update(run) {
-      element.hidden = run.output.length === 0;
+      element.hidden = run.output.length === 0 && !run.screen;
       clipped.hidden = !run.clipped;
-      const fresh = run.output.filter((chunk) => !shown.has(chunk));
-      if (fresh.length === 0) return;
-      const following = element.scrollHeight - element.scrollTop - element.clientHeight < 8;
       for (const [chunk, node] of shown) {
         if (chunk === run.output[0]) break;
         node.remove();
         shown.delete(chunk);
       }
-      for (const chunk of fresh) shown.set(chunk, element.appendChild(h(`span.${chunk.kind}`, chunk.text)));
-      if (following) requestAnimationFrame(() => (element.scrollTop = element.scrollHeight));
+      for (const chunk of run.output.slice(shown.size)) {
+        const node = h(`span.${chunk.kind}`, chunk.text);
+        screen.before(node);
+        shown.set(chunk, node);
+      }
+      drawScreen(run.screen, () => [run.screen]);
     },
   };
 }
 
-/**
- * @param {Run} first
- * @returns {Live<Run>}
- */
-function runCard({ id }) {
-  const [summary, command, reason] = [h("div.row"), h("code.one-line"), h("p.meta")];
+export function runOutput() {
   const output = terminal();
-  const pause = action("small", () => control(id, "pause"), "Pause");
-  const resume = action("small", () => control(id, "resume"), "Resume");
-  const cancel = action("small danger", () => control(id, "cancel"), "Cancel");
-  const receipt = linkButton(`#/receipts/${id}`, "Receipt", "small");
-  const element = h("article.card.run", h("div.row", summary, h("div.row.push", pause, resume, cancel, receipt)), command, output.element, reason);
+  const notes = h("div.stack.tight");
+  const drawNotes = redrawer(notes);
   return {
-    element,
+    element: h("div.stack.output", output.element, notes),
+    /** @param {Run} run */
     update(run) {
       output.update(run);
-      const ending = run.signal ?? (!!run.exitCode && `exit ${run.exitCode}`);
-      const about = joinWithDots(run.host, run.caller, formatTime(run.since), ending);
-      const drawn = [run.status, about, run.command, run.reason].join();
-      if (element.dataset.drawn === drawn) return;
-      Object.assign(element.dataset, { drawn, status: run.status });
-      fill(summary, pill(run.status), h("span.meta", about));
-      fill(command, run.command);
-      fill(reason, ...prose(run.reason ?? ""));
-      reason.hidden = !run.reason;
-      pause.hidden = run.status !== "running";
-      resume.hidden = run.status !== "paused";
-      cancel.hidden = !isActive(run.status);
-      receipt.hidden = !isOver(run.status);
+      const partial = isOver(run) && (run.clipped || run.output.some(({ kind }) => kind === "gap"));
+      drawNotes([run.id, run.linkDown, !!run.end].join(), () => [
+        run.linkDown && notice("warn", `The link to ${run.host} is down. The command goes on there, and termgate is reconnecting.`),
+        endingOf(run) && h("p.meta", ...prose(endingOf(run))),
+        run.end && partial && h("div.row", linkButton(`#/receipts/${run.id}`, "Full output", "small")),
+      ]);
     },
   };
-}
-
-/**
- * A list of runs that keeps itself current.
- * @param {AbortSignal} signal
- * @param {() => Run[]} select
- * @param {HTMLElement} [whenEmpty]
- */
-export function runList(signal, select, whenEmpty) {
-  const list = h("div.stack");
-  const show = keyedList(list, runCard);
-  observe(signal, () => {
-    const runs = select();
-    show(runs);
-    if (whenEmpty) whenEmpty.hidden = runs.length > 0;
-  });
-  return whenEmpty ? h("div.stack", list, whenEmpty) : list;
 }

@@ -1,7 +1,7 @@
 // The small pieces that every view is made of.
 
 import { el, fill, h } from "../dom.js";
-import { bytes, counted } from "../format.js";
+import { bytes, counted, messageOf } from "../format.js";
 import { icon } from "./icons.js";
 
 /** @import {Child} from "../dom.js" */
@@ -10,7 +10,7 @@ import { icon } from "./icons.js";
 
 /** @type {Record<string, Tone>} by status, decision, risk and mode */
 const tones = {
-  succeeded: "good", failed: "bad", running: "busy", paused: "warn", awaiting_approval: "warn",
+  succeeded: "good", failed: "bad", running: "busy", paused: "warn", awaiting_approval: "warn", approved: "good", link_down: "bad", unreachable: "bad",
   timed_out: "bad", denied: "warn", error: "bad", lost: "bad",
   allow: "good", ask: "warn", deny: "bad",
   low: "good", medium: "warn", high: "bad",
@@ -51,14 +51,31 @@ export const brand = () => h("div.brand", el("img", { src: "assets/icon.svg", al
 export const notice = (tone, text) => el("p", { className: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, ...prose(text));
 
 /** @param {unknown} error */
-export const failure = (error) => notice("bad", error instanceof Error ? error.message : String(error));
+export const failure = (error) => notice("bad", messageOf(error));
 
-export const toasts = el("div", { className: "toasts stack", ariaLive: "polite" });
+/** The frame keeps a place for this where it covers no list. */
+export const toasts = el("div", { className: "toasts", ariaLive: "polite" });
 
-/** @param {HTMLElement} message a notice */
+/** @param {HTMLElement} message a notice, which replaces the last */
 export function toast(message) {
-  toasts.append(message);
-  setTimeout(() => message.remove(), 6000);
+  fill(toasts, message);
+  message.onclick = () => message.remove();
+  setTimeout(() => message.remove(), 8000);
+}
+
+/**
+ * Returns a function that fills an element anew only when key has changed, so
+ * that text in it can be selected and its buttons keep the focus.
+ * @param {Element} element
+ * @returns {(key: unknown, draw: () => Child[]) => void}
+ */
+export function redrawer(element) {
+  /** @type {unknown} */
+  let drawn = Symbol();
+  return (key, draw) => {
+    if (key !== drawn) fill(element, ...draw());
+    drawn = key;
+  };
 }
 
 /**
@@ -164,6 +181,19 @@ export function verbatim(name, text, draw = (plain) => [plain]) {
   const size = lines > 5 || text.length > 300 ? `, ${counted(lines, "line")}, ${bytes(new Blob([text]).size)}` : "";
   return h("div.stack.tight", h("h3", name + size), el("pre", { className: "exact", tabIndex: 0 }, ...draw(text)));
 }
+
+const maxColouredLines = 2000;
+
+/** @param {string} diff */
+export function colouredDiff(diff) {
+  const lines = diff.split(/(?<=\n)/);
+  if (lines.length > maxColouredLines) return [diff];
+  return lines.map((line) => (line.startsWith("+") ? h("ins", line) : line.startsWith("-") ? h("del", line) : line));
+}
+
+/** @param {Record<string, string>} [env] */
+export const environment = (env = {}) =>
+  verbatim("Environment", Object.entries(env).map(([name, value]) => `${name}=${value.includes("\n") ? JSON.stringify(value) : value}`).join("\n"));
 
 /**
  * A place for content that has to be fetched, with its wait and its failure.

@@ -1,123 +1,162 @@
 // What waits for a person, beside what is happening now.
 
+import { noteAddress } from "../address.js";
 import { request } from "../api.js";
-import { h, isShortcut, keyedList } from "../dom.js";
-import { formatTime } from "../format.js";
-import { runList } from "../parts/run.js";
-import { action, empty, fact, facts, linkButton, longFact, notice, page, pill, reasons, section, tags, toast, verbatim } from "../parts/widgets.js";
-import { observe, recentRuns, refresh, state } from "../store.js";
+import { fill, h, isOnScreen, isShortcut } from "../dom.js";
+import { messageOf } from "../format.js";
+import { approvalCard, whereOf } from "../parts/approval.js";
+import { callList, liveCalls } from "../parts/call.js";
+import { settleMS, steadyList } from "../parts/list.js";
+import { empty, linkButton, notice, page, section, toast } from "../parts/widgets.js";
+import { changed, observe, refresh, state } from "../store.js";
 
-/** @import {Approval} from "../types.js" */
+/** @import {Visit} from "../address.js" */
+/** @import {Answer, Approval} from "../types.js" */
+/** @typedef {ReturnType<typeof approvalCard>} Card */
 
-// A plan must have been in its place this long before it can be decided, so that
-// a key or click meant for one that has just gone does not land on the next.
-const armAfterMS = 600;
+/** @param {string} id */
+const whyGone = (id) => request("GET", `approvals/${encodeURIComponent(id)}`).then(() => "", messageOf);
 
-const maxColouredLines = 2000;
-
-/** @type {Record<string, string>} by action */
-const actionPhrases = { input: "wants to type", list: "wants to list", read: "wants to read", search: "wants to search", write: "wants to write", copy: "wants to copy" };
-
-/** @param {string} diff */
-function colouredDiff(diff) {
-  const lines = diff.split(/(?<=\n)/);
-  if (lines.length > maxColouredLines) return [diff];
-  return lines.map((line) => (line.startsWith("+") ? h("ins", line) : line.startsWith("-") ? h("del", line) : line));
-}
-
-/** @param {Approval} plan */
-function approvalCard(plan) {
-  /** @param {boolean} approve */
-  const decide = (approve) => async () => {
-    await request("POST", `approvals/${plan.id}`, { approve }).finally(refresh);
-    toast(notice("plain", approve ? `Approved, for ${plan.caller} to run once.` : "Denied. Nothing ran."));
-  };
-  const env = Object.entries(plan.env ?? {}).map(([name, value]) => `${name}=${value.includes("\n") ? JSON.stringify(value) : value}`).join("\n");
-  const where = plan.targets.length === 1 ? plan.targets[0].host : `${plan.targets.length} hosts`;
-  const element = h("article.card.approval",
-    h("div.row", h("h2", `${plan.caller} ${actionPhrases[plan.action] ?? "wants to run"} on ${where}`), h("div.row.push", ...tags(plan.effects), pill(plan.risk, `${plan.risk} risk`))),
-    h("pre.command", plan.command),
-    verbatim("Standard input", plan.stdin),
-    verbatim("Change", plan.diff, colouredDiff),
-    verbatim("Environment", env),
-    reasons(plan.reasons),
-    ...plan.targets.map(({ host, user, session, cwd }) => facts(fact("Host", host), fact("User", user), fact("Session", session), longFact("Directory", cwd))),
-    h("div.row.decide",
-      action("primary approve", decide(true), "Approve", h("kbd", "A")),
-      action("danger deny", decide(false), "Deny", h("kbd", "D")),
-      h("span.meta.push", `Lapses at ${formatTime(plan.expires_at)}`)));
-  return { element };
+/**
+ * @param {Approval} plan
+ * @param {Answer} answer
+ */
+function describe(plan, answer) {
+  const command = plan.command.length > 80 ? `${plan.command.slice(0, 80)}…` : plan.command;
+  return `${answer.approve ? "Approved" : "Denied"}${answer.for ? " with a grant," : ""} on ${whereOf(plan)}: ${command}`;
 }
 
 /**
- * Keeps one card of list selected, and lets keys move and decide.
+ * The plans that wait. Keys act on the selected one alone, once it has been
+ * selected for a moment, and only a decision made here moves the selection on.
  * @param {AbortSignal} signal
- * @param {HTMLElement} list
- * @returns {() => void} to be called when the list has changed
+ * @param {string} linked the id in the address
  */
-function selection(signal, list) {
-  /** @type {Element | null} */
-  let selected = null;
+function waitingList(signal, linked) {
+  /** @type {Card | undefined} it keeps its place if it goes, to say why */
+  let selected;
+  /** Whether the next plan to arrive is selected. */
+  let follows = !linked;
   let arming = 0;
-  /** @param {Element | null | undefined} card */
-  const select = (card) => {
-    if (!card || card === selected) return;
-    selected?.classList.remove("selected", "armed");
-    selected = card;
-    card.classList.add("selected");
+  /** @type {Map<string, "sent" | "taken">} the answers given here */
+  const answers = new Map();
+  const list = steadyList(signal, "div.stack.steady.waiting", (/** @type {Approval} */ plan) => approvalCard(plan, (answer) => decide(plan, answer)));
+  const status = h("div.stack");
+  const waiting = () => list.parts().filter(({ gone }) => !gone);
+
+  /** @param {Card | undefined} card */
+  function select(card) {
     clearTimeout(arming);
-    arming = setTimeout(() => card.classList.add("armed"), armAfterMS);
-  };
-  /** @param {Element | null | undefined} card */
-  const move = (card) => {
-    select(card);
-    card?.scrollIntoView({ block: "nearest" });
-  };
-  /** @param {string} selector */
-  const press = (selector) => /** @type {HTMLElement | null} */ (list.querySelector(`.armed ${selector}`))?.click();
-  /** @type {Record<string, () => void>} */
-  const keys = {
-    j: () => move(selected?.nextElementSibling),
-    k: () => move(selected?.previousElementSibling),
-    a: () => press(".approve"),
-    d: () => press(".deny"),
-  };
-  addEventListener("keydown", (event) => isShortcut(event) && keys[event.key.toLowerCase()]?.(), { signal });
-  for (const type of ["pointerdown", "focusin"]) {
-    list.addEventListener(type, ({ target }) => target instanceof Element && select(target.closest(".approval")));
+    selected?.element.classList.remove("selected", "armed");
+    [selected, follows] = [card, false];
+    card?.element.classList.add("selected");
+    if (card) arming = setTimeout(() => card.element.classList.add("armed"), settleMS);
   }
-  /** @type {Element[]} */
-  let cards = [];
-  let settling = 0;
-  return () => {
-    if (cards.some((card) => !card.isConnected)) {
-      list.classList.add("settling");
-      clearTimeout(settling);
-      settling = setTimeout(() => list.classList.remove("settling"), armAfterMS);
+
+  /** @param {Card | undefined} card */
+  function moveTo(card) {
+    select(card);
+    noteAddress(card ? `approvals/${card.id}` : "approvals");
+    fill(status);
+    render();
+    card?.element.focus({ preventScroll: true }); // so that Enter presses no other card's button
+    card?.element.scrollIntoView({ block: "nearest" });
+    card?.command.scrollIntoView({ block: "nearest" });
+  }
+
+  /** @param {1 | -1} direction */
+  function neighbour(direction) {
+    const cards = direction > 0 ? list.parts() : list.parts().reverse();
+    return cards.slice(selected ? cards.indexOf(selected) + 1 : 0).find(({ gone }) => !gone);
+  }
+
+  /**
+   * @param {Approval} plan
+   * @param {Answer} answer
+   */
+  async function decide(plan, answer) {
+    const card = list.parts().find(({ id }) => id === plan.id);
+    answers.set(plan.id, "sent");
+    try {
+      await request("POST", `approvals/${plan.id}`, answer);
+    } catch (error) {
+      answers.delete(plan.id);
+      throw error;
+    } finally {
+      refresh();
+      changed();
     }
-    cards = [...list.children];
-    if (!selected?.isConnected) move(cards[0]);
-  };
+    answers.set(plan.id, "taken");
+    if (card) card.outcome = answer.approve ? "You approved this." : "You denied this.";
+    toast(h("p.notice.plain", describe(plan, answer)));
+    if (card !== selected) return;
+    moveTo(neighbour(1));
+    follows = waiting().length === 0;
+  }
+
+  /** @param {Card} card the selected one, which has gone without an answer from here */
+  async function explainLoss(card) {
+    clearTimeout(arming);
+    card.element.classList.remove("selected", "armed");
+    card.outcome = `Nothing is selected: ${(await whyGone(card.id)) || "this no longer waits"}. Press J or K to go on.`;
+    changed();
+  }
+
+  function render() {
+    const plans = state.approvals.filter(({ id }) => answers.get(id) !== "taken");
+    list.show(plans, selected?.id);
+    if (selected?.gone && !answers.has(selected.id) && selected.element.matches(".selected")) explainLoss(selected);
+    if (follows && plans.length > 0) select(waiting()[0]);
+    for (const [id, answer] of answers) {
+      if (answer === "taken" && !state.approvals.some((plan) => plan.id === id)) answers.delete(id);
+    }
+  }
+
+  /** @param {string} key */
+  function press(key) {
+    const button = selected?.buttons[key];
+    if (!selected || selected.gone) return toast(notice("warn", "No plan is selected. Press J or K to select one."));
+    if (!isOnScreen(selected.command) && !(button && isOnScreen(button))) {
+      toast(notice("warn", "The selected plan was off the screen, so nothing was done."));
+      return moveTo(selected);
+    }
+    if (selected.element.matches(".armed") && button?.checkVisibility()) button.click();
+  }
+
+  addEventListener("keydown", (event) => {
+    const key = event.key.toLowerCase();
+    if (!isShortcut(event) || !/^[jkadgr]$/.test(key)) return;
+    event.preventDefault(); // or R would be typed into the field that it opens
+    if (key !== "j" && key !== "k") return press(key);
+    const next = neighbour(key === "j" ? 1 : -1) ?? (selected?.gone ? neighbour(key === "j" ? -1 : 1) : undefined);
+    if (next) moveTo(next);
+  }, { signal });
+  list.element.addEventListener("focusin", ({ target }) => {
+    const card = waiting().find(({ element }) => target instanceof Node && element.contains(target));
+    if (!card || card === selected) return;
+    select(card);
+    noteAddress(`approvals/${card.id}`);
+  });
+  observe(signal, render);
+
+  const wanted = waiting().find(({ id }) => id === linked);
+  if (wanted) queueMicrotask(() => moveTo(wanted)); // once the view is in the page
+  else if (linked) whyGone(linked).then((why) => fill(status, why && notice("warn", `Nothing is selected: ${why}.`)));
+  return h("div.stack", status, list.element);
 }
 
-/** @param {AbortSignal} signal */
-export function approvalsView(signal) {
-  const list = h("div.stack");
-  const show = keyedList(list, approvalCard);
-  const reselect = selection(signal, list);
+/** @param {Visit} visit */
+export function approvalsView({ signal, argument }) {
+  const none = empty("approvals", "Nothing is waiting", "When an agent asks for something that needs a person, it appears here, whichever termgate process it asked.");
   const keys = h("p.meta.keys", h("kbd", "J"), " and ", h("kbd", "K"), " move between plans.");
-  const none = state.me.operator
-    ? empty("approvals", "Nothing is waiting", "When an agent asks for something that needs a person, it appears here, whichever termgate process it asked.")
-    : empty("approvals", "Only the operator approves", "You are signed in with an agent's token. Sign out and use the operator's to decide what waits.");
   observe(signal, () => {
-    show(state.approvals);
-    reselect();
-    none.hidden = state.approvals.length > 0;
+    none.hidden = state.approvals.length > 0 || !!state.problem;
     keys.hidden = state.approvals.length < 2;
   });
-  const quiet = empty("activity", "All quiet", "Commands appear here as they run, with their output.", linkButton("#/demo", "Try a demo"));
-  return page("Approvals", "Nothing that waits here runs until you say so.",
+  const quiet = empty("activity", "All quiet", "Commands appear here as they run, with their output.", !state.me.viewer && linkButton("#/demo", "Try a demo"));
+  const purpose = state.me.viewer ? "You are a viewer: you see what waits and runs, and cannot approve, deny or stop it." : "Nothing that waits here runs until you say so.";
+  return page("Approvals", purpose,
     h("div.columns",
-      section("Waiting for you", list, keys, none),
-      section("Live", runList(signal, () => recentRuns().slice(0, 8), quiet))));
+      section("Waiting", waitingList(signal, argument), keys, none),
+      section("Live", callList(signal, () => liveCalls(8), quiet))));
 }

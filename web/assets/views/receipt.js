@@ -1,9 +1,10 @@
 // One receipt, part by part; and the check of a receipt from elsewhere.
 
+import { addressOf } from "../address.js";
 import { fetchFile, request } from "../api.js";
 import { el, fill, h } from "../dom.js";
 import { bytes, duration, formatTime } from "../format.js";
-import { action, fact, facts, failure, form, linkButton, loaded, longFact, notice, page, pill, tags } from "../parts/widgets.js";
+import { action, colouredDiff, fact, facts, failure, form, linkButton, loaded, longFact, notice, page, pill, tags, verbatim } from "../parts/widgets.js";
 
 /** @import {Child} from "../dom.js" */
 /** @import {Receipt, Verdict} from "../types.js" */
@@ -33,26 +34,26 @@ async function validate(receipt) {
  */
 const part = (title, ...content) => h("section.card", h("h2", title), ...content);
 
-/**
- * @param {string} name
- * @param {string} text
- * @param {number} size
- */
-const stream = (name, text, size) =>
-  h("div.stack.tight", h("h3", `${name}, ${size ? bytes(size) : "empty"}`), text && el("pre", { className: "terminal", tabIndex: 0 }, text));
+const shownBytes = 1 << 20;
 
 /**
- * @param {string} id
+ * One stream's excerpt, and the way to all that is kept of it.
+ * @param {Receipt} receipt
  * @param {"stdout" | "stderr"} name
- */
-const keptOutput = (id, name) =>
-  h("div.row", action("", async () => download(`${id}.${name}.txt`, await fetchFile(`receipts/${id}/output?stream=${name}`)), `Download ${name}`));
-
-/**
  * @param {string} title
- * @param {string} [text]
  */
-const written = (title, text) => text && part(title, el("pre", { className: "terminal", tabIndex: 0 }, text));
+function stream(receipt, name, title) {
+  const size = receipt[`${name}_bytes`];
+  const text = el("pre", { className: "terminal", tabIndex: 0, hidden: !receipt[name] }, receipt[name]);
+  const fetchKept = () => fetchFile(`receipts/${receipt.id}/output?stream=${name}`);
+  const show = action("", async () => {
+    const kept = await fetchKept();
+    fill(text, await kept.slice(0, shownBytes).text(), kept.size > shownBytes && h("span.gap", `The download has ${bytes(kept.size - shownBytes)} more`));
+    text.classList.add("tall");
+  }, `Show all ${name}`);
+  const save = action("", async () => download(`${receipt.id}.${name}.txt`, await fetchKept()), `Download ${name}`);
+  return h("div.stack.tight", h("h3", `${title}, ${size ? bytes(size) : "empty"}`), text, receipt[`${name}_kept_sha256`] && h("div.row", show, save));
+}
 
 /** @param {Receipt} receipt */
 function signaturePart(receipt) {
@@ -73,30 +74,30 @@ function signaturePart(receipt) {
 /** @param {Receipt} r */
 function parts(r) {
   const approval = r.approval && `${r.approval.who || "someone"}, through ${r.approval.how}`;
+  const parent = r.parent_id && el("a", { href: addressOf("receipts", { q: r.parent_id }), className: "mono" }, r.parent_id);
   return h("div.columns",
     h("div.stack",
       part("Command",
         h("pre.command", r.command),
+        r.intent && h("p.intent", h("span.meta", "In the caller's own words: "), r.intent),
+        verbatim("Standard input", r.stdin),
+        verbatim("Change", r.diff, colouredDiff),
         facts(fact("Caller", r.caller), fact("Host", r.host), fact("User", r.user), fact("Session", r.session),
-          fact("Action", r.action !== "command" && r.action), longFact("Directory", r.cwd), longFact("Variables set", r.env_names?.join(" ")),
-          fact("Part of", r.parent_id), fact("Gateway", r.gateway))),
-      written("Input", r.stdin),
-      written("Changes", r.diff),
+          fact("Action", r.action !== "command" && r.action), fact("Part of", parent), fact("Gateway", r.gateway),
+          longFact("Directory", r.cwd), longFact("Variables set", r.env_names?.join(" ")))),
       part("Exit status",
-        facts(fact("Status", pill(r.status)), fact("Exit code", String(r.exit_code ?? "none")), fact("Signal", r.signal || "none"),
-          fact("Started", formatTime(r.started_at)), fact("Took", duration(r.duration_ms))),
+        facts(fact("Status", pill(r.status)), fact("Exit code", String(r.exit_code ?? "none")), fact("Signal", r.signal), fact("Cause", r.reason_code),
+          fact("Started", formatTime(r.started_at)), fact("Finished", formatTime(r.finished_at)), fact("Took", duration(r.duration_ms))),
         r.reason && notice("plain", r.reason)),
       part("Output",
-        stream("Standard output", r.stdout, r.stdout_bytes),
-        r.stdout_kept_sha256 && keptOutput(r.id, "stdout"),
-        stream("Standard error", r.stderr, r.stderr_bytes),
-        r.stderr_kept_sha256 && keptOutput(r.id, "stderr"),
+        stream(r, "stdout", "Standard output"),
+        stream(r, "stderr", "Standard error"),
         r.output_truncated && h("p.meta", "The receipt holds excerpts. Its hashes cover the whole output."))),
     h("div.stack",
       part("Permission",
         facts(fact("Decision", r.decision && pill(r.decision)), fact("Mode", r.mode), fact("Risk", r.risk),
           fact("Effects", h("div.row", ...tags(r.effects))), fact("Confinement", r.confinement || "none"), fact("Decided by", approval ?? "the policy"),
-          fact("Decided at", r.approval && formatTime(r.approval.when)))),
+          fact("Decided at", r.approval && formatTime(r.approval.when)), longFact("Grant", r.approval?.grant))),
       signaturePart(r)));
 }
 

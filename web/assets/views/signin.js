@@ -2,6 +2,7 @@
 
 import { request, token } from "../api.js";
 import { el, fill, h } from "../dom.js";
+import { forgetKept } from "../kept.js";
 import { brand, failure, form } from "../parts/widgets.js";
 
 /** @import {Identity} from "../types.js" */
@@ -34,7 +35,15 @@ export async function signOut() {
   // If the gateway cannot be told, the session still expires.
   if (token.get()?.startsWith("tgs_")) await request("DELETE", "signon/session").catch(() => {});
   token.clear();
+  forgetKept();
   location.reload();
+}
+
+async function identify() {
+  /** @type {Identity} */
+  const me = await request("GET", "whoami");
+  if (me.operator) return me;
+  throw new Error(`That token belongs to ${me.name}, an agent. Agents use the tools, and cannot approve or watch others. Sign in with an operator's or a viewer's token.`);
 }
 
 /** @returns {Promise<Identity>} once the gateway has accepted a token */
@@ -48,7 +57,7 @@ export function signIn() {
       fill(problem, failure(error));
       ask();
     };
-    const attempt = () => request("GET", "whoami").then(signedIn, refused);
+    const attempt = () => identify().then(signedIn, refused);
     const onclick = () => leaveForProvider().catch(refused);
     const signOn = el("button", { type: "button", hidden: true, onclick }, "Use single sign-on");
     const submit = () => {
