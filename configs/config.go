@@ -23,6 +23,7 @@ type Config struct {
 	PassEnv      []string      `key:"pass_env"`
 	Elicitation  bool          `key:"elicitation"`
 	ShellRC      bool          `key:"shell_rc"`
+	Ledger       Database      `key:"ledger"`
 
 	SSH       SSH        `key:"ssh"`
 	Hosts     []Host     `key:"hosts"`
@@ -113,6 +114,7 @@ type HTTP struct {
 	TLSKey      Path   `key:"tls_key"`
 	BehindProxy bool   `key:"behind_proxy"`
 	PublicURL   string `key:"public_url"`
+	PeerURL     string `key:"peer_url"`
 }
 
 // DeepSeek configures the advisor.
@@ -144,7 +146,7 @@ type Limits struct {
 
 // Secrets returns the values of termgate's own secrets that are set.
 func (c *Config) Secrets() []string {
-	var values []string
+	values := c.Ledger.secrets()
 	for _, secret := range []Secret{c.AuthToken, c.OperatorToken, c.DeepSeek.APIKey, c.OIDC.ClientSecret} {
 		values = append(values, string(secret))
 	}

@@ -63,6 +63,8 @@ func (p parser) parse(kind reflect.Type, text string) (any, error) {
 		}
 		path, err := p.paths.absolute(text, p.dir)
 		return Path(path), err
+	case Database:
+		return parseDatabase(text)
 	case Digest:
 		return parseDigest(text)
 	case Size:

@@ -22,7 +22,7 @@ func (p Paths) Variables() (map[string]string, error) {
 	for _, s := range settings() {
 		for _, name := range s.variables {
 			value := os.Getenv(name)
-			if value == "" || s.kind == reflect.TypeFor[Secret]() {
+			if value == "" || s.kind == reflect.TypeFor[Secret]() || name == ledgerVariable && Database(value).secrets() != nil {
 				continue
 			}
 			if s.kind == reflect.TypeFor[Path]() {

@@ -119,7 +119,7 @@ func (g *Gateway) adopt() {
 	if g.role == OneCommand || g.ctx.Err() != nil {
 		return
 	}
-	orphans, err := g.ledger.Adopt(g.role.adoptionScope())
+	orphans, err := g.ledger.Adopt(g.role.adoptionScope(), nil)
 	if err != nil {
 		g.log.Warn("adopting the runs of an earlier termgate", "error", err)
 	}

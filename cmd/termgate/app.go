@@ -72,7 +72,7 @@ func withApp(ctx context.Context, load loader, role gateway.Role, use func(conte
 	if err != nil {
 		return err
 	}
-	book, err := ledger.Open(config.Paths.State)
+	book, err := openLedger(config.Ledger, config.Paths.State)
 	if err != nil {
 		return err
 	}
@@ -122,21 +122,6 @@ func (a *app) configureNotifier() {
 // withConfiguredApp is withApp for a command that takes the settings as they are.
 func withConfiguredApp(cmd *cobra.Command, use func(context.Context, *app) error) error {
 	return withApp(cmd.Context(), settingsOf(cmd), gateway.OneCommand, use)
-}
-
-// withLedger opens the ledger alone. It reads no settings, so that a broken
-// configuration keeps no one from the receipts.
-func withLedger(cmd *cobra.Command, use func(*ledger.Ledger) error) error {
-	paths, err := locate(cmd)
-	if err != nil {
-		return err
-	}
-	book, err := ledger.OpenAsGuest(paths.State)
-	if err != nil {
-		return err
-	}
-	defer book.Close()
-	return use(book)
 }
 
 // newDialer takes what returns the settings in force, since hosts can be reloaded.

@@ -91,7 +91,7 @@ func examine(cmd *cobra.Command, term *ui.Terminal, connectivity bool) ([]check,
 		return []check{failed("configuration", err.Error(), "correct that setting, then run the doctor again")}, exitUsage
 	}
 	paths := config.Paths
-	checks := []check{checkConfiguration(config), checkWorkspace(config), checkState(paths.State), checkLedger(paths.State)}
+	checks := []check{checkConfiguration(config), checkWorkspace(config), checkState(paths.State), checkLedger(paths)}
 	usable := !slices.ContainsFunc(checks, check.failed)
 	checks = append(checks, checkRecipes(paths.Recipes), checkLandlock())
 	for _, finding := range newDialer(fixed(config), nil).Check(cmd.Context()) {
@@ -163,10 +163,15 @@ func checkState(dir string) check {
 	return passed(name, dir)
 }
 
-func checkLedger(dir string) check {
+func checkLedger(paths configs.Paths) check {
 	const name = "ledger"
+	dir := paths.State
+	database, err := configs.LoadLedger(paths)
+	if err != nil {
+		return failed(name, err.Error(), "correct that setting")
+	}
 	var report ledger.Report
-	book, err := ledger.Open(dir)
+	book, err := openLedger(database, dir)
 	if err == nil {
 		defer book.Close()
 		report, err = book.Verify("", nil)
@@ -176,6 +181,8 @@ func checkLedger(dir string) check {
 		return passed(name, "a whole chain of "+ui.Count(report.Count, "receipt"))
 	case errors.Is(err, ledger.ErrNewer):
 		return failed(name, err.Error(), "upgrade termgate")
+	case database != "":
+		return failed(name, err.Error(), "check the ledger setting, and the database that it names")
 	case errors.Is(err, ledger.ErrDamaged), errors.As(err, new(*ledger.BrokenError)):
 		return failed(name, err.Error(), "stop termgate and move "+dir+" aside as evidence; then restore a backup, or let termgate start anew")
 	default:

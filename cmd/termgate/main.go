@@ -69,7 +69,7 @@ func newRootCommand(term *ui.Terminal) *cobra.Command {
 		newStdioCommand(term), newServeCommand(term), newReloadCommand(term), newWatchCommand(term),
 		newRunCommand(term), newPlanCommand(term),
 		newApprovalsCommand(term), newApproveCommand(term), newDenyCommand(term), newGrantsCommand(term), newRevokeCommand(term),
-		newHostsCommand(term), newReceiptCommand(term), newRecipeCommand(term),
+		newHostsCommand(term), newReceiptCommand(term), newLedgerCommand(term), newRecipeCommand(term),
 		newSetupCommand(term), newDoctorCommand(term), newDemoCommand(term), newTokenCommand(term), newVersionCommand(term),
 	)
 	return root

@@ -48,6 +48,11 @@ func (s *Server) schema(w http.ResponseWriter, r *http.Request, _ gateway.Caller
 }
 
 func (s *Server) health(w http.ResponseWriter, _ *http.Request, _ gateway.Caller) error {
+	// Anyone may ask, so the cause goes to the log alone.
+	if err := s.opts.Ledger.Probe(); err != nil {
+		s.refusalLog.Do(func() { s.opts.Log.Error("unhealthy", "error", err) })
+		return refuse(http.StatusServiceUnavailable, "this gateway cannot record, and so starts nothing; its log says why")
+	}
 	return reply(w, struct {
 		Status string `json:"status"`
 	}{"ok"})

@@ -1,5 +1,5 @@
-// Package archive keeps the output that is too long for a receipt, in files that
-// all of a user's processes share. A receipt holds the hash of each file, so what
+// Package archive keeps the output that is too long for a receipt, where all who
+// share the ledger find it. A receipt holds the hash of each stream, so what
 // is read back is as sure as the receipt itself.
 package archive
 
@@ -10,13 +10,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
+	"math"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"termgate/receipt"
-	"termgate/receipt/internal/durable"
 )
 
 // Stream is one of the two outputs of a run.
@@ -40,18 +39,31 @@ type Limits struct {
 	MaxBytes int64
 }
 
-// Archive is the kept output in one directory. It is safe for concurrent use.
-type Archive struct{ Dir string }
-
-// path is CALLER.ID.STREAM, with a hash for the caller, whose name may be anything.
-func (a Archive) path(r *receipt.Receipt, stream Stream) string {
-	return filepath.Join(a.Dir, filepath.Base(fmt.Sprintf("%.16s.%s.%s", receipt.Hash([]byte(r.Caller)), r.ID, stream)))
+// A Store holds streams by name. It is safe for concurrent use.
+type Store interface {
+	// Put stores what write gives, unless write fails. Older streams make room.
+	Put(name string, maxBytes int64, write func(io.Writer) error) error
+	// Get returns an error that wraps [fs.ErrNotExist] for a stream that is gone.
+	Get(name string) (io.ReadSeekCloser, error)
+	// Remove removes what was stored before a time, and then the [Surplus].
+	Remove(before time.Time, maxBytes int64) error
 }
 
-func callerOf(file fs.FileInfo) string {
-	caller, _, _ := strings.Cut(file.Name(), ".")
-	return caller
+// Archive is the kept output in a store.
+type Archive struct{ Store }
+
+// nameOf is CALLER.ID.STREAM, with a hash for the caller, whose name may be anything.
+func nameOf(r *receipt.Receipt, stream Stream) string {
+	return filepath.Base(fmt.Sprintf("%.16s.%s.%s", receipt.Hash([]byte(r.Caller)), r.ID, stream))
 }
+
+// Trim removes the output that is past the limits.
+func (a Archive) Trim(limits Limits) error {
+	return a.Remove(time.Now().Add(-limits.KeepFor), limits.MaxBytes)
+}
+
+// RemoveBefore removes the output that was stored before t.
+func (a Archive) RemoveBefore(t time.Time) error { return a.Remove(t, math.MaxInt64) }
 
 // excerpt returns what a receipt holds of a stream, and whether that is all of it.
 func (s Stream) excerpt(r *receipt.Receipt) (text string, whole bool) {
@@ -76,34 +88,26 @@ func (a Archive) Keep(r *receipt.Receipt, stream Stream, limits Limits, write fu
 	if _, whole := stream.excerpt(r); whole || limits.KeepFor <= 0 {
 		return nil
 	}
-	if err := durable.MkdirPrivate(a.Dir); err != nil {
+	sum := sha256.New()
+	err := a.Put(nameOf(r, stream), limits.MaxBytes, func(w io.Writer) error {
+		var size counter
+		err := write(io.MultiWriter(w, sum, &size))
+		if err == nil && int64(size) > limits.MaxBytes {
+			return fmt.Errorf("its %d bytes are over limits.archive_bytes", size)
+		}
 		return err
-	}
-	path := a.path(r, stream)
-	hash, size, err := writeFile(path, write)
-	if err == nil && size > limits.MaxBytes {
-		err = fmt.Errorf("its %d bytes are over limits.archive_bytes", size)
-	}
+	})
 	if err == nil {
-		err = a.account(size, limits.MaxBytes)
+		*stream.keptHash(r) = hex.EncodeToString(sum.Sum(nil))
 	}
-	if err != nil {
-		os.Remove(path)
-		return err
-	}
-	*stream.keptHash(r) = hash
-	return nil
+	return err
 }
 
-func writeFile(path string, write func(io.Writer) error) (hash string, size int64, err error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return "", 0, err
-	}
-	sum := sha256.New()
-	err = write(io.MultiWriter(file, sum))
-	size, _ = file.Seek(0, io.SeekCurrent) // It cannot fail on a regular file.
-	return hex.EncodeToString(sum.Sum(nil)), size, errors.Join(err, file.Close())
+type counter int64
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
 }
 
 // Open returns all that is kept of one stream of a run: the copy here, once it
@@ -119,7 +123,7 @@ func (a Archive) Open(r receipt.Signed, stream Stream) (io.ReadCloser, error) {
 	case hash == "":
 		return nil, fmt.Errorf("the %s of run %s was %w beyond the excerpt in its receipt, which `termgate receipt show` prints", stream, r.ID, ErrNotKept)
 	}
-	file, err := os.Open(a.path(&r.Receipt, stream))
+	file, err := a.Get(nameOf(&r.Receipt, stream))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the %s of run %s is %w any longer (see keep_output and limits.archive_bytes); its receipt has an excerpt", stream, r.ID, ErrNotKept)
 	}
@@ -134,7 +138,7 @@ func (a Archive) Open(r receipt.Signed, stream Stream) (io.ReadCloser, error) {
 }
 
 // check compares a file with its hash, and rewinds it.
-func check(file *os.File, hash string) error {
+func check(file io.ReadSeeker, hash string) error {
 	sum := sha256.New()
 	if _, err := io.Copy(sum, file); err != nil {
 		return err

@@ -52,7 +52,7 @@ func wantRead(t *testing.T, a Archive, r receipt.Signed, stream Stream, want str
 }
 
 func TestOutputIsCheckedAgainstItsReceipt(t *testing.T) {
-	a, limits := Archive{t.TempDir()}, Limits{time.Hour, 100}
+	a, limits := Archive{Dir(t.TempDir())}, Limits{time.Hour, 100}
 	r := put(t, a, limits, "run", "a\xff\x00b")
 	wantRead(t, a, r, Stdout, "a\xff\x00b", nil)
 	wantRead(t, a, r, Stderr, "short", nil)
@@ -63,14 +63,14 @@ func TestOutputIsCheckedAgainstItsReceipt(t *testing.T) {
 		t.Errorf("output over the limit: %v", err)
 	}
 	wantRead(t, a, huge, Stdout, "", ErrNotKept)
-	if err := os.WriteFile(a.path(&r.Receipt, Stdout), []byte("a\xff\x00c"), 0o600); err != nil {
+	if err := os.WriteFile(a.Store.(Dir).path(nameOf(&r.Receipt, Stdout)), []byte("a\xff\x00c"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	wantRead(t, a, r, Stdout, "", ErrChanged)
 }
 
 func TestTheOldestGoesFirst(t *testing.T) {
-	a, limits := Archive{t.TempDir()}, Limits{time.Hour, 100}
+	a, limits := Archive{Dir(t.TempDir())}, Limits{time.Hour, 100}
 	text := strings.Repeat("x", 40)
 	first, second, third := put(t, a, limits, "1", text), put(t, a, limits, "2", text), put(t, a, limits, "3", text)
 	wantRead(t, a, first, Stdout, "", ErrNotKept)
@@ -87,7 +87,7 @@ func TestTheOldestGoesFirst(t *testing.T) {
 }
 
 func TestOneCallerDoesNotPushOutAnother(t *testing.T) {
-	a, limits := Archive{t.TempDir()}, Limits{time.Hour, 100}
+	a, limits := Archive{Dir(t.TempDir())}, Limits{time.Hour, 100}
 	text := strings.Repeat("x", 20)
 	polite := put(t, a, limits, "polite-0", text)
 	var greedy []receipt.Signed
@@ -100,7 +100,7 @@ func TestOneCallerDoesNotPushOutAnother(t *testing.T) {
 }
 
 func TestWritersShareTheLimit(t *testing.T) {
-	a := Archive{t.TempDir()}
+	a := Archive{Dir(t.TempDir())}
 	var wg sync.WaitGroup
 	for writer := range 4 {
 		wg.Go(func() {
@@ -110,7 +110,7 @@ func TestWritersShareTheLimit(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if files, _ := filepath.Glob(filepath.Join(a.Dir, "*.stdout")); len(files) < 5 || len(files) > 10 {
+	if files, _ := filepath.Glob(a.Store.(Dir).path("*.stdout")); len(files) < 5 || len(files) > 10 {
 		t.Errorf("%d files of 100 bytes are kept", len(files))
 	}
 }

@@ -1,8 +1,7 @@
 package ledger
 
 import (
-	"database/sql"
-	"errors"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -19,7 +18,9 @@ const adoptable = `awaits IS NULL AND id IN (SELECT id FROM handles WHERE expire
 // process die, the run waits for one of scope to adopt it, until the given time.
 func (l *Ledger) Protect(id, scope string, until time.Time, handle []byte) error {
 	return l.write(false, func(t *tx) error {
-		return t.exec(`INSERT OR REPLACE INTO handles (id, scope, expires_at, body) VALUES (?, ?, ?, ?)`, id, scope, until.UnixMicro(), string(handle))
+		return t.exec(`INSERT INTO handles (id, scope, expires_at, body) VALUES (?, ?, ?, ?)
+			ON CONFLICT (id) DO UPDATE SET scope = excluded.scope, expires_at = excluded.expires_at, body = excluded.body`,
+			id, scope, until.UnixMicro(), string(handle))
 	})
 }
 
@@ -27,54 +28,74 @@ func (l *Ledger) Protect(id, scope string, until time.Time, handle []byte) error
 type Orphan struct {
 	Draft  receipt.Receipt
 	Handle []byte
+	owner  string
 }
 
 // Adopt makes this process the owner of the orphans of a scope, and returns
 // them. Each goes to one process only, which owes its receipt from then on.
-func (l *Ledger) Adopt(scope string) ([]Orphan, error) {
-	const inScope = adoptable + ` AND id IN (SELECT id FROM handles WHERE scope = ?)`
-	now := time.Now().UnixMicro()
-	owners, err := l.column(`SELECT DISTINCT owner FROM runs WHERE `+inScope, now, scope)
+// serves, if set, says whose runs this process wants.
+func (l *Ledger) Adopt(scope string, serves func(caller string) bool) ([]Orphan, error) {
+	l.adopting.Lock()
+	defer l.adopting.Unlock()
+	found, err := l.orphans(scope)
 	if err != nil {
 		return nil, err
 	}
-	var orphans []Orphan
-	for _, owner := range owners {
-		if l.owner.alive(owner) {
-			continue
+	found = slices.DeleteFunc(found, func(o Orphan) bool { return serves != nil && !serves(o.Draft.Caller) })
+	for _, o := range l.unsure[scope] {
+		if !slices.ContainsFunc(found, func(other Orphan) bool { return other.Draft.ID == o.Draft.ID }) {
+			found = append(found, o)
 		}
-		var taken []Orphan
-		err := l.write(false, func(t *tx) error {
-			for taken = nil; ; {
-				orphan, err := l.takeOver(t, `owner = ? AND `+inScope, owner, now, scope)
-				if errors.Is(err, sql.ErrNoRows) {
-					return nil
-				} else if err != nil {
-					return err
-				}
-				taken = append(taken, orphan)
-			}
-		})
-		if err != nil {
-			return orphans, err
-		}
-		orphans = append(orphans, taken...)
 	}
-	return orphans, nil
+	if len(found) == 0 {
+		return nil, nil
+	}
+	var taken []Orphan
+	err = l.write(true, func(t *tx) error {
+		taken = nil
+		for _, o := range found {
+			won, err := t.changes(`UPDATE runs SET owner = ?1 WHERE id = ?2 AND owner IN (?1, ?3)`, l.owner.name, o.Draft.ID, o.owner)
+			if err != nil {
+				return err
+			}
+			if won {
+				taken = append(taken, o)
+				t.afterCommit = append(t.afterCommit, func() { l.running[o.Draft.ID] = openRun{draft: o.Draft} })
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		l.unsure[scope] = found
+		return nil, err
+	}
+	delete(l.unsure, scope)
+	return taken, nil
 }
 
-func (l *Ledger) takeOver(t *tx, where string, args ...any) (Orphan, error) {
-	var o Orphan
-	var id string
-	var draft []byte
-	err := t.row(`SELECT id, draft, (SELECT body FROM handles WHERE id = runs.id) FROM runs WHERE `+where+` ORDER BY id LIMIT 1`, args...).Scan(&id, &draft, &o.Handle)
+func (l *Ledger) orphans(scope string) (found []Orphan, err error) {
+	const inScope = ` FROM runs JOIN handles USING (id) WHERE awaits IS NULL AND expires_at > ? AND scope = ?`
+	now := time.Now().UnixMicro()
+	owners, err := l.column(`SELECT DISTINCT owner`+inScope, now, scope)
 	if err != nil {
-		return o, err
+		return nil, err
 	}
-	_ = json.Unmarshal(draft, &o.Draft) // a damaged one still gets its receipt
-	o.Draft.ID = id
-	t.afterCommit = append(t.afterCommit, func() { l.running[id] = openRun{draft: o.Draft} })
-	return o, t.exec(`UPDATE runs SET owner = ? WHERE id = ?`, l.owner.name, id)
+	for _, owner := range slices.DeleteFunc(owners, l.store.alive) {
+		err := l.each(`SELECT id, draft, body`+inScope+` AND owner = ? ORDER BY id`, []any{now, scope, owner}, func(row scanner) error {
+			var id string
+			var draft []byte
+			o := Orphan{owner: owner}
+			err := row.Scan(&id, &draft, &o.Handle)
+			_ = json.Unmarshal(draft, &o.Draft) // a damaged one still gets its receipt
+			o.Draft.ID = id
+			found = append(found, o)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
 }
 
 // Running returns the draft of a run that has started, in any process, and has

@@ -61,7 +61,7 @@ const (
 )
 
 // closeRequests, with a condition appended, withdraws open requests.
-const closeRequests = `UPDATE requests SET body = NULL, state = iif(state IN ('refused', 'used'), state, 'withdrawn') WHERE body IS NOT NULL AND `
+const closeRequests = `UPDATE requests SET body = NULL, state = CASE WHEN state IN ('refused', 'used') THEN state ELSE 'withdrawn' END WHERE body IS NOT NULL AND `
 
 // standing is a request without its body, which may be large.
 type standing struct {
@@ -138,7 +138,7 @@ func (l *Ledger) decidable(s standing) error {
 	if s.answer() != Pending {
 		return fmt.Errorf("request %s is %w: it %v", s.id, ErrNotWaiting, s)
 	}
-	if !l.owner.alive(s.owner) {
+	if !l.store.alive(s.owner) {
 		return fmt.Errorf("request %s is %w: the termgate that asked has ended", s.id, ErrNotWaiting)
 	}
 	return nil
@@ -158,13 +158,11 @@ func (l *Ledger) Ask(req Request, drafts ...*receipt.Receipt) error {
 		return err
 	}
 	return l.write(false, func(t *tx) error {
-		added, err := t.changes(`INSERT OR IGNORE INTO requests (id, owner, digest, created_at, expires_at, body, edition) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			req.ID, l.owner.name, req.Digest, req.CreatedAt.UnixMicro(), req.ExpiresAt.UnixMicro(), body, l.db.edition())
+		err := t.mustChange(fmt.Errorf("request %s is %w", req.ID, ErrRecorded),
+			`INSERT INTO requests (id, owner, digest, created_at, expires_at, body, edition) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+			req.ID, l.owner.name, req.Digest, req.CreatedAt.UnixMicro(), req.ExpiresAt.UnixMicro(), body, l.store.edition())
 		if err != nil {
 			return err
-		}
-		if !added {
-			return fmt.Errorf("request %s is %w", req.ID, ErrRecorded)
 		}
 		for _, draft := range drafts {
 			if err := l.insertRun(t, openRun{*draft, req.ID}); err != nil {
@@ -182,21 +180,21 @@ func (l *Ledger) Waiting() ([]Request, error) { return l.openRequests("state = '
 func (l *Ledger) Approved() ([]Request, error) { return l.openRequests("state = 'approved'") }
 
 func (l *Ledger) openRequests(condition string, args ...any) ([]Request, error) {
-	requests := []Request{}
-	query := `SELECT owner, body FROM requests INDEXED BY open_requests
-		WHERE ` + condition + ` AND body IS NOT NULL AND expires_at > ? ORDER BY created_at, rowid`
+	requests, alive := []Request{}, l.liveness()
+	query := `SELECT owner, body FROM requests
+		WHERE ` + condition + ` AND body IS NOT NULL AND expires_at > ? ORDER BY created_at`
 	err := l.each(query, append(args, time.Now().UnixMicro()), func(row scanner) error {
 		var owner string
 		var body []byte
 		if err := row.Scan(&owner, &body); err != nil {
 			return err
 		}
-		if !l.owner.alive(owner) {
+		if !alive(owner) {
 			return nil
 		}
 		var req Request
 		if err := json.Unmarshal(body, &req); err != nil {
-			return damaged(l.path, "a request for approval is unreadable")
+			return l.unreadable("a request for approval")
 		}
 		requests = append(requests, req)
 		return nil
@@ -231,7 +229,7 @@ func (l *Ledger) Decide(id string, d Decision, grant *Grant) error {
 	if d.Approved {
 		state = approved
 	}
-	return l.write(false, func(t *tx) error {
+	return l.write(true, func(t *tx) error {
 		s, err := scanStanding(id, t.row(selectStanding, id))
 		if err != nil {
 			return err

@@ -1,21 +1,18 @@
 package ledger
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"termgate/receipt"
 )
 
 // pair returns two handles on one ledger, as a server and `termgate approve` have.
-func pair(t *testing.T) (asker, operator *Ledger) {
+func pair(t *testing.T, dir string) (asker, operator *Ledger) {
 	t.Helper()
-	dir := t.TempDir()
 	return openIn(t, dir), openIn(t, dir)
 }
 
@@ -32,118 +29,125 @@ func wantAnswer(t *testing.T, l *Ledger, id string, want State, who string) {
 }
 
 func TestAnApprovalIsBoundAndUsedOnce(t *testing.T) {
-	l, operator := pair(t)
-	a, b := draft("make"), draft("make")
-	check(l.Ask(request("req"), a, b))
-	wantError(t, l.Ask(request("req")), ErrRecorded, "req")
-	wantError(t, l.Begin(a, true), ErrRecorded, a.ID)
-	wantError(t, l.Claim("req", "digest", a), nil, "has not been decided")
-	wantAnswer(t, l, "req", Pending, "")
-	if got := must(operator.Request("req")); got.Command != "make" {
-		t.Errorf("got %+v", got)
-	}
-
-	check(operator.Decide("req", by("root", true), nil))
-	wantError(t, operator.Decide("req", by("other", false), nil), ErrNotWaiting, `approved by "root"`)
-	wantAnswer(t, l, "req", Approved, "root")
-	wantError(t, l.Claim("req", "other digest", a), nil, "has changed")
-	wantError(t, l.Claim("req", "digest", draft("reboot")), nil, "not waiting for")
-	wantError(t, operator.Claim("req", "digest", a), nil, "another termgate")
-	if a.Approval != nil {
-		t.Error("a failed claim set the approval")
-	}
-
-	check(l.Claim("req", "digest", a))
-	wantError(t, l.Claim("req", "digest", a), nil, "not waiting for")
-	check(l.Claim("req", "digest", b))
-	wantError(t, l.Claim("req", "digest", b), nil, "used up")
-	check(l.Finish(ended(a)))
-	check(l.Close())
-	check(operator.Recover())
-	for id, want := range map[string]receipt.Status{a.ID: receipt.Succeeded, b.ID: receipt.Lost} {
-		if got := must(operator.Get(id)); got.Status != want || got.Approval.Who != "root" || got.Approval.How != "cli" {
-			t.Errorf("got %s, want %s", got.JSON, want)
+	onEachStore(t, func(t *testing.T, dir string) {
+		l, operator := pair(t, dir)
+		a, b := draft("make"), draft("make")
+		check(l.Ask(request("req"), a, b))
+		wantError(t, l.Ask(request("req")), ErrRecorded, "req")
+		wantError(t, l.Begin(a, true), ErrRecorded, a.ID)
+		wantError(t, l.Claim("req", "digest", a), nil, "has not been decided")
+		wantAnswer(t, l, "req", Pending, "")
+		if got := must(operator.Request("req")); got.Command != "make" {
+			t.Errorf("got %+v", got)
 		}
-	}
+
+		check(operator.Decide("req", by("root", true), nil))
+		wantError(t, operator.Decide("req", by("other", false), nil), ErrNotWaiting, `approved by "root"`)
+		wantAnswer(t, l, "req", Approved, "root")
+		wantError(t, l.Claim("req", "other digest", a), nil, "has changed")
+		wantError(t, l.Claim("req", "digest", draft("reboot")), nil, "not waiting for")
+		wantError(t, operator.Claim("req", "digest", a), nil, "another termgate")
+		if a.Approval != nil {
+			t.Error("a failed claim set the approval")
+		}
+
+		check(l.Claim("req", "digest", a))
+		wantError(t, l.Claim("req", "digest", a), nil, "not waiting for")
+		check(l.Claim("req", "digest", b))
+		wantError(t, l.Claim("req", "digest", b), nil, "used up")
+		check(l.Finish(ended(a)))
+		check(l.Close())
+		check(operator.Recover())
+		for id, want := range map[string]receipt.Status{a.ID: receipt.Succeeded, b.ID: receipt.Lost} {
+			if got := must(operator.Get(id)); got.Status != want || got.Approval.Who != "root" || got.Approval.How != "cli" {
+				t.Errorf("got %s, want %s", got.JSON, want)
+			}
+		}
+	})
 }
 
 func TestOnlyTheFirstClaimMustBeInTime(t *testing.T) {
-	l, operator := pair(t)
-	first, second, third, late := draft("make"), draft("make"), draft("make"), draft("make")
-	check(l.Ask(request("rollout"), first, second, third))
-	check(l.Ask(request("late"), late))
-	check(operator.Decide("rollout", by("root", true), nil))
-	check(operator.Decide("late", by("root", true), nil))
-	check(l.Claim("rollout", "digest", first))
-	tamper(filepath.Dir(l.path), `UPDATE requests SET expires_at = ?`, time.Now().UnixMicro())
+	onEachStore(t, func(t *testing.T, dir string) {
+		l, operator := pair(t, dir)
+		first, second, third, late := draft("make"), draft("make"), draft("make"), draft("make")
+		check(l.Ask(request("rollout"), first, second, third))
+		check(l.Ask(request("late"), late))
+		check(operator.Decide("rollout", by("root", true), nil))
+		check(operator.Decide("late", by("root", true), nil))
+		check(l.Claim("rollout", "digest", first))
+		tamper(dir, `UPDATE requests SET expires_at = 1`)
 
-	wantError(t, l.Claim("late", "digest", late), ErrLapsed, "ask again")
-	check(l.Claim("rollout", "digest", second))
-	check(l.Withdraw("rollout"))
-	wantError(t, l.Claim("rollout", "digest", third), nil, "used up")
+		wantError(t, l.Claim("late", "digest", late), ErrLapsed, "ask again")
+		check(l.Claim("rollout", "digest", second))
+		check(l.Withdraw("rollout"))
+		wantError(t, l.Claim("rollout", "digest", third), nil, "used up")
+	})
 }
 
 func TestRequestsThatNoLongerWait(t *testing.T) {
-	l, operator := pair(t)
-	dir := l.path[:len(l.path)-len(File)]
-	for _, id := range []string{"z-first", "refused", "lapsed", "approved late", "withdrawn", "a-last"} {
-		check(l.Ask(request(id), draft("make")))
-	}
-	check(operator.Decide("refused", by("root", false), nil))
-	check(operator.Decide("approved late", by("root", true), nil))
-	check(operator.Decide("withdrawn", by("root", true), nil))
-	check(l.Withdraw("withdrawn"))
-	check(l.Withdraw("refused"))
-	check(l.Withdraw("refused"))
-	tamper(dir, `UPDATE requests SET expires_at = ? WHERE id IN ('lapsed', 'approved late')`, time.Now().UnixMicro())
+	onEachStore(t, func(t *testing.T, dir string) {
+		l, operator := pair(t, dir)
+		for _, id := range []string{"z-first", "refused", "lapsed", "approved late", "withdrawn", "a-last"} {
+			check(l.Ask(request(id), draft("make")))
+		}
+		check(operator.Decide("refused", by("root", false), nil))
+		check(operator.Decide("approved late", by("root", true), nil))
+		check(operator.Decide("withdrawn", by("root", true), nil))
+		check(l.Withdraw("withdrawn"))
+		check(l.Withdraw("refused"))
+		check(l.Withdraw("refused"))
+		tamper(dir, `UPDATE requests SET expires_at = 1 WHERE id IN ('lapsed', 'approved late')`)
 
-	for id, why := range map[string]string{"refused": "refused by", "lapsed": "lapsed", "approved late": "lapsed", "withdrawn": "withdrawn"} {
-		_, err := operator.Request(id)
-		wantError(t, err, ErrNotWaiting, why)
-		wantError(t, operator.Decide(id, by("root", true), nil), ErrNotWaiting, why)
-		wantError(t, l.Claim(id, "digest", draft("make")), nil, why)
-	}
-	wantAnswer(t, l, "refused", Refused, "root")
-	wantAnswer(t, l, "approved late", Lapsed, "")
-	_, err := operator.Request("unknown")
-	wantError(t, err, ErrNotFound, "unknown")
+		for id, why := range map[string]string{"refused": "refused by", "lapsed": "lapsed", "approved late": "lapsed", "withdrawn": "withdrawn"} {
+			_, err := operator.Request(id)
+			wantError(t, err, ErrNotWaiting, why)
+			wantError(t, operator.Decide(id, by("root", true), nil), ErrNotWaiting, why)
+			wantError(t, l.Claim(id, "digest", draft("make")), nil, why)
+		}
+		wantAnswer(t, l, "refused", Refused, "root")
+		wantAnswer(t, l, "approved late", Lapsed, "")
+		_, err := operator.Request("unknown")
+		wantError(t, err, ErrNotFound, "unknown")
 
-	var ids []string
-	for _, req := range must(operator.Waiting()) {
-		ids = append(ids, req.ID)
-	}
-	if !slices.Equal(ids, []string{"z-first", "a-last"}) {
-		t.Errorf("waiting: %v", ids)
-	}
-	check(l.Close())
-	wantError(t, operator.Decide("a-last", by("root", true), nil), ErrNotWaiting, "has ended")
-	if got := must(operator.Waiting()); len(got) != 0 {
-		t.Errorf("a dead process's requests wait: %v", got)
-	}
+		var ids []string
+		for _, req := range must(operator.Waiting()) {
+			ids = append(ids, req.ID)
+		}
+		if !slices.Equal(ids, []string{"z-first", "a-last"}) {
+			t.Errorf("waiting: %v", ids)
+		}
+		check(l.Close())
+		wantError(t, operator.Decide("a-last", by("root", true), nil), ErrNotWaiting, "has ended")
+		if got := must(operator.Waiting()); len(got) != 0 {
+			t.Errorf("a dead process's requests wait: %v", got)
+		}
+	})
 }
 
 func TestRacingDecisionsAndClaims(t *testing.T) {
-	l, operator := pair(t)
-	r := draft("make")
-	check(l.Ask(request(r.ID), r))
-	winners := func(try func(i int) error) int32 {
-		var n atomic.Int32
-		var wg sync.WaitGroup
-		for i := range 16 {
-			wg.Go(func() {
-				if try(i) == nil {
-					n.Add(1)
-				}
-			})
+	onEachStore(t, func(t *testing.T, dir string) {
+		l, operator := pair(t, dir)
+		r := draft("make")
+		check(l.Ask(request(r.ID), r))
+		winners := func(try func(i int) error) int32 {
+			var n atomic.Int32
+			var wg sync.WaitGroup
+			for i := range 16 {
+				wg.Go(func() {
+					if try(i) == nil {
+						n.Add(1)
+					}
+				})
+			}
+			wg.Wait()
+			return n.Load()
 		}
-		wg.Wait()
-		return n.Load()
-	}
-	decisions := winners(func(i int) error { return []*Ledger{l, operator}[i%2].Decide(r.ID, by("root", true), nil) })
-	claims := winners(func(int) error { return l.Claim(r.ID, "digest", new(*r)) })
-	if decisions != 1 || claims != 1 {
-		t.Errorf("%d decisions and %d claims went through", decisions, claims)
-	}
+		decisions := winners(func(i int) error { return []*Ledger{l, operator}[i%2].Decide(r.ID, by("root", true), nil) })
+		claims := winners(func(int) error { return l.Claim(r.ID, "digest", new(*r)) })
+		if decisions != 1 || claims != 1 {
+			t.Errorf("%d decisions and %d claims went through", decisions, claims)
+		}
+	})
 }
 
 func TestDescribe(t *testing.T) {

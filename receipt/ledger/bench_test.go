@@ -95,7 +95,7 @@ func BenchmarkHistory(b *testing.B) {
 					}
 				})
 			}
-			b.Run("prune", func(b *testing.B) { benchmarkPrune(b, l.dir) })
+			b.Run("prune", func(b *testing.B) { benchmarkPrune(b, l.owner.stateDir) })
 		})
 	}
 }

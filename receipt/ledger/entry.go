@@ -22,7 +22,11 @@ func (e *BrokenError) Error() string {
 }
 
 func (l *Ledger) broken(seq int64, format string, args ...any) *BrokenError {
-	return &BrokenError{Path: l.path, Seq: seq, Problem: fmt.Sprintf(format, args...)}
+	return &BrokenError{Path: l.name, Seq: seq, Problem: fmt.Sprintf(format, args...)}
+}
+
+func (l *Ledger) unreadable(what string) error {
+	return fmt.Errorf("the ledger %s is %w (%s is unreadable); restore it from a backup", l.name, ErrDamaged, what)
 }
 
 // entry is a row of the receipts table that has not been checked yet.
@@ -32,7 +36,7 @@ type entry struct {
 	body                     []byte
 }
 
-const selectEntries = `SELECT seq, id, host, caller, status, CAST(started_at AS INTEGER), body FROM receipts WHERE `
+const selectEntries = `SELECT seq, id, host, caller, status, CAST(started_at AS BIGINT), body FROM receipts WHERE `
 
 func scanEntry(row scanner) (e entry, err error) {
 	err = row.Scan(&e.seq, &e.id, &e.host, &e.caller, &e.status, &e.startedAt, &e.body)
@@ -118,21 +122,16 @@ func (l *Ledger) walk(span Span, visit func(receipt.Signed, *BrokenError) error)
 	}
 }
 
-var errPageFull = errors.New("the page is full")
-
 func (l *Ledger) readPage(from, last int64) (page []entry, err error) {
 	size := 0
-	err = l.each(selectEntries+`seq BETWEEN ? AND ? ORDER BY seq`, []any{from, last}, func(row scanner) error {
+	err = l.each(selectEntries+`seq BETWEEN ? AND ? ORDER BY seq LIMIT ?`, []any{from, last, pageRows}, func(row scanner) error {
 		e, err := scanEntry(row)
 		page, size = append(page, e), size+len(e.body)
-		if err == nil && (len(page) == pageRows || size >= pageBytes) {
-			return errPageFull
+		if err == nil && size >= pageBytes {
+			return errEnough
 		}
 		return err
 	})
-	if errors.Is(err, errPageFull) {
-		return page, nil
-	}
 	return page, err
 }
 

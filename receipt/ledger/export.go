@@ -17,7 +17,7 @@ func (l *Ledger) Export(w io.Writer, after int64, flag func(*BrokenError)) (int6
 		return after, err
 	}
 	// A power cut must not take back a seq that the reader has seen.
-	if err := l.flush(); err != nil {
+	if err := l.store.flush(); err != nil {
 		return after, err
 	}
 	out := bufio.NewWriterSize(w, 64<<10)

@@ -71,7 +71,7 @@ func (l *Ledger) GrantsOf(caller string) ([]Grant, error) {
 }
 
 func (l *Ledger) grants(condition string, args ...any) ([]Grant, error) {
-	grants := []Grant{}
+	grants, alive := []Grant{}, l.liveness()
 	query := `SELECT owner, body FROM grants WHERE ` + condition + ` AND expires_at > ? ORDER BY id`
 	err := l.each(query, append(args, time.Now().UnixMicro()), func(row scanner) error {
 		var owner string
@@ -79,12 +79,12 @@ func (l *Ledger) grants(condition string, args ...any) ([]Grant, error) {
 		if err := row.Scan(&owner, &body); err != nil {
 			return err
 		}
-		if owner != "" && !l.owner.alive(owner) {
+		if owner != "" && !alive(owner) {
 			return nil
 		}
 		var g Grant
 		if err := json.Unmarshal(body, &g); err != nil {
-			return damaged(l.path, "a grant is unreadable")
+			return l.unreadable("a grant")
 		}
 		grants = append(grants, g)
 		return nil

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"bufio"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"termgate/receipt"
+	"termgate/receipt/ledger/ledgertest"
 )
 
 // TestMain lets the test binary stand in for another termgate process.
@@ -22,7 +22,41 @@ func TestMain(m *testing.M) {
 		roles[role](os.Getenv("LEDGER_TEST_DIR"))
 		return
 	}
+	defer ledgertest.Close()
 	m.Run()
+}
+
+// onEachStore runs a test of the conformance suite. A state directory that has a
+// file named url stands for the PostgreSQL ledger there.
+func onEachStore(t *testing.T, test func(t *testing.T, dir string)) {
+	t.Helper()
+	t.Run("sqlite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "odd ?#% name")) })
+	t.Run("postgres", func(t *testing.T) { test(t, machineOf(t, ledgertest.Postgres(t).Empty(t), "")) })
+}
+
+// machineOf returns a new state directory for a URL, with the keys of another if that is given.
+func machineOf(t testing.TB, url, other string) string {
+	dir := t.TempDir()
+	check(os.WriteFile(filepath.Join(dir, "url"), []byte(url), 0o600))
+	if other != "" {
+		check(must(receipt.LoadKeys(other)).Save(dir))
+	}
+	return dir
+}
+
+func urlOf(dir string) string {
+	url, _ := os.ReadFile(filepath.Join(dir, "url"))
+	return string(url)
+}
+
+func openAt(dir string, asOwner bool) (*Ledger, error) {
+	if url := urlOf(dir); url != "" {
+		return connect(url, dir, asOwner)
+	}
+	if asOwner {
+		return Open(dir)
+	}
+	return OpenAsGuest(dir)
 }
 
 // child is the test binary in one of the roles.
@@ -68,7 +102,7 @@ func wantError(t *testing.T, err, kind error, text string) {
 
 func openIn(t testing.TB, dir string) *Ledger {
 	t.Helper()
-	l, err := Open(dir)
+	l, err := openAt(dir, true)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -118,9 +152,13 @@ func request(id string) Request {
 	return Request{ID: id, Command: "make", Digest: "digest", ExpiresAt: time.Now().Add(time.Hour)}
 }
 
-// tamper runs SQL on a ledger as someone with sqlite3 would.
+// tamper runs SQL on a ledger as someone with sqlite3 or psql would.
 func tamper(dir, query string, args ...any) {
-	db := must(sql.Open("sqlite", filepath.Join(dir, File)))
+	if url := urlOf(dir); url != "" {
+		check(ledgertest.Exec(url, query))
+		return
+	}
+	db := must(openDB(filepath.Join(dir, File), ""))
 	defer db.Close()
 	must(db.Exec(query, args...))
 }

@@ -1,30 +1,23 @@
 // Package ledger keeps the chain of receipts, and the runs and approvals that
-// have none yet, in one SQLite file that all of a user's processes share.
+// have none yet: in one SQLite file that all of a user's processes share, or in
+// a PostgreSQL database that several machines do.
 //
 // It offers transitions, not rows. A run enters by Begin, or by Ask and then
-// Claim, and leaves by Finish. If its process dies in between, the next Open or
-// Recover writes its receipt, so that every run ends in exactly one.
+// Claim, and leaves by Finish. If its process dies in between, another adopts it
+// or writes its receipt, so that every run ends in exactly one.
 //
-// Every use first checks that the ledger is still the one that was opened. If
-// it was deleted, replaced or restored, what is there now is opened instead.
+// Each transition is written once, in SQL that both databases take. What differs
+// is behind [store], in the files sqlite*.go and postgres*.go.
 package ledger
 
 import (
 	"errors"
-	"fmt"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
-
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 
 	"termgate/receipt"
 	"termgate/receipt/archive"
 )
-
-// File is the name of the database in the state directory.
-const File = "ledger.db"
 
 // Errors that callers may want to tell apart, with errors.Is.
 var (
@@ -39,10 +32,48 @@ var (
 	errGuest  = errors.New("the ledger was not opened for running")
 )
 
-// Ledger is one process's handle on the shared file. It is safe for concurrent
+// A store is the database under a ledger. Its queries take ? and ?N for parameters.
+type store interface {
+	// commit applies the jobs in one transaction, while no other process writes. It
+	// first checks that the ledger is still the one that was opened. refresh is
+	// that check alone. For these, and for close, the caller has the turn.
+	commit(batch []*job) error
+	refresh() error
+	close() error
+
+	// each calls visit for every row of a query. visit must not use the ledger.
+	each(query string, args []any, visit func(scanner) error) error
+	// like returns the condition that a column matches a pattern, in any letter case.
+	like(column, pattern string) string
+
+	// alive reports whether an owner may still act. One that may not never will
+	// again. In doubt it is alive.
+	alive(owner string) bool
+	// others names the other living owners, and whereIs helps a person to find one.
+	others() ([]string, error)
+	whereIs(owner string) string
+
+	// edition tells this ledger from a copy that has taken its place.
+	edition() string
+	// settled reports whether the ledger can be used without disturbing a restore.
+	settled() bool
+	// flush makes sure that no crash takes back a receipt that can be read.
+	flush() error
+	// checkStorage looks for damage below the rows.
+	checkStorage() error
+	// probe fails if a write would.
+	probe() error
+
+	output() archive.Store
+	// explain adds the ledger's name and the way out to an error of the database's.
+	explain(err error) error
+}
+
+// Ledger is one process's handle on the shared record. It is safe for concurrent
 // use.
 type Ledger struct {
-	dir, path  string
+	store      store
+	name       string // for people: a path, or a URL without its password
 	owner      *owner
 	keys       atomic.Pointer[receipt.Keys]
 	generation atomic.Int64
@@ -52,84 +83,29 @@ type Ledger struct {
 
 	// Holding the one slot of turn gives the connection for writing, and guards
 	// the fields below.
-	turn     chan struct{}
-	running  map[string]openRun // this process's runs that have no receipt yet
-	incident *incident          // what happened to the ledger, until it is recorded
-	closed   bool
+	turn    chan struct{}
+	running map[string]openRun // this process's runs that have no receipt yet
+	closed  bool
 
-	// Changing these needs both turn and swap. A query holds swap for reading.
-	swap     sync.RWMutex
-	db       *database
-	unusable error // why db is closed
+	adopting sync.Mutex
+	unsure   map[string][]Orphan // by scope: their adoption failed, yet may have been committed
 }
 
-// Open opens the ledger in dir, making the directory, the keys and the ledger
-// as needed, and then calls [Ledger.Recover]. A ledger that is damaged, from a
-// newer version or signed with other keys is refused and left as it is.
-func Open(dir string) (*Ledger, error) { return open(dir, true) }
-
-// OpenAsGuest is [Open] for a command that runs nothing. It can read and decide,
-// but owns no run or request. Where nothing can be written, as on a full or
-// read-only disk, it still reads, and leaves the ledger as it is.
-func OpenAsGuest(dir string) (*Ledger, error) {
-	l, err := open(dir, false)
-	if err == nil || isRefusal(err) || !exists(filepath.Join(dir, File)) {
-		return l, err
-	}
-	unwritable := err
-	l, err = newLedger(dir)
-	if err != nil {
-		return nil, err
-	}
-	l.db, err = connectReadOnly(l.path, unwritable)
-	if err != nil {
-		return nil, l.explain(err)
-	}
-	l.keys.Store(l.db.keys)
-	return l, nil
-}
-
-func newLedger(dir string) (*Ledger, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, fmt.Errorf("find the state directory: %w", err)
-	}
+func newLedger(name, stateDir string) *Ledger {
 	return &Ledger{
-		dir: dir, path: filepath.Join(dir, File), owner: &owner{stateDir: dir},
-		turn: make(chan struct{}, 1), running: map[string]openRun{},
-	}, nil
-}
-
-func open(dir string, asOwner bool) (*Ledger, error) {
-	l, err := newLedger(dir)
-	if err != nil {
-		return nil, err
+		name: name, owner: &owner{stateDir: stateDir},
+		turn: make(chan struct{}, 1), running: map[string]openRun{}, unsure: map[string][]Orphan{},
 	}
-	l.db, err = l.connect(nil)
-	if err != nil {
-		return nil, l.explain(err)
-	}
-	l.keys.Store(l.db.keys)
-	if asOwner {
-		err = l.owner.join(l.db.seen)
-	}
-	if err == nil {
-		err = l.Recover()
-	}
-	if err != nil {
-		l.Close()
-		return nil, err
-	}
-	return l, nil
 }
 
 // Archive returns where the output of this ledger's runs is kept.
-func (l *Ledger) Archive() archive.Archive {
-	return archive.Archive{Dir: filepath.Join(l.dir, "output")}
-}
+func (l *Ledger) Archive() archive.Archive { return archive.Archive{Store: l.store.output()} }
 
 // Keys returns the keys that sign this ledger.
 func (l *Ledger) Keys() *receipt.Keys { return l.keys.Load() }
+
+// Probe returns an error if nothing can be recorded now.
+func (l *Ledger) Probe() error { return l.store.explain(l.store.probe()) }
 
 // Generation checks that the ledger is still the one that was opened, opens what
 // is there now if not, and returns how often that has happened. Each time, the
@@ -137,8 +113,8 @@ func (l *Ledger) Keys() *receipt.Keys { return l.keys.Load() }
 func (l *Ledger) Generation() (int, error) {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
-	err := l.refresh()
-	return int(l.generation.Load()), l.explain(err)
+	err := l.store.refresh()
+	return int(l.generation.Load()), l.store.explain(err)
 }
 
 // Close gives the ledger up. Runs that are still open count from then on as
@@ -149,44 +125,18 @@ func (l *Ledger) Close() error {
 	if l.closed {
 		return nil
 	}
-	// A restored backup may list as open the runs that this process has finished,
-	// and only it knows better. A directory that was removed stays so.
-	current := exists(l.dir) && l.refresh() == nil
-	l.swap.Lock()
-	defer l.swap.Unlock()
-	l.closed, l.unusable = true, errClosed
-	l.owner.release()
-	defer l.db.log.Close()
-	if !current {
-		return l.db.abandon()
-	}
-	return l.db.close()
+	err := l.store.close()
+	l.closed = true
+	return err
 }
 
-// explain adds the file and the way out to an error from SQLite. Others pass.
-func (l *Ledger) explain(err error) error { return explain(l.path, err) }
-
-func explain(path string, err error) error {
-	failure, ok := err.(*sqlite.Error) //nolint:errorlint // One that is wrapped has been explained.
-	if !ok {
-		return err
+// liveness is [store.alive] for the rows of one query. It asks once about each owner.
+func (l *Ledger) liveness() func(owner string) bool {
+	known := map[string]bool{}
+	return func(owner string) bool {
+		if _, asked := known[owner]; !asked {
+			known[owner] = l.store.alive(owner)
+		}
+		return known[owner]
 	}
-	switch failure.Code() & 0xff { // without the extended part
-	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR: // the last: a table or column is gone
-		return damaged(path, err.Error())
-	case sqlite3.SQLITE_BUSY:
-		return fmt.Errorf("the ledger %s stayed locked for %v; end the stopped termgate or the sqlite3 session that holds it: %w", path, lockTimeout, err)
-	default:
-		return fmt.Errorf("the ledger %s cannot be used; check that its disk has room and is writable: %w", path, err)
-	}
-}
-
-func damaged(path, cause string) error {
-	return fmt.Errorf("the ledger %s is %w (%s); restore it from a backup, or move it and its -wal file aside to start a new one", path, ErrDamaged, cause)
-}
-
-// isRefusal reports whether err is about what the ledger holds, so that no other
-// way of opening it would help.
-func isRefusal(err error) bool {
-	return errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewer) || errors.Is(err, errOtherKeys)
 }

@@ -154,6 +154,17 @@ func (o *owner) others() (names []string) {
 	return names
 }
 
+// ended names the processes that have left their file behind, and removes it.
+func (o *owner) ended() (names []string) {
+	entries, _ := os.ReadDir(o.dir()) // It is missing in a new state directory.
+	for _, entry := range entries {
+		if !o.alive(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
 // othersViews returns what the other living processes last saw.
 func (o *owner) othersViews() []view {
 	var views []view

@@ -67,7 +67,7 @@ func (l *Ledger) SignedIn(tokenSHA256 string) (p Person, err error) {
 		return p, ErrNotFound
 	}
 	if err == nil && json.Unmarshal(body, &p) != nil {
-		err = damaged(l.path, "a sign-in is unreadable")
+		err = l.unreadable("a sign-in")
 	}
 	return p, err
 }

@@ -95,14 +95,16 @@ func (t *tx) deleteSome(last int64) (left int64, err error) {
 		step   = 64
 	)
 	// Otherwise their text would stay in the file's free pages.
-	if err := t.execOnce(`PRAGMA secure_delete = ON`); err != nil {
+	if err := t.eraseDeleted(); err != nil {
 		return 0, err
 	}
 	for start := time.Now(); ; {
-		if err := t.exec(`DELETE FROM receipts WHERE seq <= min(?, (SELECT min(seq) FROM receipts) + ?)`, last, step); err != nil {
+		if err := t.exec(`DELETE FROM receipts WHERE seq <= ? AND seq <= (SELECT min(seq) FROM receipts) + ?`, last, step); err != nil {
 			return 0, err
 		}
-		err := t.row(`SELECT max(0, ? + 1 - (SELECT min(seq) FROM receipts))`, last).Scan(&left)
+		var first int64
+		err := t.row(`SELECT min(seq) FROM receipts`).Scan(&first)
+		left = Span{first, last}.Count()
 		if err != nil || left == 0 || time.Since(start) > moment {
 			return left, err
 		}

@@ -20,7 +20,7 @@ func (l *Ledger) Recover() error {
 		return err
 	}
 	for _, name := range owners {
-		if l.owner.alive(name) {
+		if l.store.alive(name) {
 			continue
 		}
 		if err := l.write(false, func(t *tx) error { return l.writeOff(t, name, now) }); err != nil {

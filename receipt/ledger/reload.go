@@ -3,14 +3,9 @@ package ledger
 import (
 	"database/sql"
 	"errors"
-	"time"
 
 	"github.com/go-json-experiment/json"
 )
-
-// settleTime is how long a ledger that has replaced the open one must lie still
-// before a [Listener] opens it. Whoever is restoring it may not have finished.
-const settleTime = 500 * time.Millisecond
 
 // A ReloadReport says how reading the settings again went in one process.
 type ReloadReport struct {
@@ -27,7 +22,10 @@ type Reload struct {
 
 // RequestReload asks every process that runs now to read its settings again.
 func (l *Ledger) RequestReload() error {
-	owners := l.owner.others()
+	owners, err := l.store.others()
+	if err != nil {
+		return err
+	}
 	return l.write(false, func(t *tx) error {
 		for _, owner := range owners { // one may have just started, or not yet noticed that the ledger was replaced
 			if err := t.exec(`INSERT INTO reloads (owner, name) VALUES (?, '') ON CONFLICT DO NOTHING`, owner); err != nil {
@@ -45,14 +43,14 @@ func (l *Ledger) Reloads() ([]Reload, error) {
 		var r Reload
 		var owner string
 		var report []byte
-		if err := row.Scan(&owner, &r.Name, &r.Answered, &report); err != nil || !l.owner.alive(owner) {
+		if err := row.Scan(&owner, &r.Name, &r.Answered, &report); err != nil || !l.store.alive(owner) {
 			return err
 		}
 		if err := json.Unmarshal(report, &r.ReloadReport); err != nil {
-			return damaged(l.path, "the report of a reload is unreadable")
+			return l.unreadable("the report of a reload")
 		}
 		if r.Name == "" {
-			r.Name = "the process that holds " + l.owner.pathOf(owner)
+			r.Name = l.store.whereIs(owner)
 		}
 		reloads = append(reloads, r)
 		return nil
@@ -64,9 +62,6 @@ func (l *Ledger) Reloads() ([]Reload, error) {
 type Listener struct {
 	ledger *Ledger
 	name   string
-
-	main       fileState // as last seen, and since when
-	stillSince time.Time
 }
 
 // Listen returns a listener. name tells a person which process this is.
@@ -74,10 +69,10 @@ func (l *Ledger) Listen(name string) *Listener { return &Listener{ledger: l, nam
 
 // Poll calls reload if that has been asked for since it last did.
 func (listener *Listener) Poll(reload func() ReloadReport) error {
-	if !listener.settled() {
+	l := listener.ledger
+	if !l.store.settled() {
 		return nil
 	}
-	l := listener.ledger
 	var name string
 	var asked, answered int64
 	err := l.row(`SELECT name, asked, answered FROM reloads WHERE owner = ?`, l.owner.name).Scan(&name, &asked, &answered)
@@ -105,7 +100,7 @@ func (listener *Listener) introduce() error {
 	}
 	return l.write(false, func(t *tx) error {
 		for _, owner := range owners {
-			if l.owner.alive(owner) {
+			if l.store.alive(owner) {
 				continue
 			}
 			if err := t.exec(`DELETE FROM reloads WHERE owner = ?`, owner); err != nil {
@@ -114,17 +109,4 @@ func (listener *Listener) introduce() error {
 		}
 		return t.exec(`INSERT INTO reloads (owner, name) VALUES (?, ?) ON CONFLICT (owner) DO UPDATE SET name = excluded.name`, l.owner.name, listener.name)
 	})
-}
-
-// settled reports whether the ledger can be used without getting in the way of a
-// restore. An idle process must not make a ledger where one was just removed.
-func (listener *Listener) settled() bool {
-	l := listener.ledger
-	if main := stat(l.path); main != listener.main {
-		listener.main, listener.stillSince = main, time.Now()
-	}
-	l.turn <- struct{}{}
-	defer func() { <-l.turn }()
-	unchanged := !l.closed && l.incident == nil && l.db.checkFiles() == nil
-	return unchanged || listener.main.Size > 0 && time.Since(listener.stillSince) >= settleTime
 }

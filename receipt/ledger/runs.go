@@ -50,13 +50,22 @@ func (l *Ledger) Reserve(drafts []receipt.Receipt) error {
 			if err := t.exec(`DELETE FROM runs WHERE id = ?`, draft.ID); err != nil {
 				return err
 			}
-			err := l.insertRun(t, openRun{draft, cmp.Or(l.running[draft.ID].awaits, itsTurn)})
-			if err != nil && !errors.Is(err, ErrRecorded) {
+			if err := l.restoreRun(t, openRun{draft, cmp.Or(l.running[draft.ID].awaits, itsTurn)}); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// restoreRun is insertRun for a run that may be recorded already, and is then left so.
+func (l *Ledger) restoreRun(t *tx, run openRun) error {
+	var recorded bool
+	err := t.row(`SELECT EXISTS (SELECT 1 FROM receipts WHERE id = ?1) OR EXISTS (SELECT 1 FROM runs WHERE id = ?1)`, run.draft.ID).Scan(&recorded)
+	if err != nil || recorded {
+		return err
+	}
+	return l.insertRun(t, run)
 }
 
 func (l *Ledger) insertRun(t *tx, run openRun) error {
@@ -72,13 +81,14 @@ func (l *Ledger) insertRun(t *tx, run openRun) error {
 	if err != nil {
 		return err
 	}
-	added, err := t.changes(`INSERT OR IGNORE INTO runs (id, owner, awaits, draft)
-		SELECT ?1, ?2, nullif(?3, ''), ?4 WHERE NOT EXISTS (SELECT 1 FROM receipts WHERE id = ?1)`, id, l.owner.name, run.awaits, text)
+	var awaits any // NULL once it has started
+	if run.awaits != "" {
+		awaits = run.awaits
+	}
+	err = t.mustChange(fmt.Errorf("run %s is %w", id, ErrRecorded), `INSERT INTO runs (id, owner, awaits, draft)
+		SELECT ?1, ?2, ?3, ?4 WHERE NOT EXISTS (SELECT 1 FROM receipts WHERE id = ?1) ON CONFLICT DO NOTHING`, id, l.owner.name, awaits, text)
 	if err != nil {
 		return err
-	}
-	if !added {
-		return fmt.Errorf("run %s is %w", id, ErrRecorded)
 	}
 	t.afterCommit = append(t.afterCommit, func() { l.running[id] = run })
 	return nil
@@ -124,13 +134,11 @@ func (l *Ledger) append(t *tx, r receipt.Receipt) (receipt.Signed, error) {
 	if err != nil {
 		return s, err
 	}
-	added, err := t.changes(`INSERT OR IGNORE INTO receipts (seq, id, host, caller, status, started_at, body) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+	err = t.mustChange(fmt.Errorf("the receipt of run %s is %w", s.ID, ErrRecorded),
+		`INSERT INTO receipts (seq, id, host, caller, status, started_at, body) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
 		s.Seq, s.ID, s.Host, s.Caller, string(s.Status), s.StartedAt.UnixMicro(), string(s.JSON))
 	if err != nil {
 		return s, err
-	}
-	if !added {
-		return s, fmt.Errorf("the receipt of run %s is %w", s.ID, ErrRecorded)
 	}
 	t.head = receipt.Head{Seq: s.Seq, Hash: s.Hash()}
 	t.afterCommit = append(t.afterCommit, func() { delete(l.running, r.ID) })

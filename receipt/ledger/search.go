@@ -1,12 +1,12 @@
 package ledger
 
 import (
-	"database/sql"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"termgate/receipt"
 )
@@ -112,16 +112,16 @@ func (l *Ledger) skipBlocks(f Filter, seq int64) (int64, error) {
 	if seq%blockSize != 0 {
 		return seq, nil
 	}
+	names, args := f.names(seq)
 	err := l.row(`SELECT coalesce(
-		(SELECT max(seq) FROM receipts WHERE seq <= :seq AND seq > (SELECT coalesce(max(last_seq), 0) FROM blocks)),
-		(SELECT max(last_seq) FROM blocks WHERE last_seq <= :seq AND latest >= :since AND earliest <= :until AND `+matchesNames+`), 0)`,
-		f.args(sql.Named("seq", seq))...).Scan(&seq)
+		(SELECT max(seq) FROM receipts WHERE seq <= ?3 AND seq > (SELECT coalesce(max(last_seq), 0) FROM blocks)),
+		(SELECT max(last_seq) FROM blocks WHERE last_seq <= ?3 AND latest >= ?1 AND earliest <= ?2`+names+`), 0)`, args...).Scan(&seq)
 	return seq, err
 }
 
-const matchesNames = `(:host = '' OR host = :host) AND (:caller = '' OR caller = :caller) AND (:status = '' OR status = :status)`
-
-func (f Filter) args(more ...any) []any {
+// names returns the conditions on the host, caller and status. The arguments are
+// the two ends of f's time, then more, then those of the conditions.
+func (f Filter) names(more ...any) (conditions string, args []any) {
 	since, until := int64(math.MinInt64), int64(math.MaxInt64)
 	if !f.Since.IsZero() {
 		since = f.Since.UnixMicro()
@@ -129,36 +129,49 @@ func (f Filter) args(more ...any) []any {
 	if !f.Until.IsZero() {
 		until = f.Until.UnixMicro()
 	}
-	return append(more, sql.Named("host", f.Host), sql.Named("caller", f.Caller), sql.Named("status", string(f.Status)),
-		sql.Named("since", since), sql.Named("until", until))
+	args = append([]any{since, until}, more...)
+	for _, name := range [][2]string{{"host", f.Host}, {"caller", f.Caller}, {"status", string(f.Status)}} {
+		if name[1] != "" {
+			args = append(args, name[1])
+			conditions += fmt.Sprintf(` AND %s = ?%d`, name[0], len(args))
+		}
+	}
+	return conditions, args
 }
 
 // matches returns at most limit rows of span that f selects, from the last down,
-// and stops once they fill room. A body that is no longer JSON counts as a match, so that it gets flagged.
+// and stops once they fill room.
 func (l *Ledger) matches(f Filter, span Span, limit, room int) ([]entry, error) {
-	const query = selectEntries + `seq BETWEEN :first AND :last AND CAST(started_at AS INTEGER) BETWEEN :since AND :until AND ` + matchesNames + `
-		AND (:text = '' OR body LIKE :sieve AND iif(json_valid(body), instr(lower(concat_ws(char(10),
-			body ->> 'id', body ->> 'parent_id', body ->> 'command', body ->> 'cwd', body ->> 'intent', body ->> 'stdin', body ->> 'diff',
-			body ->> 'reason', body ->> 'stdout', body ->> 'stderr')), lower(:text)), TRUE))
-		ORDER BY seq DESC`
-	args := f.args(sql.Named("first", span.First), sql.Named("last", span.Last),
-		sql.Named("text", f.Text), sql.Named("sieve", sieve(f.Text)))
+	conditions, args := f.names(span.First, span.Last)
+	if f.Text != "" {
+		args = append(args, sieve(f.Text))
+		conditions += ` AND ` + l.store.like("body", fmt.Sprint("?", len(args)))
+	}
+	query := selectEntries + `seq BETWEEN ?3 AND ?4 AND CAST(started_at AS BIGINT) BETWEEN ?1 AND ?2` + conditions + ` ORDER BY seq DESC`
 	var found []entry
 	err := l.each(query, args, func(row scanner) error {
 		e, err := scanEntry(row)
-		if err == nil && f.Shows != nil && !f.Shows(e.caller, e.host) {
-			return nil
+		if err != nil || f.Shows != nil && !f.Shows(e.caller, e.host) || f.Text != "" && !mentions(e.body, f.Text) {
+			return err
 		}
 		found, room = append(found, e), room-len(e.body)
-		if err == nil && (room <= 0 || len(found) == limit) {
-			return errPageFull
+		if room <= 0 || len(found) == limit {
+			return errEnough
 		}
-		return err
+		return nil
 	})
-	if errors.Is(err, errPageFull) {
-		return found, nil
-	}
 	return found, err
+}
+
+// mentions reports whether a receipt has text where [Filter.Text] looks. A body
+// that is no longer JSON counts as a match, so that it gets flagged.
+func mentions(body []byte, text string) bool {
+	var r receipt.Receipt
+	if json.Unmarshal(body, &r) != nil {
+		return true
+	}
+	searched := strings.Join([]string{r.ID, r.ParentID, r.Command, r.Cwd, r.Intent, r.Stdin, r.Diff, r.Reason, r.Stdout, r.Stderr}, "\n")
+	return strings.Contains(strings.ToLower(searched), strings.ToLower(text))
 }
 
 // sieve returns a LIKE pattern for every body that may hold text, which spares
@@ -175,7 +188,10 @@ func sieve(text string) string {
 
 // summariseBlock fills the blocks table for the block that ends at lastSeq.
 func (t *tx) summariseBlock(lastSeq int64) error {
-	return t.exec(`INSERT OR REPLACE INTO blocks
+	if err := t.exec(`DELETE FROM blocks WHERE last_seq = ?`, lastSeq); err != nil { // the chain may have been cut
+		return err
+	}
+	return t.exec(`INSERT INTO blocks
 		SELECT ?1, host, caller, status, min(started_at), max(started_at) FROM receipts
 		WHERE seq > ?2 AND seq <= ?1 GROUP BY host, caller, status`, lastSeq, lastSeq-blockSize)
 }

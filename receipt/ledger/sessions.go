@@ -6,7 +6,7 @@ import "time"
 // Scope keeps apart the processes that do not stand in for each other.
 type Session struct{ Scope, Caller, Host, User, Name string }
 
-const matchesSession = `(scope, caller, host, user, name) = (?, ?, ?, ?, ?)`
+const matchesSession = `(scope, caller, host, "user", name) = (?, ?, ?, ?, ?)`
 
 func (s Session) args(more ...any) []any {
 	return append([]any{s.Scope, s.Caller, s.Host, s.User, s.Name}, more...)
@@ -16,7 +16,8 @@ func (s Session) args(more ...any) []any {
 // may count on until the given time.
 func (l *Ledger) NoteSession(s Session, until time.Time) error {
 	return l.write(false, func(t *tx) error {
-		return t.exec(`INSERT OR REPLACE INTO sessions (scope, caller, host, user, name, owner, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		return t.exec(`INSERT INTO sessions (scope, caller, host, "user", name, owner, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)
+			ON CONFLICT (scope, caller, host, "user", name, owner) DO UPDATE SET expires_at = excluded.expires_at`,
 			s.args(l.owner.name, until.UnixMicro())...)
 	})
 }
@@ -28,7 +29,7 @@ func (l *Ledger) ForgetSession(s Session) error {
 		return err
 	}
 	for _, owner := range owners {
-		if owner != l.owner.name && l.owner.alive(owner) {
+		if owner != l.owner.name && l.store.alive(owner) {
 			continue
 		}
 		err := l.write(false, func(t *tx) error {
@@ -49,7 +50,7 @@ func (l *Ledger) AbandonedSession(s Session) (bool, error) {
 		return false, err
 	}
 	for _, owner := range owners {
-		if !l.owner.alive(owner) {
+		if !l.store.alive(owner) {
 			return true, nil
 		}
 	}

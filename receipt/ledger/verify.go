@@ -35,10 +35,10 @@ func (l *Ledger) Verify(savedHead string, progress func(done, total int64)) (Rep
 		}
 		return Report{}, err
 	}
-	if err := errors.Join(l.checkBlocks(span.Last), checkPages(l.path, l.row(`PRAGMA integrity_check(1)`))); err != nil {
+	if err := errors.Join(l.checkBlocks(span.Last), l.store.checkStorage()); err != nil {
 		return Report{}, err
 	}
-	if err := l.flush(); err != nil {
+	if err := l.store.flush(); err != nil {
 		return Report{}, err
 	}
 	return Report{Count: span.Count(), Pruned: span.First - 1, Head: l.Keys().SignHead(head)}, nil
@@ -89,10 +89,10 @@ func (l *Ledger) checkChain(span Span, saved receipt.Head, progress func(done, t
 // checkBlocks finds a receipt that an edit to the blocks table hides from Search.
 func (l *Ledger) checkBlocks(total int64) error {
 	var seq int64
-	err := l.row(`SELECT seq FROM receipts r WHERE seq <= ?1 / ?2 * ?2 AND NOT EXISTS (
+	err := l.row(`SELECT seq FROM receipts r WHERE seq <= ?1 AND NOT EXISTS (
 		SELECT 1 FROM blocks b
 		WHERE (b.last_seq, b.host, b.caller, b.status) = ((r.seq + ?2 - 1) / ?2 * ?2, r.host, r.caller, r.status)
-		AND r.started_at BETWEEN b.earliest AND b.latest) LIMIT 1`, total, blockSize).Scan(&seq)
+		AND r.started_at BETWEEN b.earliest AND b.latest) LIMIT 1`, total/blockSize*blockSize, blockSize).Scan(&seq)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil
@@ -101,15 +101,4 @@ func (l *Ledger) checkBlocks(total int64) error {
 	default:
 		return l.broken(seq, "is hidden from searches: the blocks table was edited")
 	}
-}
-
-// flush syncs the log, so that no power cut takes back a receipt that a signed
-// head vouches for.
-func (l *Ledger) flush() error {
-	return l.read(func(*sql.DB) error {
-		if l.db.readOnly() {
-			return nil
-		}
-		return l.db.log.Sync()
-	})
 }

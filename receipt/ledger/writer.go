@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"context"
-	"database/sql"
 	"errors"
 	"slices"
 
@@ -30,7 +28,7 @@ func (l *Ledger) write(sync bool, change func(*tx) error) error {
 
 	select {
 	case err := <-j.done:
-		return l.explain(err)
+		return l.store.explain(err)
 	case l.turn <- struct{}{}:
 	}
 	l.queueMu.Lock()
@@ -39,7 +37,7 @@ func (l *Ledger) write(sync bool, change func(*tx) error) error {
 	l.queueMu.Unlock()
 	l.answer(batch)
 	<-l.turn
-	return l.explain(<-j.done)
+	return l.store.explain(<-j.done)
 }
 
 // answer commits a batch and tells each of its jobs how that went. If one job
@@ -48,7 +46,7 @@ func (l *Ledger) answer(batch []*job) {
 	if len(batch) == 0 {
 		return
 	}
-	err := l.onCurrent(func() error { return l.db.commit(batch) })
+	err := l.store.commit(batch)
 	if failed, ok := errors.AsType[changeError](err); ok {
 		err = failed.error
 		if len(batch) > 1 {
@@ -68,37 +66,32 @@ type changeError struct{ error }
 
 func (e changeError) Unwrap() error { return e.error }
 
-// commit applies the changes in one transaction. It succeeds only if they are in
-// the files that bear the ledger's name afterwards.
-func (d *database) commit(batch []*job) error {
-	if d.readOnly() {
-		return d.unwritable
-	}
-	t := &d.tx
-	if err := t.setSync(slices.ContainsFunc(batch, func(j *job) bool { return j.sync })); err != nil {
-		return err
-	}
-	if err := t.exec(`BEGIN IMMEDIATE`); err != nil {
-		return err
-	}
-	if err := d.apply(batch); err != nil {
-		_ = t.exec(`ROLLBACK`) // After some errors SQLite has rolled back by itself.
-		return err
-	}
-	if err := d.checkFiles(); err != nil {
-		return err
-	}
-	for _, do := range t.afterCommit {
-		do()
-	}
-	return nil
+func needsSync(batch []*job) bool {
+	return slices.ContainsFunc(batch, func(j *job) bool { return j.sync })
 }
 
-func (d *database) apply(batch []*job) (err error) {
-	if err := d.checkContents(); err != nil {
-		return err
-	}
-	t := &d.tx
+// statements runs SQL in a store's open transaction. A store may hold back those
+// whose outcome is not asked for, and report their failure from a later call.
+type statements interface {
+	exec(query string, args ...any) error
+	// mustChange is exec, and fails with otherwise if no row is changed.
+	mustChange(otherwise error, query string, args ...any) error
+	// changes reports whether a statement changed any row.
+	changes(query string, args ...any) (bool, error)
+	each(query string, args []any, visit func(scanner) error) error
+	// eraseDeleted has the rows that are deleted from now on overwritten, where that can be asked for.
+	eraseDeleted() error
+}
+
+// tx is what a change works on.
+type tx struct {
+	statements
+	head        receipt.Head // the last one seen
+	afterCommit []func()     // what the open transaction changes in memory
+}
+
+// apply makes the changes of a batch, and then calls commit.
+func (t *tx) apply(batch []*job, commit func() error) (err error) {
 	t.afterCommit = nil
 	head := t.head
 	defer func() {
@@ -111,86 +104,11 @@ func (d *database) apply(batch []*job) (err error) {
 			return changeError{err}
 		}
 	}
-	return t.exec(`COMMIT`)
+	return commit()
 }
 
-// tx is the process's one connection for writing. It prepares each statement
-// once, when first used.
-type tx struct {
-	conn        *sql.Conn
-	prepared    map[string]*sql.Stmt
-	synced      bool         // whether commits are set to sync
-	head        receipt.Head // the last one seen
-	afterCommit []func()     // what the open transaction changes in memory
-}
-
-func (t *tx) setSync(sync bool) error {
-	if sync == t.synced {
-		return nil
+func (t *tx) committed() {
+	for _, do := range t.afterCommit {
+		do()
 	}
-	pragma := `PRAGMA synchronous = NORMAL`
-	if sync {
-		pragma = `PRAGMA synchronous = FULL`
-	}
-	if err := t.execOnce(pragma); err != nil {
-		return err
-	}
-	t.synced = sync
-	return nil
-}
-
-// execOnce is for the pragmas that SQLite applies while preparing them, which
-// cannot be kept.
-func (t *tx) execOnce(pragma string) error {
-	_, err := t.conn.ExecContext(context.Background(), pragma)
-	return err
-}
-
-func (t *tx) close() error {
-	if t.conn == nil {
-		return nil
-	}
-	var err error
-	for _, stmt := range t.prepared {
-		err = errors.Join(err, stmt.Close())
-	}
-	return errors.Join(err, t.conn.Close())
-}
-
-func (t *tx) prepare(query string) (*sql.Stmt, error) {
-	if stmt, ok := t.prepared[query]; ok {
-		return stmt, nil
-	}
-	stmt, err := t.conn.PrepareContext(context.Background(), query)
-	if err == nil {
-		t.prepared[query] = stmt
-	}
-	return stmt, err
-}
-
-func (t *tx) exec(query string, args ...any) error {
-	_, err := t.changes(query, args...)
-	return err
-}
-
-// changes runs a statement and reports whether it changed any row.
-func (t *tx) changes(query string, args ...any) (bool, error) {
-	stmt, err := t.prepare(query)
-	if err != nil {
-		return false, err
-	}
-	result, err := stmt.Exec(args...)
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
-}
-
-func (t *tx) row(query string, args ...any) scanner {
-	stmt, err := t.prepare(query)
-	if err != nil {
-		return scanFunc(func(...any) error { return err })
-	}
-	return stmt.QueryRow(args...)
 }

@@ -16,6 +16,8 @@ CREATE TABLE sessions (
 -- get the state `void`.
 ALTER TABLE requests ADD COLUMN edition TEXT NOT NULL DEFAULT '';
 
+CREATE INDEX waiting_requests ON requests (created_at) WHERE body IS NOT NULL;
+
 -- The rest of an answer: the entry of the configuration that its giver signed in
 -- as, the person behind that, and the reason for a no.
 ALTER TABLE requests ADD COLUMN entry TEXT NOT NULL DEFAULT '';

@@ -15,11 +15,6 @@ import (
 // names, and trusts its log and its cache over what the file holds. This file
 // notices what SQLite does not.
 
-// replacedError says what happened to the ledger after it was opened.
-type replacedError string
-
-func (e replacedError) Error() string { return string(e) }
-
 // fileID tells a file from all others, for as long as someone has it open. It is
 // zero for a file that is missing.
 type fileID struct{ Device, Inode uint64 }
@@ -198,7 +193,7 @@ func (d *database) checkContents() error {
 			return err
 		}
 		if pruned := first > known.Seq; found != known && !pruned {
-			return replacedError("the end of the ledger was cut off or changed")
+			return errCutOff
 		}
 	}
 	head, err := d.tx.findHead(`ORDER BY seq DESC`)

@@ -33,12 +33,18 @@ const (
 	// applicationID ("tgat") marks the file as ours in SQLite's header.
 	applicationID = 0x74676174
 
+	// retiredID ("tgar") takes its place once the ledger has been copied elsewhere.
+	retiredID = 0x74676172
+
 	// checkedPages is the size up to which Open looks at every page. Damage
 	// deep in a larger file is named when it is met, and by Verify.
 	checkedPages = 128
 )
 
-var errOtherKeys = errors.New("signed with other keys")
+var (
+	errOtherKeys = errors.New("signed with other keys")
+	errRetired   = errors.New("retired")
+)
 
 // initialise builds an empty ledger in a file that nobody else can see yet.
 // That needs no journal, and spares processes that start together the race to
@@ -63,6 +69,11 @@ func inspect(db *sql.DB, path string, keys *receipt.Keys) (version int, err erro
 		if err := db.QueryRow("PRAGMA " + pragma).Scan(value); err != nil {
 			return 0, err
 		}
+	}
+	if application == retiredID {
+		var successor string
+		_ = db.QueryRow(`SELECT successor FROM retired`).Scan(&successor) // It only adds to the message.
+		return 0, fmt.Errorf("the ledger %s was copied to %s and %w; set `ledger`, or TERMGATE_LEDGER, to that database's URL", path, successor, errRetired)
 	}
 	if application != applicationID || version < migrations[0].version {
 		return 0, damaged(path, "it is a database, but not a termgate ledger")

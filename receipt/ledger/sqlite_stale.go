@@ -13,48 +13,48 @@ import (
 // removeStaleFiles moves away a log or index that a living process has open for
 // another database than is there now. SQLite would lay that log over the new
 // file, and damage it. The log of a process that has died is never touched.
-func (l *Ledger) removeStaleFiles(previous *database) error {
+func (s *sqliteStore) removeStaleFiles(previous *database) error {
 	views := func() []view {
 		if previous == nil {
-			return l.owner.othersViews()
+			return s.owner.othersViews()
 		}
-		return append(l.owner.othersViews(), previous.seen)
+		return append(s.owner.othersViews(), previous.seen)
 	}
 	for _, v := range views() {
 		var stale fileSet
-		switch held, now := v.Files, statFiles(l.path); {
+		switch held, now := v.Files, statFiles(s.path); {
 		case now.Log != held.Log:
 			if now.Index == held.Index {
 				stale.Index = now.Index
 			}
-		case now.Main != held.Main || stat(l.path).Size == 0:
+		case now.Main != held.Main || stat(s.path).Size == 0:
 			stale = now
 		// After a copy over the file, the log may still fit. Only reading all can tell.
-		case previous != nil && v == previous.seen || l.seemsOverwritten(v):
-			if errors.Is(checkWhole(l.path, "mode=ro"), ErrDamaged) && checkWhole(l.path, "immutable=1") == nil {
+		case previous != nil && v == previous.seen || s.seemsOverwritten(v):
+			if errors.Is(checkWhole(s.path, "mode=ro"), ErrDamaged) && checkWhole(s.path, "immutable=1") == nil {
 				stale = now
 			}
 		}
 		// If that process has ended meanwhile, new files may have the same numbers.
 		if stale != (fileSet{}) && slices.Contains(views(), v) {
-			return l.setAside(stale)
+			return s.setAside(stale)
 		}
 	}
 	return nil
 }
 
 // seemsOverwritten is [view.overwritten] for a process that has nothing open yet.
-func (l *Ledger) seemsOverwritten(v view) bool {
-	now := view{Files: statFiles(l.path), Main: stat(l.path)}
+func (s *sqliteStore) seemsOverwritten(v view) bool {
+	now := view{Files: statFiles(s.path), Main: stat(s.path)}
 	if now.Main == v.Main || v.Position == (logPosition{}) {
 		return false
 	}
-	log, err := os.Open(l.path + logSuffix)
+	log, err := os.Open(s.path + logSuffix)
 	if err != nil {
 		return false
 	}
 	defer log.Close()
-	db, err := openDB(l.path, "mode=ro")
+	db, err := openDB(s.path, "mode=ro")
 	if err != nil {
 		return false
 	}
@@ -67,9 +67,9 @@ func (l *Ledger) seemsOverwritten(v view) bool {
 // setAside removes those of the files that are still there: the index, the main
 // file if it is empty, and the log, which stays under another name since it may
 // hold the only copy of some receipts.
-func (l *Ledger) setAside(stale fileSet) error {
+func (s *sqliteStore) setAside(stale fileSet) error {
 	// Under this lock no one removes what another process has just made.
-	dir, err := os.Open(l.dir)
+	dir, err := os.Open(s.dir)
 	if err != nil {
 		return err
 	}
@@ -77,23 +77,23 @@ func (l *Ledger) setAside(stale fileSet) error {
 	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	now := statFiles(l.path)
+	now := statFiles(s.path)
 	hasLog := stale.Log != fileID{}
 	if hasLog && now.Log != stale.Log || !hasLog && now.Index != stale.Index {
 		return nil
 	}
-	if err := os.Remove(l.path + indexSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(s.path + indexSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if !hasLog {
 		return nil
 	}
-	if main := stat(l.path); main.ID != (fileID{}) && main.Size == 0 {
-		if err := os.Remove(l.path); err != nil {
+	if main := stat(s.path); main.ID != (fileID{}) && main.Size == 0 {
+		if err := os.Remove(s.path); err != nil {
 			return err
 		}
 	}
-	return os.Rename(l.path+logSuffix, l.path+logSuffix+".stale-"+receipt.NewID())
+	return os.Rename(s.path+logSuffix, s.path+logSuffix+".stale-"+receipt.NewID())
 }
 
 // checkWhole returns an error that wraps [ErrDamaged] unless the database, as

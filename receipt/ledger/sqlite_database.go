@@ -54,6 +54,7 @@ type database struct {
 	keys       *receipt.Keys
 	readers    *sql.DB // apart from the writer, so that no search delays a run
 	writer     *sql.DB
+	conn       *sqliteConn
 	tx         tx
 	unwritable error // why there is no writer
 
@@ -72,32 +73,32 @@ func (d *database) readOnly() bool { return d.unwritable != nil }
 
 // connect opens the ledger, after creating it if need be, and brings it up to
 // date. previous is what this process had open before, or nil.
-func (l *Ledger) connect(previous *database) (*database, error) {
-	if err := durable.MkdirPrivate(l.dir); err != nil {
+func (s *sqliteStore) connect(previous *database) (*database, error) {
+	if err := durable.MkdirPrivate(s.dir); err != nil {
 		return nil, fmt.Errorf("prepare the state directory: %w", err)
 	}
-	if err := l.removeStaleFiles(previous); err != nil {
-		return nil, fmt.Errorf("set the old log of %s aside: %w", l.path, err)
+	if err := s.removeStaleFiles(previous); err != nil {
+		return nil, fmt.Errorf("set the old log of %s aside: %w", s.path, err)
 	}
 	// In this order, a ledger that another process is just making cannot be
 	// taken for a log without one.
-	hasLog := exists(l.path + logSuffix)
-	if !exists(l.path) {
+	hasLog := exists(s.path + logSuffix)
+	if !exists(s.path) {
 		if hasLog {
-			return nil, damaged(l.path, "the file is gone, but its -wal file is still there")
+			return nil, damaged(s.path, "the file is gone, but its -wal file is still there")
 		}
-		if err := create(l.path); err != nil {
+		if err := create(s.path); err != nil {
 			return nil, err
 		}
 	}
-	if err := checkFile(l.path); err != nil {
+	if err := checkFile(s.path); err != nil {
 		return nil, err
 	}
 	// SQLite gives the files beside the ledger the mode of the ledger.
-	if err := durable.Restrict(l.path); err != nil {
+	if err := durable.Restrict(s.path); err != nil {
 		return nil, fmt.Errorf("open the ledger: %w", err)
 	}
-	d := &database{path: l.path, owner: l.owner}
+	d := &database{path: s.path, owner: s.owner}
 	if err := d.open(hasLog, previous); err != nil {
 		d.close()
 		d.log.Close()
@@ -177,7 +178,8 @@ func (d *database) open(hasLog bool, previous *database) (err error) {
 	if err != nil {
 		return err
 	}
-	d.tx = tx{conn: conn, prepared: map[string]*sql.Stmt{}}
+	d.conn = &sqliteConn{conn: conn, prepared: map[string]*sql.Stmt{}}
+	d.tx = tx{statements: d.conn}
 	return d.remember()
 }
 
@@ -250,7 +252,7 @@ func (d *database) closeWriter() error {
 	if d.writer == nil {
 		return nil
 	}
-	err := errors.Join(d.tx.close(), d.writer.Close())
+	err := errors.Join(d.conn.close(), d.writer.Close())
 	d.writer = nil
 	return err
 }
