@@ -38,8 +38,7 @@ func (k *Keys) open(data []byte) (Signed, document, error) {
 	if err != nil {
 		return Signed{}, d, err
 	}
-	unsigned, err := d.canonical(Signature{})
-	if err != nil || !hmac.Equal([]byte(k.authenticate(unsigned)), []byte(s.Signature.HMACSHA256)) {
+	if !hmac.Equal([]byte(k.authenticate(d.parsed.unsigned())), []byte(s.Signature.HMACSHA256)) {
 		return Signed{}, d, fmt.Errorf("%w: the HMAC does not match", ErrChanged)
 	}
 	return s, d, nil
@@ -64,8 +63,8 @@ func openWithKey(data []byte, key ed25519.PublicKey) (Signed, document, error) {
 	if id := keyID(key); s.Signature.KeyID != id {
 		return Signed{}, d, fmt.Errorf("%w: its key_id is %.20q, not %q; check it with the signer's public key (--key)", ErrOtherKey, s.Signature.KeyID, id)
 	}
-	covered, err := d.canonical(Signature{HMACSHA256: s.Signature.HMACSHA256, KeyID: s.Signature.KeyID})
-	if err != nil || !verify(key, covered, s.Signature.Ed25519) {
+	covered := d.parsed.with(Signature{HMACSHA256: s.Signature.HMACSHA256, KeyID: s.Signature.KeyID})
+	if !verify(key, covered, s.Signature.Ed25519) {
 		return Signed{}, d, fmt.Errorf("%w: the Ed25519 signature does not match", ErrChanged)
 	}
 	return s, d, nil
@@ -105,10 +104,11 @@ func parse(data []byte) (s Signed, d document, err error) {
 	if d.Signature.Ed25519 == "" || d.Signature.HMACSHA256 == "" || d.Signature.KeyID == "" {
 		return s, d, errors.New(`field "signature" must hold ed25519, hmac_sha256 and key_id`)
 	}
-	s.JSON, err = d.canonical(d.Signature)
+	d.parsed, err = d.canonical()
 	if err != nil {
 		return s, d, err
 	}
+	s.JSON = d.parsed.with(d.Signature)
 	return s, d, explainField(json.Unmarshal(s.JSON, &s.Receipt, json.RejectUnknownMembers(true)))
 }
 

@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -30,19 +31,50 @@ type Signature struct {
 type document struct {
 	Signature Signature                 `json:"signature,omitzero"`
 	Fields    map[string]jsontext.Value `json:",inline"`
+
+	parsed canonical // as [parse] found the fields
 }
 
-// canonical returns the RFC 8785 form of d with the given signature, or without
-// one if that is zero. All that is signed or hashed comes from here.
-func (d document) canonical(signature Signature) ([]byte, error) {
-	d.Signature = signature
-	data, err := json.Marshal(d)
-	if err != nil {
-		return nil, err
+// canonical is the RFC 8785 form of a document, open where its signature sorts in.
+// All that is signed or hashed comes from here.
+type canonical struct{ before, after []byte }
+
+// canonicalise takes a JSON object that has no signature, in any form.
+func canonicalise(object jsontext.Value) (canonical, error) {
+	if err := object.Canonicalize(); err != nil {
+		return canonical{}, err
 	}
-	value := jsontext.Value(data)
-	err = value.Canonicalize()
-	return value, err
+	in := jsontext.NewDecoder(bytes.NewBuffer(object))
+	_, err := in.ReadToken()
+	at := in.InputOffset()
+	for err == nil && in.PeekKind() == '"' {
+		var name jsontext.Token
+		name, err = in.ReadToken()
+		if err != nil || name.String() > "signature" { // beside ASCII, UTF-8 sorts as UTF-16 does
+			break
+		}
+		err = in.SkipValue()
+		at = in.InputOffset()
+	}
+	return canonical{object[:at], object[at:]}, err
+}
+
+func (d document) canonical() (canonical, error) {
+	object, err := json.Marshal(d.Fields)
+	if err != nil {
+		return canonical{}, err
+	}
+	return canonicalise(object)
+}
+
+func (c canonical) unsigned() []byte { return slices.Concat(c.before, c.after) }
+
+// with adds a signature. Every receipt has a field before it, its schema_version.
+func (c canonical) with(signature Signature) []byte {
+	// Any strings can be encoded.
+	object, _ := json.Marshal(signature, jsontext.AllowInvalidUTF8(true))
+	_ = (*jsontext.Value)(&object).Canonicalize()
+	return slices.Concat(c.before, []byte(`,"signature":`), object, c.after)
 }
 
 // Sign returns r signed, with its version set and its times in UTC. Bytes that
@@ -54,34 +86,23 @@ func (k *Keys) Sign(r Receipt) (Signed, error) {
 		r.Approval = new(*r.Approval)
 		r.Approval.When = r.Approval.When.UTC()
 	}
-	var d document
+	r.Signature = Signature{}
 	data, err := json.Marshal(&r, jsontext.AllowInvalidUTF8(true))
-	if err == nil {
-		err = json.Unmarshal(data, &d)
-	}
-	if err == nil {
-		data, r.Signature, err = k.sign(d)
-	}
 	if err != nil {
 		return Signed{}, fmt.Errorf("sign receipt %s: %w", r.ID, err)
 	}
-	return Signed{Receipt: r, JSON: data}, nil
+	c, err := canonicalise(data)
+	if err != nil {
+		return Signed{}, fmt.Errorf("sign receipt %s: %w", r.ID, err)
+	}
+	r.Signature = k.sign(c)
+	return Signed{Receipt: r, JSON: c.with(r.Signature)}, nil
 }
 
-// sign returns the canonical form of d with a new signature, and that signature.
-func (k *Keys) sign(d document) ([]byte, Signature, error) {
-	unsigned, err := d.canonical(Signature{})
-	if err != nil {
-		return nil, Signature{}, err
-	}
-	signature := Signature{HMACSHA256: k.authenticate(unsigned), KeyID: keyID(k.public())}
-	covered, err := d.canonical(signature)
-	if err != nil {
-		return nil, Signature{}, err
-	}
-	signature.Ed25519 = hex.EncodeToString(ed25519.Sign(k.private(), covered))
-	whole, err := d.canonical(signature)
-	return whole, signature, err
+func (k *Keys) sign(c canonical) Signature {
+	signature := Signature{HMACSHA256: k.authenticate(c.unsigned()), KeyID: keyID(k.public())}
+	signature.Ed25519 = hex.EncodeToString(ed25519.Sign(k.private(), c.with(signature)))
+	return signature
 }
 
 // Digest returns a keyed hash of data, which confirms no guess at it. The purpose
@@ -121,9 +142,9 @@ func (k *Keys) Redact(s Signed) (Signed, error) {
 			return Signed{}, err
 		}
 	}
-	data, _, err := k.sign(d)
+	c, err := d.canonical()
 	if err != nil {
 		return Signed{}, fmt.Errorf("sign receipt %s: %w", s.ID, err)
 	}
-	return k.Open(data)
+	return k.Open(c.with(k.sign(c)))
 }

@@ -195,7 +195,7 @@ func (c Command) Start(ctx context.Context, at Site, ruling Ruling) (Started, er
 		Inert: ruling.Inert, Foreground: ruling.Foreground, Defines: ruling.Defines,
 		Terminal: c.TTY, Unconfined: leavesConfinement(ruling.Decision, at), Handle: ruling.Handle,
 	})
-	if errors.Is(err, shell.ErrLost) {
+	if errors.Is(err, shell.ErrLost) || errors.Is(err, shell.ErrUnreachable) {
 		err = reason.Unreachable.Wrap(err)
 	}
 	if err != nil {

@@ -57,7 +57,7 @@ func (at Site) lookup(ctx context.Context) policy.Lookup {
 			look = at.lookAsRoot
 		}
 		found, err := look(ctx, shell.Query{Paths: q.Paths, Globs: q.Globs, Repos: q.Repos})
-		if errors.Is(err, shell.ErrLost) {
+		if errors.Is(err, shell.ErrLost) || errors.Is(err, shell.ErrUnreachable) {
 			return policy.Found{}, reason.Unreachable.Wrap(err)
 		} else if err != nil {
 			return policy.Found{}, reason.ActionFailed.Wrap(err)

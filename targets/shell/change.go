@@ -97,7 +97,6 @@ func (s *Session) sendChange(ctx context.Context, l *leader, j *journal, c Comma
 		return nil, err
 	}
 	l.changing.Store(true)
-	c.Stdout, c.Stderr = io.Discard, io.Discard // what earlier jobs print past the journal
 	run, err := s.send(c, stdin)
 	if err == nil {
 		select {
@@ -114,7 +113,7 @@ func (s *Session) sendChange(ctx context.Context, l *leader, j *journal, c Comma
 		l.changing.Store(false)
 		return nil, err
 	}
-	l.changes, run.change = c.Handle.Number, ch
+	l.changes, run.change, run.output = c.Handle.Number, ch, ch.out
 	go ch.follow(func() bool { return ch.followLive(run.x, j) })
 	return run, nil
 }
@@ -203,14 +202,14 @@ func (c *change) awaitLive(x *exchange, j *journal) bool {
 	case <-c.ctx.Done():
 		return false
 	}
-	event, settled := find(x.frames, kindSettled)
-	if x.lost || event == "timeout" {
+	if _, timedOut := find(x.frames, kindTimedOut); x.lost || timedOut {
 		return false
 	}
 	c.markEnded()
 	// The end has not been marked if the command has removed the journal, and has
 	// been marked too soon if the shell was dead before it.
-	if _, exited := find(x.frames, kindExit); exited || !settled {
+	_, unmarked := find(x.frames, kindUnmarked)
+	if _, exited := find(x.frames, kindExit); exited || unmarked {
 		j.link.write("mark_end " + c.out.end + "\n")
 	}
 	return c.out.wait(c.ctx) == nil

@@ -114,7 +114,8 @@ func (l *log) Write(p []byte) (int, error) {
 // take is given what the file holds at the offset, and reports whether that moved.
 func (l *log) take(chunk []byte, tags [3]string) (moved bool) {
 	before := l.offset
-	begin := []byte(string(rune(frameStart)) + tags[0] + string(kindBegin) + "\n")
+	_, rest, _ := bytes.Cut(chunk, []byte(tags[0]))
+	_, output, begins := bytes.Cut(rest, []byte{'\n'})
 	switch {
 	case l.ended:
 	case l.begun:
@@ -122,11 +123,11 @@ func (l *log) take(chunk []byte, tags [3]string) (moved bool) {
 		_, _ = l.sink.Write(chunk[:at]) // a sink keeps its own failures
 		l.offset += int64(at)
 		l.ended = len(chunk)-at > tagLength
-	case bytes.Contains(chunk, begin):
-		l.offset += int64(bytes.Index(chunk, begin)+len(begin)) + l.passed
+	case begins:
+		l.offset += int64(len(chunk)-len(output)) + l.passed
 		l.begun = true
 	default:
-		l.offset += int64(max(0, len(chunk)-len(begin)))
+		l.offset += int64(max(0, len(chunk)-markBytes))
 	}
 	return l.offset > before
 }

@@ -66,13 +66,14 @@ func (s *Session) send(c Command, stdin input) (*Run, error) {
 	l, x := s.currentLeader(), newExchange(c.Stdout, c.Stderr)
 	if c.Handle != nil {
 		x.end = c.Handle.Tags[1]
+		x.ignoreStderr()
 	}
 	if err := l.link.send(x, s.commandScript(c, stdin, x)); err != nil {
 		return nil, err
 	}
 	c.Stdin = "" // which the run would otherwise keep in memory
 	return &Run{
-		Confinement: s.Confinement, host: s.host, link: l.link, x: x, leader: l.watch.leader, shell: s.shell,
+		Confinement: s.Confinement, host: s.host, link: l.link, x: x, output: x, leader: l.watch.leader, shell: s.shell,
 		finish: func(outcome *Outcome) {
 			s.takeState(c, x, outcome)
 			outcome.Notice, s.notice = cmp.Or(s.notice, s.hint(outcome)), ""

@@ -26,8 +26,9 @@ const (
 	kindEnd   = '.' // the exchange is over; the exit status
 	kindExit  = 'X' // the shell itself has ended; its status
 
-	// The end of a change has been marked in its journal; the record's last event before that.
-	kindSettled = 'J'
+	// What is unusual about the end of a change.
+	kindUnmarked = 'J' // it could not be marked in the journal
+	kindTimedOut = 'Z' // the watchdog has brought it about
 
 	// Why a command did not run.
 	kindNoDir     = 'N' // the directory cannot be entered
@@ -93,6 +94,9 @@ func (x *exchange) beginNow() {
 	x.open = [2]bool{true, true}
 	x.record(frame{kind: kindBegin})
 }
+
+// ignoreStderr lets x end without a frame on that stream. x has not been sent.
+func (x *exchange) ignoreStderr() { x.open[1], x.ended[1] = false, true }
 
 func (x *exchange) record(f frame) {
 	switch {

@@ -47,7 +47,11 @@ func (h *helper) ask(ctx context.Context, script string) ([]byte, error) {
 func (h *helper) askUntimed(ctx context.Context, script string) ([]byte, error) {
 	var out bytes.Buffer
 	x := newExchange(&out, io.Discard)
-	script = h.setup + beginAnswer(x) + "\n" + script + "\n" + endAnswer(x) + "\n"
+	// Nothing else prints here, so one frame will do. The braces have the shell read
+	// it with the script, and it then travels with the answer.
+	x.beginNow()
+	x.ignoreStderr()
+	script = fmt.Sprintf("%s{ %s\nprintf '\\036%s.\\n'; }\n", h.setup, script, x.end)
 	h.setup = ""
 	if err := h.link.send(x, script); err != nil {
 		return nil, err
@@ -58,7 +62,7 @@ func (h *helper) askUntimed(ctx context.Context, script string) ([]byte, error) 
 	return out.Bytes(), nil
 }
 
-// beginAnswer and endAnswer return the code that frames a helper's output.
+// beginAnswer and endAnswer return the code that frames output on both streams.
 func beginAnswer(x *exchange) string { return fmt.Sprintf(`printf '\036%sB\n'`, x.begin) }
 
 func endAnswer(x *exchange) string {

@@ -37,9 +37,11 @@ func (s *Session) commandScript(c Command, stdin input, x *exchange) string {
 	// Until a run may have left a process behind, all output and every process is
 	// the next run's, and the shell need not mark where that begins.
 	l := s.currentLeader()
-	if l.mayHaveJobs.Load() || c.Handle != nil {
+	switch {
+	case c.Handle != nil: // its claim does that
+	case l.mayHaveJobs.Load():
 		script = beginOutput(x) + "; " + script
-	} else {
+	default:
 		x.beginNow()
 	}
 	if !c.Foreground {

@@ -46,14 +46,11 @@ const pathMax = 4096
 // Look answers q in one round trip, also while the session is busy. It returns
 // when ctx ends, even if a path is on a mount that has hung.
 func (s *Session) Look(ctx context.Context, q Query, maxMatches int) (Found, error) {
-	vars := s.State().Vars
-	programs := "PATH=" + quote(systemPath+":"+vars["PATH"])
-	if q.Sudo != nil {
-		programs = "" // root runs nothing from a PATH that a command can set
-	}
 	var script strings.Builder
-	// The locale decides what ? matches, and PATH may be the only way to git.
-	fmt.Fprintf(&script, "known=. left=%d %s LC_ALL=%s\n", maxMatches, programs, quote(cmp.Or(vars["LC_ALL"], vars["LC_CTYPE"], vars["LANG"], "C")))
+	script.WriteString("known=.\n")
+	if len(q.Globs)+len(q.Repos) > 0 {
+		script.WriteString(s.lookupSettings(q, maxMatches))
+	}
 	for _, list := range [][]string{q.Paths, q.Globs, q.Repos} {
 		for _, p := range list {
 			if len(p) > pathMax || strings.ContainsRune(p, 0) {
@@ -85,6 +82,17 @@ func (s *Session) Look(ctx context.Context, q Query, maxMatches int) (Found, err
 	}
 	found.Globs = append(found.Globs, make([][]Entry, len(q.Globs)-len(found.Globs))...)
 	return found, nil
+}
+
+// lookupSettings returns the variables that globs and repositories need. The locale
+// decides what ? matches, and PATH may be the only way to git.
+func (s *Session) lookupSettings(q Query, maxMatches int) string {
+	vars := s.State().Vars
+	programs := "PATH=" + quote(systemPath+":"+vars["PATH"])
+	if q.Sudo != nil {
+		programs = "" // root runs nothing from a PATH that a command can set
+	}
+	return fmt.Sprintf("left=%d %s LC_ALL=%s\n", maxMatches, programs, quote(cmp.Or(vars["LC_ALL"], vars["LC_CTYPE"], vars["LANG"], "C")))
 }
 
 // globSteps returns, as quoted shell code, the pattern up to each component

@@ -37,9 +37,10 @@ type Run struct {
 	Terminal *Terminal
 
 	host   *Host
-	link   *link // nil, as is x, if it was adopted
+	link   *link // nil, as are the exchanges, if it was adopted
 	x      *exchange
-	change *change // nil unless it is protected
+	output *exchange // x, or for a change the one on its journal's link
+	change *change   // nil unless it is protected
 	leader int
 	shell  int // zero on a terminal, where the leader is all that must stay
 	finish func(*Outcome)
@@ -106,7 +107,7 @@ func (r *Run) liveOutcome() (outcome Outcome) {
 		outcome.Err = ErrNoInput
 	case readOnly:
 		outcome.Err = fmt.Errorf("%w: leave out %s, use another session, or write `env %[2]s=VALUE PROGRAM` in the command", ErrReadOnly, name)
-	case !closed(r.x.began), r.change != nil && !closed(r.change.out.began):
+	case !closed(r.output.began):
 		outcome.Err = ErrNotStarted
 	default:
 		last := r.x.frames[len(r.x.frames)-1]
@@ -265,7 +266,7 @@ func (r *Run) awaitBegin(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, stepTimeout, errStepTimeout)
 	defer cancel()
 	select {
-	case <-r.x.began:
+	case <-r.output.began:
 	case <-r.x.done:
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -310,10 +311,10 @@ func (r *Run) scope() (*runScope, error) {
 	if closed(r.link.gone) && r.shell != 0 {
 		return nil, ErrLost
 	}
-	if !closed(r.x.began) {
+	if !closed(r.output.began) {
 		return nil, nil
 	}
 	var newest, lastJob int
-	_, _ = fmt.Sscan(r.x.newestPIDs, &lastJob, &newest) // zero stands for unknown
-	return &runScope{leader: r.leader, shell: r.shell, newest: cmp.Or(newest, lastJob), elapsed: time.Since(r.x.beganAt), known: r.known}, nil
+	_, _ = fmt.Sscan(r.output.newestPIDs, &lastJob, &newest) // zero stands for unknown
+	return &runScope{leader: r.leader, shell: r.shell, newest: cmp.Or(newest, lastJob), elapsed: time.Since(r.output.beganAt), known: r.known}, nil
 }

@@ -18,6 +18,13 @@ type launcher func(tag, exitTag string) (launch targets.Launch, script string, e
 
 var errNoOutput = fmt.Errorf("%w, and it said nothing", ErrLost)
 
+// ErrUnreachable is matched by the error of a target that started no process.
+var ErrUnreachable = errors.New("the target cannot be reached")
+
+type unreachableError struct{ error }
+
+func (e unreachableError) Unwrap() []error { return []error{e.error, ErrUnreachable} }
+
 // startProcess starts a process, and returns once it has reported. It has been
 // given no command yet, so one that vanishes is safely started again: Dropbear 2022
 // drops a new channel if another's process exits before the new one has started.
@@ -41,7 +48,7 @@ func startOnce(ctx context.Context, target targets.Target, launcher launcher) (*
 	}
 	process, err := target.Start(ctx, launch)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, unreachableError{err}
 	}
 	l := newLink(process, x, exitTag)
 	l.write(script)

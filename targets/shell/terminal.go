@@ -68,7 +68,7 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 	}
 	x.sinks[0] = t
 	run := &Run{
-		Confinement: l.process.Confinement, Terminal: t, host: s.host, link: l, x: x, leader: pid,
+		Confinement: l.process.Confinement, Terminal: t, host: s.host, link: l, x: x, output: x, leader: pid,
 		finish: func(outcome *Outcome) {
 			s.host.closeLeader(own)
 			t.Close()

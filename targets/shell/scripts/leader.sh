@@ -23,7 +23,8 @@ __tg_announce() {
 __tg_record_exit() {
 	__tg_find_place "$1" __tg_is_journal || return
 	__tg_last_event "$__tg_journal"
-	__tg_record_end "$__tg_journal" "$__tg_exit." "exit $2" && printf '\036%sJ%s\n' "$__tg_exit" "$__tg_event"
+	__tg_record_end "$__tg_journal" "$__tg_exit." "exit $2"
+	[ "$__tg_event" != timeout ] || printf '\036%sZ\n' "$__tg_exit"
 }
 
 # __tg_lead TAG EXIT_TAG [JOURNAL_NAME]

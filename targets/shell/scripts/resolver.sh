@@ -5,6 +5,9 @@
 known=. known_real='' left=0 plain_repo=''
 export GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none
 
+# enter DIR sets $real in one step, if DIR is a directory that can be entered.
+enter() { cd -P -- "$1" && real=${PWD#/} && real=${real#/} && real=${real:+/$real} && cd /; }
+
 # walk REST follows REST from the directory $real, as the kernel would, and
 # leaves the result in $real. What does not exist is taken as it is written.
 walk() {
@@ -19,10 +22,7 @@ walk() {
 			real=$real/$part
 			continue
 		fi
-		if cd -P -- "$real/$part"; then
-			real=${PWD%/}
-			cd / && continue
-		fi
+		enter "$real/$part" && continue
 		hops=$((hops + 1))
 		[ $hops -le 40 ] && to=$(readlink "$real/$part" && echo .) || return 1
 		case $to in /*) real='' ;; esac
@@ -36,7 +36,7 @@ entry() {
 	if [ -d "$1" ]; then kind=d; elif [ -e "$1" ] || [ -L "$1" ]; then kind=f; fi
 	if [ "${1%/*}" != "$known" ]; then
 		real='' known=.
-		walk "${1%/*}" && known=${1%/*} known_real=$real
+		{ enter "${1%/*}/" || walk "${1%/*}"; } && known=${1%/*} known_real=$real
 	fi
 	real=$known_real
 	if [ "$known" = . ]; then
@@ -88,8 +88,7 @@ keys() {
 # $description to all that git's answers depend on, apart from the index. It fails
 # where more could matter, and does not fork.
 describe_repo() {
-	real=''
-	[ -d "$1" ] && walk "$1" || return
+	enter "$1" || return
 	top=$real description=$real$PATH
 	until [ -e "$top/.git" ]; do
 		[ -n "$top" ] && [ ! -e "$top/HEAD" ] || return

@@ -1,9 +1,9 @@
-# shellcheck shell=sh disable=SC2016,SC2154,SC3013,SC3040,SC3041,SC3044,SC3050
+# shellcheck shell=sh disable=SC2015,SC2016,SC2154,SC3013,SC3040,SC3041,SC3044,SC3050
 # What a living shell does before and after each command. It must work whatever
 # the command did to PATH, IFS and the options, and it forks only after a
 # command that may have changed variables.
 
-__tg_default_ifs=$IFS __tg_exports='' __tg_declared='' __tg_definitions='' __tg_dir=. __tg_refusal='' __tg_journal='' __tg_unlogged=''
+__tg_default_ifs=$IFS __tg_exports='' __tg_declared='' __tg_definitions='' __tg_dir=. __tg_refusal='' __tg_journal='' __tg_settled='' __tg_unlogged=''
 
 # __tg_writable NAME... fails if a variable is read-only. __tg_end reports that.
 __tg_writable() {
@@ -68,20 +68,20 @@ __tg_store() {
 # __tg_claim DIR TAG NUMBER SECONDS records a change in its journal, and opens its
 # output there. If it fails, the change must not run; __tg_end reports that.
 __tg_claim() {
-	__tg_refusal=U __tg_now=0.0
+	__tg_refusal=U __tg_now=0.0 __tg_last=0
 	command trap : XFSZ # the session may have a limit on the size of files
 	command read -r __tg_now __tg_name </proc/uptime
+	command read -r __tg_name __tg_name __tg_name __tg_name __tg_last </proc/loadavg
 	[ "$__tg_unlogged" != "$1" ] || { __tg_unlogged='' && return 1; }
-	__tg_last=${__tg_last##* }
-	__tg_is_journal "$1" && command printf 'run %s %s %s %s %s\n' "$3" "$4" "$$" "${__tg_last:-0}" "$__tg_now" >>"$1/record" || return
+	__tg_is_journal "$1" && command printf 'run %s %s %s %s %s\n' "$3" "$4" "$$" "$__tg_last" "$__tg_now" >>"$1/record" || return
 	if [ ! -s "$1/open" ]; then
 		command printf 'void\n' >>"$1/record"
 		exit
 	fi
 	__tg_journal=$1 __tg_refusal=''
 	command printf '\n' 1<>"$1/orders"
-	command printf '' >|"$1/1.log" 2>|"$1/2.log"
-	__tg_mark "$1" "$2B"
+	[ ! -s "$1/1.log" ] && [ ! -s "$1/2.log" ] || command printf '' >|"$1/1.log" 2>|"$1/2.log"
+	__tg_mark "$1" "$2B${!:-0} $__tg_last"
 }
 
 # __tg_settle STATUS TAG records the end of a change. It comes before any word to
@@ -89,8 +89,8 @@ __tg_claim() {
 __tg_settle() {
 	case $__tg_journal in '') return ;; esac
 	case $__tg_refusal in '') __tg_value="exit $1" ;; *) __tg_value=void ;; esac
-	__tg_record_end "$__tg_journal" "$2." "$__tg_value" && __tg_emit "$2" J ''
-	__tg_journal=''
+	__tg_record_end "$__tg_journal" "$2." "$__tg_value" || __tg_emit "$2" J ''
+	__tg_journal='' __tg_settled=1
 }
 
 # __tg_clear DIR drops the output of a change whose receipt is stored. If a log
@@ -112,7 +112,8 @@ __tg_end() {
 	__tg_refusal=''
 	__tg_unprefix_path
 	case $__tg_dir in "${PWD:-.}") ;; *) __tg_emit "$2" D "${PWD-}" ;; esac
-	command printf '\036%s.\n' "$2" >&7
+	case $__tg_settled in '') command printf '\036%s.\n' "$2" >&7 ;; esac
+	__tg_settled=''
 	command printf '\036%s.%s\n' "$2" "$1"
 }
 
