@@ -163,7 +163,8 @@ func (r *run) resume() action.Outcome {
 		return action.Outcome{OutputMissing: true, Err: reason.GatewayLost.Errorf("termgate ended during this run, and its record in the ledger is damaged: %w", r.invalid)}
 	}
 	r.notify("termgate was restarted during this run, and has taken it over")
-	if h.NeedsMasks {
+	sudo := r.adoptedSudo()
+	if h.NeedsMasks || h.Handle.Sudo && !r.learnPassword(sudo) {
 		r.output.Withhold()
 		r.notify("its output is withheld, since the secret values that would be masked in it were known only to the earlier termgate")
 	}
@@ -175,7 +176,17 @@ func (r *run) resume() action.Outcome {
 		return action.Outcome{OutputMissing: true, Err: err}
 	}
 	r.publish(EventStart, nil)
-	return r.supervise(action.Adopt(host, h.Handle, r.record.StartedAt, r.adoptedSudo(), r.output))
+	return r.supervise(action.Adopt(host, h.Handle, r.record.StartedAt, sudo, r.output))
+}
+
+// learnPassword fetches sudo's password, if there is one, so that it is masked in
+// the run's output as it was before. It reports whether that worked.
+func (r *run) learnPassword(sudo *shell.Sudo) bool {
+	if sudo.Password == nil {
+		return true
+	}
+	_, err := sudo.Password(r.ctx)
+	return err == nil
 }
 
 // adoptedSudo has a password only if the run's host is still listed at its address.

@@ -217,6 +217,14 @@ func TestAccount_SudoOutlivesTheLinkAndTheGateway(t *testing.T) {
 		targettest.Await(t, "the run to be cancelled", func() bool { return w.control(r, gateway.Cancel).Status == receipt.Cancelled })
 		w.awaitEnd(pid)
 	}
+
+	w.place.Session = "masks"
+	w.write("note", sudoPassword+"\n")
+	r := w.approve(w.run(`sudo sh -c 'echo $$ >began'; until [ -e go ]; do sleep 0.02; done; cat note`), hasty)
+	w.pid("began")
+	must(t, w.Restart(t))
+	w.write("go", "")
+	w.shows(w.settle(r), " "+redact.Mark+"\n")
 }
 
 const rootsFiles = `mkdir -m 700 closed; echo "root's line" >closed/log; echo 'listen 80;' >closed/conf; chmod 600 closed/*
