@@ -95,10 +95,15 @@ func (r Request) Describe() string {
 			return
 		}
 		text := redact.Visible(value)
+		fmt.Fprintf(&b, "%-10s ", label+":")
 		if strings.Contains(text, "\n") {
-			text = "| " + strings.ReplaceAll(text, "\n", "\n           | ")
+			b.WriteString("| ")
 		}
-		fmt.Fprintf(&b, "%-10s %s\n", label+":", text)
+		// A diff may have millions of bytes, so it is copied only once.
+		const continued = "\n           | "
+		b.Grow(len(text) + strings.Count(text, "\n")*len(continued) + 4<<10)
+		_, _ = strings.NewReplacer("\n", continued).WriteString(&b, text) // a builder takes every write
+		b.WriteByte('\n')
 	}
 	field("Request", r.ID)
 	field("Caller", r.Caller)
