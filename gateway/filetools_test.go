@@ -140,6 +140,10 @@ func TestTheApproverSeesADiff(t *testing.T) {
 		r = w.edit("app.conf", "port=81\nDB_PASSWORD=placeholder1\nAPI_TOKEN=stays-as-it-is", nil)
 		w.contains(w.request(r).Diff, "\n-DB_PASSWORD="+redact.Mark+"\n", "\n+DB_PASSWORD="+redact.Mark+"\n", "\n API_TOKEN="+redact.Mark+"\n")
 
+		if diff := w.request(w.edit("long", sequence(400_000), nil)).Diff; len(diff) > 3<<20 || !strings.HasPrefix(diff, "(ONLY THE START") {
+			w.Errorf("a diff of %d bytes begins %.100q", len(diff), diff)
+		}
+
 		w.write("dir/other", "")
 		w.refused(w.do(action.Copy{FromHost: w.place.Host, From: "dir", To: "copy"}), reason.InvalidRequest)
 		r = w.do(action.Copy{FromHost: w.place.Host, From: "dir/other", To: "app.conf"})

@@ -46,6 +46,7 @@ func (r *run) perform(a action.Action) action.Outcome {
 	ruling, refusal := r.acquireAndJudge(a, nil)
 	r.seekGrant(a, ruling, refusal)
 	held := r.batch.report(r, ruling, refusal)
+	ruling.Diff = "" // the question has it, and it may be large
 	for held {
 		r.release()
 		if err := cmp.Or(r.awaitPermit(), refusal); err != nil {

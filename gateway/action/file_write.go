@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	"termgate/gateway/files"
 	"termgate/gateway/inventory"
+	"termgate/gateway/output"
 	"termgate/gateway/reason"
 	"termgate/policy"
 	"termgate/receipt"
@@ -65,11 +67,20 @@ func (w Write) Judge(ctx context.Context, at Site, earlier *Ruling) (Ruling, err
 		case earlier != nil:
 			ruling.StateDigest = receipt.Hash([]byte(change.Old))
 		default:
-			ruling.Diff, ruling.StateDigest = change.Diff(resolved, at.Masks.Plan()), receipt.Hash([]byte(change.Old))
+			ruling.Diff, ruling.StateDigest = shownDiff(change.Diff(resolved, at.Masks.Plan())), receipt.Hash([]byte(change.Old))
 		}
 		return nil
 	})
 	return ruling, err
+}
+
+// shownDiff cuts a diff that is longer than anyone reads, and says so first.
+func shownDiff(diff string) string {
+	const most = 2 << 20
+	if len(diff) <= most {
+		return diff
+	}
+	return fmt.Sprintf("(ONLY THE START IS SHOWN: the diff has %d bytes, and a yes is for all of it)\n%s\n", len(diff), output.Clip(diff, most))
 }
 
 // beforeAsking refuses a write that the account may not make, so that no one is

@@ -163,13 +163,17 @@ func BenchmarkMemoryLargeDiff(b *testing.B) {
 	m := newMachine(b)
 	var old string
 	must(b, json.Unmarshal([]byte(largeText("old")), &old))
-	must(b, os.WriteFile(filepath.Join(m.workspace, "large"), []byte(old), 0o600))
 	c := m.client("APPROVAL_MODE=confirm")
 	for b.Loop() {
+		must(b, os.WriteFile(filepath.Join(m.workspace, "large"), []byte(old), 0o600))
 		c.callTool("write_file", `{"path":"large","content":`+largeText("new")+`}`)
-		if r := c.result(); r.Status != receipt.AwaitingApproval {
+		r := c.result()
+		if r.Status != receipt.AwaitingApproval {
 			b.Fatalf("%s: %s", r.Status, r.Reason)
 		}
+		must(b, m.termgate("approve", "--yes", r.ID).Run())
+		c.callTool("terminal_execute", fmt.Sprintf(`{"id":%q,"wait_seconds":60}`, r.ID))
+		c.succeeded()
 	}
 	c.reportMemory()
 }
