@@ -35,6 +35,7 @@ type handover struct {
 	Handle  shell.Handle    `json:"handle"`
 	CallID  string          `json:"call_id"`
 	Entry   string          `json:"entry,omitempty"` // of its caller, in the configuration
+	Scope   string          `json:"scope,omitempty"` // of its session
 	Session sessions.Key    `json:"session"`
 	Address targets.Address `json:"address"`
 	// NeedsMasks means that its output is masked by values that only its first process has.
@@ -66,7 +67,7 @@ func (r *run) protect(a action.Action, ruling *action.Ruling) error {
 		return err
 	}
 	r.handover = &handover{
-		Handle: *ruling.Handle, CallID: b.id, Entry: b.caller.Entry, Session: r.key, Address: r.lease.Destination.Address,
+		Handle: *ruling.Handle, CallID: b.id, Entry: b.caller.Entry, Scope: b.g.scope, Session: r.key, Address: r.lease.Destination.Address,
 		NeedsMasks: b.masks.HasValues(), Timeout: b.timeout, Deadline: time.Now().Add(b.timeout),
 	}
 	r.handover.Address.User = r.key.User
@@ -152,7 +153,7 @@ func (g *Gateway) addOrphan(batches map[string]*batch, orphan ledger.Orphan) {
 	r.state, r.started, r.record, r.key = starting, true, draft, h.Session
 	r.lease = g.sessions.Adopt(sessions.Request{
 		Caller: b.caller, Destination: inventory.Destination{Name: h.Session.Host, Address: h.Address}, Turn: r.id, Cancel: r.cancel,
-	}, h.Session, draft.Cwd)
+	}, h.Scope, h.Session, draft.Cwd, h.timeLeft())
 	r.sessionID = r.lease.SessionID
 }
 

@@ -31,7 +31,10 @@ func (b *batch) follow(ctx context.Context, wait Wait) {
 	defer b.reportProgress(wait.Progress)()
 	waiting, stop := context.WithTimeout(ctx, wait.For)
 	defer stop()
-	judged := all(b.runs, not(judging))
+	judged := all(b.runs, func(r *run) bool {
+		calledOff := r.state.parked() && r.ctx.Err() != nil // and about to say so
+		return r.state != judging && !calledOff
+	})
 	if !b.awaitFor(ctx, max(wait.For, judgingTime), judged) || !b.awaitApproval(ctx, waiting, wait) {
 		return
 	}

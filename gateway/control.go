@@ -33,9 +33,13 @@ func (g *Gateway) Control(ctx context.Context, caller Caller, id string, action 
 	if err := g.Inventory().MayAct(caller); err != nil {
 		return errorResult(err)
 	}
-	b, runs := g.find(caller, id)
+	b, runs := g.find(ctx, caller, id, 0)
 	if b == nil {
-		return g.recall(caller, id, false)
+		result := g.recall(caller, id, false)
+		if result.Elsewhere {
+			return errorResult(reason.ActionFailed.Errorf("run %s goes on: %s", id, result.Reason))
+		}
+		return result
 	}
 	if len(runs) == 1 && runs[0].look().state == over {
 		runs[0].notify("it had ended already")

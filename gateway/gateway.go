@@ -77,6 +77,7 @@ func (o Options) scope() string {
 // A Gateway runs the actions of all callers. It is safe for concurrent use.
 type Gateway struct {
 	role      Role
+	scope     string
 	inventory atomic.Pointer[inventory.Inventory]
 	ledger    *ledger.Ledger
 	log       *slog.Logger
@@ -104,7 +105,7 @@ type Gateway struct {
 func New(o Options) *Gateway {
 	limits := o.Limits
 	g := &Gateway{
-		role: o.Role, ledger: o.Ledger, log: o.Log, notifier: o.Notifier, digestKey: []byte(rand.Text()),
+		role: o.Role, scope: o.scope(), ledger: o.Ledger, log: o.Log, notifier: o.Notifier, digestKey: []byte(rand.Text()),
 		secrets:  output.NewVault(o.Secrets),
 		recorder: &recorder{ledger: o.Ledger, log: o.Log},
 		spool: output.NewSpool(o.SpoolDir, output.Limits{
@@ -117,8 +118,8 @@ func New(o Options) *Gateway {
 	g.approvals = approvals.New(approvals.Options{Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Serves: o.Role == Server, Notifier: o.Notifier})
 	g.batches = newRetention(g.spool, g.Inventory)
 	g.sessions = sessions.New(sessions.Options{
-		Local: o.Local, Dialer: o.Dialer, Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Scope: o.scope(), Withheld: o.Withheld,
-		OnOpen:  func(caller string, vars map[string]string) { g.secrets.Of(caller).Learn(vars) },
+		Local: o.Local, Dialer: o.Dialer, Ledger: o.Ledger, Log: o.Log, Inventory: g.Inventory, Scope: g.scope, Withheld: o.Withheld,
+		OnOpen:  g.sessionOpened,
 		OnClose: g.batches.releaseOutput,
 	})
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
@@ -130,6 +131,13 @@ func New(o Options) *Gateway {
 	}
 	g.close = sync.OnceValue(g.shutDown)
 	return g
+}
+
+func (g *Gateway) sessionOpened(caller string, vars map[string]string) {
+	g.secrets.Of(caller).Learn(vars)
+	if g.role == Server {
+		g.adopt() // its caller may come from a server that has just ended
+	}
 }
 
 // Inventory returns the hosts and limits in force.

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"termgate/gateway/inventory"
@@ -123,5 +124,9 @@ func (g *Gateway) CloseSessionID(caller Caller, id string) error {
 	if err != nil {
 		return err
 	}
-	return g.sessions.CloseSession(caller, sessions.Key{Caller: info.Caller, Host: info.Host, User: info.User, Name: info.Name})
+	err = g.sessions.CloseSession(caller, sessions.Key{Caller: info.Caller, Host: info.Host, User: info.User, Name: info.Name})
+	if errors.Is(err, sessions.ErrStillClosing) {
+		return nil // its run's events say so
+	}
+	return err
 }

@@ -43,7 +43,7 @@ func (g *Gateway) Read(ctx context.Context, caller Caller, read Read, wait Wait)
 		}
 		read.ID = id
 	}
-	b, runs := g.find(caller, read.ID)
+	b, runs := g.find(ctx, caller, read.ID, wait.For)
 	switch {
 	case b == nil:
 		return g.recall(caller, read.ID, read.Offset != nil && *read.Offset == 0)

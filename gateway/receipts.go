@@ -41,9 +41,13 @@ func (g *Gateway) Receipts(caller Caller, filter ledger.Filter) (ledger.Page, er
 	filter.Shows = func(owner, host string) bool {
 		return (wanted == nil || wanted(owner, host)) && inv.Sees(caller, owner, host)
 	}
-	// Another process may have died since this one started.
+	g.recover()
+	return g.ledger.Search(filter)
+}
+
+// recover writes the receipts of any process that has died since this one started.
+func (g *Gateway) recover() {
 	if err := g.ledger.Recover(); err != nil {
 		g.log.Warn("recovering the runs of dead processes", "error", err)
 	}
-	return g.ledger.Search(filter)
 }

@@ -139,8 +139,10 @@ func (r *run) needsReceipt(err error) bool {
 func (r *run) seal(outcome action.Outcome) receipt.Receipt {
 	final, mask := r.record, r.batch.masks.Record()
 	if errors.Is(outcome.Err, errHandedOver) {
-		final.Status = receipt.Running
-		r.notify(errHandedOver.Error())
+		final.Status, final.Reason = receipt.Running, errHandedOver.Error()
+		if r.endSent {
+			final.Reason = "its host is out of reach, so it could not be ended: it goes on until its timeout, or until a termgate that adopts it gets there"
+		}
 		return final
 	}
 	if outcome.Text != "" {
@@ -166,7 +168,7 @@ func (r *run) seal(outcome action.Outcome) receipt.Receipt {
 		final.StdoutSHA256, final.StderrSHA256 = "", ""
 	}
 	if outcome.OutputMissing {
-		const missing = "the end of its output is missing: it came while termgate was not there to take it, and the target did not keep it"
+		const missing = "the end of its output is missing, since it could not be had from the target"
 		final.StdoutSHA256, final.StderrSHA256, final.OutputTruncated = "", "", true
 		final.Reason = strings.TrimPrefix(final.Reason+"; "+missing, "; ")
 		r.notify(missing)

@@ -58,12 +58,12 @@ func (b *batch) reply(caller Caller, runs []*run, e extent) Result {
 	if !b.many() || len(runs) < len(b.runs) {
 		return results[0]
 	}
+	if b.adopted {
+		return b.sumUpAdopted(caller, results)
+	}
 	sum := sumUp(b.id, results)
 	if b.rollout != nil {
 		b.describeRollout(&sum)
-	}
-	if b.adopted {
-		sum.AddNotice("termgate was restarted, and these are only the hosts that were running then: the others have receipts with this call as their parent_id")
 	}
 	return sum
 }
@@ -161,42 +161,4 @@ func sumUp(id string, results []Result) Result {
 		sum.Reason += ": " + groups[0].Reason
 	}
 	return sum
-}
-
-// recall answers from its receipt for a run that is no longer in memory.
-func (g *Gateway) recall(caller Caller, id string, withOutput bool) Result {
-	signed, err := g.Receipt(caller, id)
-	if err != nil {
-		return g.runningElsewhere(caller, id, err)
-	}
-	result := resultOf(signed.Receipt)
-	result.Notice = "it was over before this call, and this is from its receipt"
-	if withOutput {
-		result.Stdout, result.Stderr, result.Truncated = signed.Stdout, signed.Stderr, signed.OutputTruncated
-	} else if signed.StdoutBytes+signed.StderrBytes > 0 {
-		result.Notice = output.ErrReleased.Error()
-	}
-	return result
-}
-
-// runningElsewhere answers for a run that another process follows, or else with notFound.
-func (g *Gateway) runningElsewhere(caller Caller, id string, notFound error) Result {
-	draft, err := g.ledger.Running(id)
-	if err != nil || !g.Inventory().Sees(caller, draft.Caller, draft.Host) {
-		return errorResult(notFound)
-	}
-	draft.Status = receipt.Running
-	result := resultOf(draft)
-	result.Notice = "another termgate process follows this run, and only that one can show its output or end it; its result will be here once it is over"
-	return result
-}
-
-// find returns the batch that has an id, and the runs that the id stands for. It
-// may be one that has just lost its process.
-func (g *Gateway) find(caller Caller, id string) (*batch, []*run) {
-	if b, runs := g.batches.find(caller, id); b != nil {
-		return b, runs
-	}
-	g.adopt()
-	return g.batches.find(caller, id)
 }

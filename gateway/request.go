@@ -95,7 +95,11 @@ func (g *Gateway) Execute(ctx context.Context, caller Caller, id string, wait Wa
 	if err := g.Inventory().MayAct(caller); err != nil {
 		return errorResult(err)
 	}
-	b, runs := g.find(caller, id)
+	patience := wait.For
+	if patience == AsFirstAsked {
+		patience = g.Inventory().Limits.Wait
+	}
+	b, runs := g.find(ctx, caller, id, patience)
 	if b == nil {
 		return g.recall(caller, id, true)
 	}

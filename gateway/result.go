@@ -33,9 +33,10 @@ type Result struct {
 	Results []Result `json:"results,omitempty"`
 
 	// These are for a transport to say what its caller can do next.
-	CallID string      `json:"-"` // what is approved and executed: ID, unless it is one host's part
-	TTY    bool        `json:"-"` // it can be typed into
-	Gaps   [2][2]int64 `json:"-"` // the bytes of stdout and of stderr that are left out
+	CallID    string      `json:"-"` // what is approved and executed: ID, unless it is one host's part
+	Elsewhere bool        `json:"-"` // another process follows it
+	TTY       bool        `json:"-"` // it can be typed into
+	Gaps      [2][2]int64 `json:"-"` // the bytes of stdout and of stderr that are left out
 
 	// outcome identifies the whole output, of which a reply may show a part.
 	outcome string

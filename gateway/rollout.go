@@ -102,7 +102,7 @@ func (r *run) skipIfCalledOff(err error) error {
 	if r.batch.rollout == nil || r.started || r.look().state.parked() || code != reason.Cancelled && code != reason.Shutdown {
 		return err
 	}
-	return reason.Skipped.Errorf("its batch had not started when %w", err)
+	return reason.Skipped.Errorf("its batch had not started: %w", err)
 }
 
 // advance lets the next wave go once the present one is over, or else skips the
@@ -138,6 +138,11 @@ func (b *batch) describeRollout(sum *Result) {
 	}
 	if sum.Status == receipt.Running {
 		sum.AddNotice(b.doneSoFar())
+	}
+	for _, r := range b.runs {
+		if r.started && r.state == over {
+			sum.DurationMS = max(sum.DurationMS, r.record.FinishedAt.Sub(b.runs[0].record.StartedAt).Milliseconds())
+		}
 	}
 }
 

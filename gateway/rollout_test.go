@@ -75,6 +75,8 @@ func TestOneApprovalCoversARollout(t *testing.T) {
 	request := inBatches("touch made; until [ -e go ]; do sleep 0.05; done", 2, 0, "@all")
 	w.ended(w.submit(request, answering(false, nil)), "denied denied denied denied denied")
 
+	w.ended(w.submit(inBatches("touch made", 1, 0, "down", "h0"), hasty), "error skipped")
+
 	r := w.want(w.submit(request, hasty), receipt.AwaitingApproval)
 	shown, err := w.Ledger.Request(r.ID)
 	must(t, err)
@@ -101,7 +103,11 @@ func TestWhatHasNotStartedIsSkipped(t *testing.T) {
 	r := start()
 	must(t, w.Restart(t))
 	w.write("h0/go", "")
-	w.want(w.execute(r.Results[0].ID, patient), receipt.Succeeded)
+	w.refused(w.execute(r.ID, patient), reason.HostsFailed, "skipped on 2, succeeded on 1")
 	w.refused(w.execute(r.Results[2].ID, patient), reason.Skipped)
 	w.absent("h1/made", "h2/made")
+
+	must(t, w.Restart(t))
+	w.ended(w.execute(r.ID, patient), "skipped skipped succeeded")
+	w.refused(w.Gateway.Execute(t.Context(), gateway.Caller{Name: "other"}, r.ID, hasty), reason.NotFound)
 }

@@ -87,7 +87,8 @@ func (r *run) acquireAndJudge(a action.Action, earlier *action.Ruling) (action.R
 		return action.Ruling{}, err
 	}
 	ruling, err := a.Judge(r.ctx, r.site(), earlier)
-	if reason.Of(err) == reason.Unreachable && lease.Relink(r.ctx) == nil { // an idle link had died unnoticed
+	linkDied := reason.Of(err) == reason.Unreachable || lease.Shell.Lost() // while it was idle, and unnoticed until now
+	if linkDied && lease.Relink(r.ctx) == nil {
 		ruling, err = a.Judge(r.ctx, r.site(), earlier)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -172,6 +173,41 @@ func TestAChangeIsAdoptedAfterARestart(t *testing.T) {
 	})
 }
 
+// beside is w in a second gateway on its ledger.
+func (w *world) beside(change func(*gateway.Options)) *world {
+	other := *w
+	other.Fixture = w.Beside(w, change)
+	return &other
+}
+
+func TestAChangeIsNotRepeatedWhicheverServerAdoptsIt(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		first, second := w.beside(nil), w.beside(nil)
+		r := w.start(action.Command{Line: fmt.Sprintf(job, 1, "(exit 3)")}, "before")
+		first.refused(first.control(r, gateway.Cancel), reason.ActionFailed, "another termgate")
+		must(w, errors.Join(w.Gateway.Close(), w.Ledger.Close()))
+		first.want(first.execute(r.ID, hasty), receipt.Running)
+		if again := second.run("echo again >> count"); !strings.Contains(again.Reason, r.ID) {
+			w.Errorf("got %+v", again)
+		}
+		w.write("go", "")
+		second.ranOnce(r, 1)
+		first.ranOnce(r, 1)
+	})
+}
+
+func TestAnIdleSessionLeavesNoJournalBehindACut(t *testing.T) {
+	w := newFarWorld(t, "bash", nil)
+	w.prints("touch a", "")
+	w.relay.Cut()
+	targettest.Await(t, "the cut to be noticed", func() bool { return w.Gateway.Sessions(agent)[0].LinkDown })
+	w.relay.Resume()
+	w.prints("ls a", "a\n")
+	if left := w.journals(); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+}
+
 // sleeper ignores SIGHUP, as under nohup, which does not save it from its run's end.
 const sleeper = `sh -c 'trap "" HUP; echo $$ > pid; echo ready; exec sleep 300'; touch after`
 
@@ -202,6 +238,7 @@ func TestACancelWaitsForTheLink(t *testing.T) {
 			w.contains(w.want(w.control(r, gateway.Cancel), receipt.Running).Notice, "will be ended")
 			if restart {
 				must(t, w.Restart(t))
+				w.awaitNotice(r, "link is down")
 			}
 			w.relay.Resume()
 			w.refused(w.execute(r.ID, patient), reason.Cancelled)
@@ -251,6 +288,9 @@ func TestARecordThatIsNotWholeGivesLost(t *testing.T) {
 			w.refused(w.execute(r.ID, patient), reason.LinkLost, cause)
 			if got := w.receipt(r.ID); got.StdoutSHA256 != "" || got.ExitCode != nil {
 				t.Errorf("got %s", got.JSON)
+			}
+			if left := w.journals(); cause == "reboot" && len(left) > 0 {
+				t.Errorf("%v is left", left)
 			}
 		})
 	}

@@ -26,7 +26,19 @@ import (
 	"termgate/targets/targettest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(settling{m}) }
+
+// settling gives the last local shells time to end. A watchdog ends those of a
+// change that was handed over, seconds after its test, and a goroutine reaps each.
+type settling struct{ *testing.M }
+
+func (s settling) Run() int {
+	code := s.M.Run()
+	for deadline := time.Now().Add(20 * time.Second); goleak.Find() != nil && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+	}
+	return code
+}
 
 var (
 	agent    = gateway.Caller{Name: "agent", Elicitation: true}

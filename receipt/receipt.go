@@ -159,3 +159,12 @@ func NewID() string {
 	rand.Read(id[5:])
 	return idEncoding.EncodeToString(id[:])
 }
+
+// TimeOf returns when an id was made, if it is one of [NewID]'s.
+func TimeOf(id string) (made time.Time, valid bool) {
+	raw, err := idEncoding.DecodeString(id)
+	if err != nil || len(raw) != 10 {
+		return time.Time{}, false
+	}
+	return time.UnixMilli(int64(binary.BigEndian.Uint64(raw)>>24) * 4), true
+}

@@ -57,6 +57,37 @@ func TestStdioWritesItsReceiptsBeforeItEnds(t *testing.T) {
 	}
 }
 
+// Any stdio process may adopt a run, but it is its own project's agent that may send it again.
+func TestAnotherProjectAdoptsAChangeAndKeepsItsOwnSession(t *testing.T) {
+	own := newAccount(t)
+	other := accountAt(t, own.home)
+	endsAs := func(a *account, command string, receipts int) receipt.Receipt {
+		c := a.stdio()
+		must(t, c.execute(command, "default"))
+		targettest.Await(t, "its receipt", func() bool { return len(a.receipts()) == receipts })
+		must(t, c.in.Close())
+		exitCodeOf(t, c.cmd)
+		return a.receipts()[receipts-1]
+	}
+	crashing := own.stdio()
+	must(t, crashing.execute(": > started; until [ -e go ] || [ ! -e started ]; do sleep 0.05; done", "default"))
+	own.awaitFile("started")
+	must(t, crashing.cmd.Process.Kill())
+	exitCodeOf(t, crashing.cmd)
+
+	if got := endsAs(other, "touch mine", 1); got.Status != receipt.Succeeded {
+		t.Errorf("in the other project: %+v", got)
+	}
+	adopter := other.stdio()
+	must(t, os.WriteFile(own.workspace+"/go", nil, 0o600))
+	targettest.Await(t, "the adopted run's receipt", func() bool { return len(own.receipts()) == 2 })
+	if got := endsAs(own, "touch again", 3); got.ReasonCode != "session_reset" || !strings.Contains(got.Reason, own.receipts()[1].ID) {
+		t.Errorf("in its own project: %+v", got)
+	}
+	must(t, adopter.in.Close())
+	exitCodeOf(t, adopter.cmd)
+}
+
 func TestRunWritesItsReceiptWhenInterrupted(t *testing.T) {
 	a := newAccount(t)
 	cmd := a.command("run", "--", longCommand)

@@ -98,7 +98,7 @@ func (p *commandProcess) Finish() Outcome {
 		p.at.Masks.Learn(state.Vars)
 	}
 	outcome.Dir = state.Dir
-	if end.NewShell {
+	if end.NewShell && reason.Of(outcome.Err) != reason.SessionClosed {
 		outcome.Notices = append(outcome.Notices, "the shell ended with this run; the next command has the earlier directory and exported variables, but no functions or other variables")
 	}
 	if outcome.ExitCode != nil {

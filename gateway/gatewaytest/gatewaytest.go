@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"termgate/gateway"
 	"termgate/gateway/inventory"
@@ -62,11 +63,24 @@ func NewAt(t testing.TB, home string, change func(*gateway.Options)) *Fixture {
 	}
 	f.Gateway = gateway.New(f.options)
 	t.Cleanup(func() {
+		f.endRuns()
 		if err := errors.Join(f.Gateway.Close(), f.Ledger.Close()); err != nil {
 			t.Error(err)
 		}
 	})
 	return f
+}
+
+// endRuns cancels what still runs, since a change would outlive the gateway and the test.
+func (f *Fixture) endRuns() {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	everyone := gateway.Caller{Name: "fixture", Operator: true}
+	for _, session := range f.Gateway.Sessions(everyone) {
+		if session.Run != nil {
+			f.Gateway.Control(ctx, everyone, session.Run.ID, gateway.Cancel)
+		}
+	}
 }
 
 func (f *Fixture) localTarget() *local.Target {
@@ -86,6 +100,17 @@ func (f *Fixture) Restart(t testing.TB) error {
 	f.options.Ledger, f.options.Local = book, f.localTarget()
 	f.Ledger, f.Gateway = book, gateway.New(f.options)
 	return closeErr
+}
+
+// Beside returns a second gateway on the same ledger, whose options change may alter.
+func (f *Fixture) Beside(t testing.TB, change func(*gateway.Options)) *Fixture {
+	t.Helper()
+	return NewAt(t, f.Home, func(o *gateway.Options) {
+		o.Inventory, o.Role = f.options.Inventory, f.options.Role
+		if change != nil {
+			change(o)
+		}
+	})
 }
 
 // Reload puts a changed copy of the inventory in force. It outlasts a restart.

@@ -15,6 +15,7 @@ import (
 	"termgate/gateway/action"
 	"termgate/gateway/reason"
 	"termgate/gateway/reciperun"
+	"termgate/gateway/sessions"
 	"termgate/receipt"
 	"termgate/recipes"
 )
@@ -221,7 +222,9 @@ func (s *Server) sessionTools() []tool {
 		description: "End a session and its processes.",
 		parameters:  []parameter{host, username, session},
 		run: func(ctx context.Context, c call) *mcp.CallToolResult {
-			if err := g.CloseSession(ctx, c.caller, c.Place); err != nil {
+			if err := g.CloseSession(ctx, c.caller, c.Place); errors.Is(err, sessions.ErrStillClosing) {
+				return result(outcome{Status: receipt.Running}, err.Error(), false)
+			} else if err != nil {
 				return failure(err)
 			}
 			return result(outcome{Status: receipt.Succeeded}, "the session is closed", false)

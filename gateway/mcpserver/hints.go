@@ -36,6 +36,8 @@ func nextCall(r gateway.Result) string {
 		return "it has not started: terminal_execute with " + id + " runs it"
 	case r.Status == receipt.Paused:
 		return "terminal_control with this id resumes or cancels it"
+	case r.Elsewhere:
+		return "terminal_execute with this id waits for its end"
 	case r.Status == receipt.Running && r.TTY:
 		return "write_to_terminal types into it, read_terminal_output with this id follows it, and terminal_control cancels it"
 	case r.Status == receipt.Running:

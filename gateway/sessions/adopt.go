@@ -9,9 +9,20 @@ import (
 	"termgate/targets/shell"
 )
 
-// Adopt returns a lease for a run that an earlier process started in the session
-// key. It keeps that session busy, and has no shell: see [Lease.Host].
-func (m *Manager) Adopt(r Request, key Key, dir string) *Lease {
+// Adopt returns a lease for a run that an earlier process of scope started in the
+// session key, and that has timeLeft. It keeps that session busy, and has no shell:
+// see [Lease.Host].
+func (m *Manager) Adopt(r Request, scope string, key Key, dir string, timeLeft time.Duration) *Lease {
+	if scope != "" {
+		noted, until := m.ledgerKey(key), time.Now().Add(max(timeLeft, 0)+m.options.Inventory().Limits.SessionIdle)
+		noted.Scope = scope
+		if err := m.options.Ledger.NoteAdoption(noted, r.Turn, until); err != nil {
+			m.options.Log.Warn("noting a session", "error", err)
+		}
+	}
+	if scope != m.options.Scope { // this process's session of that name is another project's
+		key.Name = "adopted-" + r.Turn
+	}
 	l := &Lease{Request: r, Key: key, SessionID: receipt.NewID(), m: m, released: make(chan struct{})}
 	l.ticket = newTicket(place{key.Caller, key.Host, key.Name}, r.Turn)
 	m.queue.occupy(l.ticket, key.User)
@@ -38,14 +49,14 @@ func (m *Manager) releaseAdopted(l *Lease) {
 		m.disconnect(l.connection)
 	}
 	m.mu.Lock()
-	_, adopted := m.adopted[l]
-	delete(m.adopted, l)
-	if adopted {
-		cause := fmt.Sprintf("run %s went on while termgate was restarted, so read how it ended before you repeat it; its session is over", l.Turn)
-		m.addReset(l.Key, reset{cause: cause, lastRun: l.Turn, untilChange: true})
+	defer m.mu.Unlock()
+	if _, adopted := m.adopted[l]; adopted {
+		delete(m.adopted, l)
+		m.addReset(l.Key, resetByAdoption(l.Turn))
 	}
-	m.mu.Unlock()
-	if adopted {
-		m.noteKey(l.Key)
-	}
+}
+
+func resetByAdoption(runID string) reset {
+	cause := fmt.Sprintf("run %s outlived a restart of termgate, so read how it went before you repeat it; its session did not", runID)
+	return reset{cause: cause, lastRun: runID, untilChange: true}
 }

@@ -38,6 +38,9 @@ var (
 	errClosed = reason.SessionClosed.Errorf("its session was closed")
 )
 
+// ErrStillClosing means that a session is no longer listed, and that its run has yet to end.
+var ErrStillClosing = errors.New("the session is closing, but its run cannot be reached now, and is ended as soon as it can be: read_terminal_output follows it")
+
 // Options configure a [Manager].
 type Options struct {
 	Local  targets.Target
@@ -241,7 +244,7 @@ func (m *Manager) CloseSession(by inventory.Caller, key Key) error {
 	m.mu.Unlock()
 
 	if len(ending) == 0 && !wasReset {
-		if abandoned, err := m.abandoned(key); err != nil {
+		if abandoned, _, err := m.abandoned(key); err != nil {
 			return err
 		} else if !abandoned {
 			return reason.NotFound.Errorf("there is no session %q on %s: list_targets shows the open ones", key.Name, key.Host)
@@ -249,16 +252,18 @@ func (m *Manager) CloseSession(by inventory.Caller, key Key) error {
 	}
 	ctx, cancel := context.WithTimeout(m.ctx, closeWait)
 	defer cancel()
+	var err error
 	for _, ended := range ending {
 		select {
 		case <-ended:
 		case <-ctx.Done():
+			err = ErrStillClosing
 		}
 	}
 	if own {
 		m.forget(key)
 	}
-	return nil
+	return err
 }
 
 // EndAll begins to end the sessions of some callers, and what runs in them.

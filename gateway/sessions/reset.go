@@ -42,49 +42,64 @@ func (m *Manager) addReset(key Key, r reset) {
 // other error than [reason.SessionReset] means that it is not known.
 func (l *Lease) Reset(change bool) error {
 	m, s := l.m, l.session
+	if err := m.inheritReset(s); err != nil {
+		return err
+	}
 	m.mu.Lock()
-	earlier := m.resets[s.key.Caller][s.key]
-	cause, used := earlier.cause, change || !earlier.untilChange
+	earlier, found := m.resets[s.key.Caller][s.key]
+	used := change || !earlier.untilChange
 	if used {
 		delete(m.resets[s.key.Caller], s.key)
 	}
-	checked := s.checked
 	m.mu.Unlock()
-	if cause == "" && !checked {
-		abandoned, err := m.abandoned(s.key)
-		if err != nil {
-			return err
-		}
-		if abandoned {
-			cause = "termgate was restarted, which ended the earlier session"
-		}
-	}
-	m.mu.Lock()
-	s.checked = true
-	m.mu.Unlock()
-	if cause == "" {
+	if !found {
 		return nil
 	}
 	if used {
 		m.forget(s.key)
 	}
-	return reason.SessionReset.Errorf("%s: this is a new one in %s, without its directory and variables", cause, l.Shell.State().Dir)
+	return reason.SessionReset.Errorf("%s: this is a new one in %s, without its directory and variables", earlier.cause, l.Shell.State().Dir)
+}
+
+// inheritReset asks the ledger, once, what an earlier process has left of a session.
+func (m *Manager) inheritReset(s *session) error {
+	m.mu.Lock()
+	checked := s.checked
+	m.mu.Unlock()
+	if checked {
+		return nil
+	}
+	abandoned, runID, err := m.abandoned(s.key)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	_, known := m.resets[s.key.Caller][s.key]
+	switch {
+	case err != nil:
+		return err
+	case s.checked:
+	case runID != "":
+		m.addReset(s.key, resetByAdoption(runID))
+	case abandoned && !known:
+		m.addReset(s.key, reset{cause: "termgate was restarted, which ended the earlier session"})
+	}
+	s.checked = true
+	return nil
 }
 
 func (m *Manager) ledgerKey(key Key) ledger.Session {
 	return ledger.Session{Scope: m.options.Scope, Caller: key.Caller, Host: key.Host, User: key.User, Name: key.Name}
 }
 
-// abandoned reports whether an earlier process left state in a session.
-func (m *Manager) abandoned(key Key) (bool, error) {
+// abandoned reports whether an earlier process left state in a session, or a run.
+func (m *Manager) abandoned(key Key) (abandoned bool, runID string, err error) {
 	if m.options.Scope == "" {
-		return false, nil
+		return false, "", nil
 	}
-	abandoned, err := m.options.Ledger.AbandonedSession(m.ledgerKey(key))
+	abandoned, runID, err = m.options.Ledger.AbandonedSession(m.ledgerKey(key))
 	if err != nil {
-		return false, reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be read: %w", err)
+		err = reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be read: %w", err)
 	}
-	return abandoned, nil
+	return abandoned, runID, err
 }
 
 // note keeps the ledger's note of a session fresh, if it has state to lose.

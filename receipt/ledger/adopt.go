@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -98,16 +100,15 @@ func (l *Ledger) orphans(scope string) (found []Orphan, err error) {
 	return found, nil
 }
 
-// Running returns the draft of a run that has started, in any process, and has
-// no receipt yet.
+// Running returns the draft of a run that has an id, or that as its parent's. It
+// is one that has started or waits for its turn, in another process, and has no receipt yet.
 func (l *Ledger) Running(id string) (receipt.Receipt, error) {
-	var draft receipt.Receipt
-	drafts, err := l.column(`SELECT draft FROM runs WHERE id = ? AND awaits IS NULL`, id)
-	if err != nil {
-		return draft, err
+	drafts, err := l.column(`SELECT draft FROM runs WHERE owner <> ? AND (awaits IS NULL OR awaits = ?)`, l.owner.name, itsTurn)
+	for _, text := range drafts {
+		var draft receipt.Receipt
+		if strings.Contains(text, id) && json.Unmarshal([]byte(text), &draft) == nil && id != "" && (draft.ID == id || draft.ParentID == id) {
+			return draft, nil
+		}
 	}
-	if len(drafts) == 0 {
-		return draft, ErrNotFound
-	}
-	return draft, json.Unmarshal([]byte(drafts[0]), &draft)
+	return receipt.Receipt{}, cmp.Or(err, ErrNotFound)
 }

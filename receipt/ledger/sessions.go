@@ -1,6 +1,9 @@
 package ledger
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Session names a session in a way that holds from one process to the next.
 // Scope keeps apart the processes that do not stand in for each other.
@@ -15,10 +18,23 @@ func (s Session) args(more ...any) []any {
 // NoteSession records that s holds state, such as a directory, that its caller
 // may count on until the given time.
 func (l *Ledger) NoteSession(s Session, until time.Time) error {
+	return l.noteSession(s, l.owner.name, until)
+}
+
+// runOwner and a run's id stand in a note for an owner that is never alive.
+const runOwner = "run-"
+
+// NoteAdoption records that s was abandoned while a run went on in it. That holds
+// at once for all processes of its scope, whichever has adopted the run.
+func (l *Ledger) NoteAdoption(s Session, runID string, until time.Time) error {
+	return l.noteSession(s, runOwner+runID, until)
+}
+
+func (l *Ledger) noteSession(s Session, owner string, until time.Time) error {
 	return l.write(false, func(t *tx) error {
 		return t.exec(`INSERT INTO sessions (scope, caller, host, "user", name, owner, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)
 			ON CONFLICT (scope, caller, host, "user", name, owner) DO UPDATE SET expires_at = excluded.expires_at`,
-			s.args(l.owner.name, until.UnixMicro())...)
+			s.args(owner, until.UnixMicro())...)
 	})
 }
 
@@ -43,18 +59,16 @@ func (l *Ledger) ForgetSession(s Session) error {
 }
 
 // AbandonedSession reports whether a process that has since ended noted s, for
-// a time that has not passed.
-func (l *Ledger) AbandonedSession(s Session) (bool, error) {
+// a time that has not passed. runID names the run that went on in it, if one did.
+func (l *Ledger) AbandonedSession(s Session) (abandoned bool, runID string, err error) {
 	owners, err := l.column(`SELECT owner FROM sessions WHERE `+matchesSession+` AND expires_at > ?`, s.args(time.Now().UnixMicro())...)
-	if err != nil {
-		return false, err
-	}
 	for _, owner := range owners {
-		if !l.store.alive(owner) {
-			return true, nil
+		if id, adopted := strings.CutPrefix(owner, runOwner); adopted {
+			runID = max(runID, id)
 		}
+		abandoned = abandoned || !l.store.alive(owner)
 	}
-	return false, nil
+	return abandoned, runID, err
 }
 
 // sweepSessions removes the notes whose time has passed. It looks first, so that

@@ -13,8 +13,8 @@ func TestASessionIsAbandonedOnlyByTheDead(t *testing.T) {
 		expired.Name, otherCaller.Caller = "expired", "alice"
 		want := func(s Session, abandoned bool, when string) {
 			t.Helper()
-			if got := must(third.AbandonedSession(s)); got != abandoned {
-				t.Errorf("%s: %+v is abandoned: %v", when, s, got)
+			if got, _, err := third.AbandonedSession(s); err != nil || got != abandoned {
+				t.Errorf("%s: %+v is abandoned: %v, %v", when, s, got, err)
 			}
 		}
 		later := time.Now().Add(time.Hour)
@@ -33,6 +33,13 @@ func TestASessionIsAbandonedOnlyByTheDead(t *testing.T) {
 		want(build, false, "once forgotten")
 		check(second.Close())
 		want(build, true, "after the owner that was alive then has ended")
+
+		check(third.NoteAdoption(otherCaller, "r1", later))
+		if abandoned, run, err := third.AbandonedSession(otherCaller); !abandoned || run != "r1" {
+			t.Errorf("after an adoption: %v, %q, %v", abandoned, run, err)
+		}
+		check(third.ForgetSession(otherCaller))
+		want(otherCaller, false, "once its adoption is forgotten")
 
 		check(third.Recover())
 		if names := must(third.column(`SELECT name FROM sessions`)); len(names) != 1 {

@@ -16,6 +16,8 @@ type link struct {
 	env       []string
 	hostKey   string // its fingerprint
 	probing   atomic.Bool
+	// readsAtWrite is the transport's count when a process was last sent something.
+	readsAtWrite atomic.Uint64
 }
 
 // A channel is one of a link's channels.
@@ -27,11 +29,11 @@ type channel struct {
 
 var errStalled = errors.New("the connection has fallen silent")
 
-// watch closes the link if it falls silent, within limit. It returns when the
-// link has ended for any reason.
+// watch closes the link if it falls silent: within limit, or half of that if a
+// process has been sent something since. It returns when the link has ended for any reason.
 func (l *link) watch(limit time.Duration) {
-	// Silence is seen up to one tick late, and a tick is left to spare.
-	const ticksInLimit, fatalTicks = 6, 4
+	// Silence is seen up to one tick late, and some are left to spare.
+	const ticksInLimit, probeTicks, fatalTicks = 18, 3, 13
 	ticker := time.NewTicker(limit / ticksInLimit)
 	defer ticker.Stop()
 	lastReads, silentTicks := l.transport.reads.Load(), 0
@@ -46,10 +48,13 @@ func (l *link) watch(limit time.Duration) {
 			continue
 		}
 		silentTicks++
-		if silentTicks < fatalTicks {
-			l.probe()
-		} else {
+		if l.readsAtWrite.Load() == lastReads {
+			silentTicks = max(silentTicks+1, probeTicks)
+		}
+		if silentTicks >= fatalTicks {
 			l.close()
+		} else if silentTicks >= probeTicks {
+			l.probe()
 		}
 	}
 }

@@ -127,9 +127,15 @@ func (s *stream) Close() error {
 }
 
 // input is the writing half of a stream.
-type input struct{ stream *stream }
+type input struct {
+	stream *stream
+	link   *link
+}
 
-func (in input) Write(p []byte) (int, error) { return in.stream.Write(p) }
+func (in input) Write(p []byte) (int, error) {
+	in.link.readsAtWrite.Store(in.link.transport.reads.Load())
+	return in.stream.Write(p)
+}
 
 // Close sends the end of input, after what has been written.
 func (in input) Close() error {

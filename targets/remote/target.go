@@ -54,7 +54,7 @@ func (t *target) start(ctx context.Context, launch targets.Launch) (*targets.Pro
 		return nil, err
 	}
 	s := newStream(c)
-	p := &targets.Process{Stdin: input{s}, Stdout: s.Reader, HostKey: c.link.hostKey, ConnectTimeout: t.pool.timeout, Close: func() { s.Close() }}
+	p := &targets.Process{Stdin: input{s, c.link}, Stdout: s.Reader, HostKey: c.link.hostKey, ConnectTimeout: t.pool.timeout, Close: func() { s.Close() }}
 	p.Abort = func() { _, _ = c.SendRequest("signal", false, ssh.Marshal(struct{ Name string }{"KILL"})) } // a server may ignore it
 	ctx, cancel := context.WithTimeoutCause(ctx, t.pool.timeout, timeoutError(t.pool.timeout))
 	defer cancel()

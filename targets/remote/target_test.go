@@ -161,6 +161,29 @@ func TestKeepalivesEndOnlyASilentLink(t *testing.T) {
 	must(t, ping(quiet)) // it has been idle for longer
 }
 
+func TestSilenceAfterAWriteIsNoticedSooner(t *testing.T) {
+	c := newClient(t).with(remote.Options{DeadLinkTimeout: 4 * time.Second})
+	s := c.OpenSSH(t, "box")
+	relays := []*targettest.Relay{c.Relay(t, "idle", s), c.Relay(t, "asked", s)}
+	idle, asked := start(t, c.target("idle"), targets.Launch{}), start(t, c.target("asked"), targets.Launch{})
+	must(t, errors.Join(ping(asked), ping(idle)))
+	for _, relay := range relays {
+		relay.Silence()
+	}
+	idleEnded := make(chan time.Time, 1)
+	go func() {
+		_, _ = io.ReadAll(idle.Stdout)
+		idleEnded <- time.Now()
+	}()
+	if ping(asked) == nil {
+		t.Fatal("a silent link answered")
+	}
+	askedEnded := time.Now()
+	if lead := (<-idleEnded).Sub(askedEnded); lead < 500*time.Millisecond {
+		t.Errorf("it was noticed only %v sooner", lead)
+	}
+}
+
 func TestStartLeavesAForgottenLink(t *testing.T) {
 	c := newClient(t).with(remote.Options{ConnectTimeout: 4 * time.Second})
 	s := c.OpenSSH(t, "box")

@@ -11,7 +11,7 @@ import (
 
 var (
 	// ErrLinkDown means that a change cannot be reached now. It goes on.
-	ErrLinkDown = errors.New("the link to the target is down")
+	ErrLinkDown = errors.New("the link to the target is down: try again once it is back")
 	// ErrEnded means that a change has ended by itself, and only its output is still to come.
 	ErrEnded = errors.New("it has ended")
 	// ErrTimedOut means that the target itself ended a change at its timeout.
@@ -122,6 +122,7 @@ func (s *Session) sendChange(ctx context.Context, l *leader, j *journal, c Comma
 func (h *Host) Adopt(handle Handle, started time.Time, sudo *Sudo, stdout, stderr io.Writer) *Run {
 	ch := newChange(h, handle, stdout, stderr)
 	ch.started, ch.down = started, errConnecting
+	time.AfterFunc(connectPatience, ch.announceLink)
 	go ch.follow(func() bool { return false })
 	run := &Run{host: h, leader: handle.Leader, change: ch, finish: func(*Outcome) {}}
 	if handle.Sudo {
@@ -129,6 +130,9 @@ func (h *Host) Adopt(handle Handle, started time.Time, sudo *Sudo, stdout, stder
 	}
 	return run
 }
+
+// connectPatience is how long an adopted change's link may take before it is said to be down.
+const connectPatience = 500 * time.Millisecond
 
 var errConnecting = errors.New("connecting")
 
@@ -219,6 +223,10 @@ func (c *change) setDown(cause error, collector *helper) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.down, c.collector = cause, collector
+	c.announceLink()
+}
+
+func (c *change) announceLink() {
 	select {
 	case c.linkChanged <- struct{}{}:
 	default:

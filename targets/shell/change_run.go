@@ -70,10 +70,7 @@ func (r *Run) Release(stored bool) {
 	case !stored:
 	case c.collected == nil:
 		c.host.clearJournal(c.leader)
-	case c.record.over():
-		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-		defer cancel()
-		// What stays is removed by a later session.
-		_, _ = c.host.reaper.ask(ctx, fmt.Sprintf("__tg_is_journal %s && rm -rf -- %[1]s", quote(c.handle.Dir)))
+	case c.record.over(), c.record.vanished():
+		c.host.sweepJournal(c.handle.Dir)
 	}
 }

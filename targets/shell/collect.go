@@ -143,6 +143,9 @@ type record struct {
 
 func (r record) over() bool { return r.code != nil || r.void }
 
+// vanished reports whether its processes are known to be gone without a status.
+func (r record) vanished() bool { return r.lost != nil && r.shell != 0 }
+
 func (r record) outcome(whole bool) Outcome {
 	outcome := Outcome{NewShell: true, OutputMissing: !whole && !r.void}
 	switch {

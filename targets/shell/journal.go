@@ -101,5 +101,13 @@ func (h *Host) removeJournal(l *leader) error {
 	return j.link.call(ctx, x, "remove_journal "+x.end+"\n")
 }
 
+// sweepJournal removes a journal whose own link is gone.
+func (h *Host) sweepJournal(dir string) {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	// What stays is removed by a later session.
+	_, _ = h.reaper.ask(ctx, fmt.Sprintf("__tg_is_journal %s && rm -rf -- %[1]s", quote(dir)))
+}
+
 // watchdogGrace is how much later than termgate the target enforces a timeout.
 const watchdogGrace = 3 * time.Second

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -81,10 +82,16 @@ func (h *Host) openLike(ctx context.Context, state State) (*Session, error) {
 // Reopen ends a session that is lost, and starts one in its place. That has its
 // directory and what it had exported, as the next shell has after exit.
 func (s *Session) Reopen(ctx context.Context) (*Session, error) {
+	if lost := s.currentLeader(); !lost.changing.Load() {
+		s.staleJournal = cmp.Or(lost.journal.Load(), s.staleJournal)
+	}
 	s.Close()
 	l, err := s.host.startWatchedLeader(ctx, s.confine)
 	if err != nil {
 		return nil, err
+	}
+	if s.staleJournal != nil {
+		s.host.sweepJournal(s.staleJournal.dir)
 	}
 	old := s.State()
 	fresh, err := s.host.newSession(ctx, l, Options{Confine: s.confine}, login{}, sessionScripts()+old.restore())

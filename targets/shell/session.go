@@ -38,6 +38,8 @@ type Session struct {
 	inputDir string // where stdin was last stored, with a final slash
 	notice   string // for the next run's outcome
 
+	staleJournal *journal // for Reopen to remove, once it gets through
+
 	own atomic.Pointer[Session] // unconfined, for the next run
 
 	mu     sync.Mutex
