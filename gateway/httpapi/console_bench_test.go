@@ -11,6 +11,7 @@ import (
 
 	"github.com/chromedp/cdproto/heapprofiler"
 	"github.com/chromedp/cdproto/memory"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/cdproto/runtime"
 
 	"termgate/gateway/httpapi"
@@ -32,6 +33,8 @@ func BenchmarkConsole(b *testing.B) {
 	p := r.console(operatorToken, "approvals")
 	evaluate[any](p, `window.delays = []; addEventListener("keydown", ({timeStamp}) =>
 		requestAnimationFrame(() => setTimeout(() => delays.push(performance.now() - timeStamp))))`)
+
+	send(p, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"})
 
 	var commands atomic.Int64
 	var heaps []float64
@@ -59,6 +62,11 @@ func BenchmarkConsole(b *testing.B) {
 	slices.Sort(delays)
 	b.Logf("after each %v, the page's heap in MiB: %.1f, and its nodes: %d", round, heaps, nodes)
 	b.ReportMetric(float64(commands.Load())/b.Elapsed().Seconds(), "commands/s")
+	for _, metric := range send(p, performance.GetMetrics, struct{}{}).Metrics {
+		if metric.Name == "TaskDuration" { // in processor time, which a busy machine does not stretch
+			b.ReportMetric(100*metric.Value/b.Elapsed().Seconds(), "%-of-a-core-in-the-page")
+		}
+	}
 	b.ReportMetric(delays[len(delays)/2], "ms-median-key")
 	b.ReportMetric(delays[len(delays)*99/100], "ms-p99-key")
 	b.ReportMetric(delays[len(delays)-1], "ms-slowest-key")

@@ -263,6 +263,17 @@ func TestConsoleGrantsAndReasons(t *testing.T) {
 	r.wants(receipt.AwaitingApproval, r.run(aliceAgent, "touch later", "host", "web-1"))
 }
 
+func TestConsoleKeepsToAnOperatorsHosts(t *testing.T) {
+	r := team(t)
+	id := r.run(aliceAgent, "sleep 600", "hosts", "web-1,db-1", "wait_seconds", "0").ID
+	p := r.console(bob, "sessions")
+	p.see(".run", "1 running")
+	lacks(t, p.text(".frame", "Operator of @web"), "db-1")
+	p.press("Cancel")
+	p.see(".run", "1 cancelled")
+	r.wants(receipt.Running, r.call(aliceAgent, "terminal_execute", "id", id, "wait_seconds", "0"))
+}
+
 func TestConsoleNotifiesOfAPlan(t *testing.T) {
 	t.Parallel()
 	r := start(t, policy.Confirm)

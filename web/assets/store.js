@@ -9,7 +9,8 @@ import { messageOf } from "./format.js";
 /** @import {Approval, Approved, Grant, Host, Identity, Session, Snapshot} from "./types.js" */
 
 const pollEveryMS = 1000;
-const redrawEveryMS = 80;
+const gatherMS = 30;
+const redrawEveryMS = 200; // at most, so that a busy gateway leaves time for the keys
 
 export const state = {
   /** @type {Identity} */
@@ -32,6 +33,7 @@ export const state = {
 
 const changes = new EventTarget();
 let changePending = false;
+let drawnAt = 0;
 
 /**
  * Calls render now and after every change, until signal is aborted.
@@ -48,10 +50,10 @@ export function changed() {
   if (changePending) return;
   changePending = true;
   setTimeout(() => {
-    changePending = false;
+    [changePending, drawnAt] = [false, performance.now()];
     trimCalls(state.me.name);
     changes.dispatchEvent(new CustomEvent("change"));
-  }, redrawEveryMS);
+  }, Math.max(gatherMS, drawnAt + redrawEveryMS - performance.now()));
 }
 
 /** @param {Snapshot} snapshot */

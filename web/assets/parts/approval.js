@@ -132,7 +132,7 @@ export function approvalCard(plan, decide) {
     buttons: /** @type {Record<string, HTMLElement | undefined>} */ ({ a: approve, d: deny, g: grant, r: explain }),
     gone: false,
     /** What is shown in place of its buttons once it is gone. */
-    outcome: "It no longer waits.",
+    outcome: /** @type {HTMLElement} */ (notice("plain", "It no longer waits.")),
     /**
      * @param {Approval} now
      * @param {boolean} gone
@@ -140,7 +140,7 @@ export function approvalCard(plan, decide) {
     update(now, gone) {
       card.gone = gone;
       element.classList.toggle("gone", gone);
-      drawOutcome(gone && card.outcome, () => [gone && notice("plain", card.outcome)]);
+      drawOutcome(gone && card.outcome, () => [gone && card.outcome]);
       drawBarred(now.barred, () => {
         approve.hidden = !!now.barred;
         grant.hidden = !!now.barred || !now.offers?.length;

@@ -19,7 +19,11 @@ import { action, linkButton, pill, prose, redrawer, toneOf } from "./widgets.js"
 export async function control(id, what) {
   /** @type {Result} */
   const result = await callTool("terminal_control", { id, action: what });
-  if (!result.id) throw new Error(result.reason);
+  if (result.id) return;
+  const call = calls.get(id);
+  if (!state.me.hosts || !call || call.runs.has(id)) throw new Error(result.reason);
+  // The call reaches beyond this operator's hosts, so each of theirs is told by itself.
+  await Promise.all(runsOf(call).filter((run) => !isOver(run)).map((run) => control(run.id, what)));
 }
 
 const inOrder = new Intl.Collator([], { numeric: true }).compare;

@@ -7,7 +7,7 @@ import { messageOf } from "../format.js";
 import { approvalCard, whereOf } from "../parts/approval.js";
 import { callList, liveCalls } from "../parts/call.js";
 import { settleMS, steadyList } from "../parts/list.js";
-import { empty, linkButton, notice, page, section, toast } from "../parts/widgets.js";
+import { action, empty, linkButton, notice, page, section, toast } from "../parts/widgets.js";
 import { changed, observe, refresh, state } from "../store.js";
 
 /** @import {Visit} from "../address.js" */
@@ -87,9 +87,13 @@ function waitingList(signal, linked) {
       changed();
     }
     answers.set(plan.id, "taken");
-    if (card) card.outcome = answer.approve ? "You approved this." : "You denied this.";
+    if (card) card.outcome = notice("plain", answer.approve ? "You approved this." : "You denied this.");
     toast(h("p.notice.plain", describe(plan, answer)));
-    if (card !== selected) return;
+    if (card === selected) goOn();
+  }
+
+  /** Selects the next plan, and never one that was passed over. */
+  function goOn() {
     moveTo(neighbour(1));
     follows = waiting().length === 0;
   }
@@ -98,7 +102,8 @@ function waitingList(signal, linked) {
   async function explainLoss(card) {
     clearTimeout(arming);
     card.element.classList.remove("selected", "armed");
-    card.outcome = `Nothing is selected: ${(await whyGone(card.id)) || "this no longer waits"}. Press J or K to go on.`;
+    const why = (await whyGone(card.id)) || "this no longer waits";
+    card.outcome = h("div.entry", notice("warn", `Nothing is selected: ${why}.`), action("small", async () => goOn(), "Go on"));
     changed();
   }
 
