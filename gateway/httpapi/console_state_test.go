@@ -135,6 +135,11 @@ func TestConsoleRunLosesNothing(t *testing.T) {
 	for range 110 {
 		r.run(agentToken, "true")
 	}
+	r.run(agentToken, "echo last")
+	p.visit("sessions")
+	p.see(".terminal", "last")
+	p.visit("run")
+	p.see(".terminal", "9000")
 	p.reload()
 	p.press("Full output")
 	p.press("Show all stdout")
