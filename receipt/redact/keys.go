@@ -3,6 +3,9 @@ package redact
 import (
 	"bytes"
 	"encoding/base64"
+	"regexp"
+	"slices"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -113,7 +116,8 @@ func (s *scanner) keyFrom(first span) int {
 	last := s.chain(first)
 	runs, end := s.spans[before:], last.to
 	// What comes before the first sign of a key may be anything else.
-	sign, bare := len(runs), s.isBare(first, last)
+	sign := len(runs)
+	bare := slices.ContainsFunc(runs, func(run span) bool { return isPEMLine(s.data[run.from:run.to]) }) && s.isBare(first, last)
 	for i, run := range runs {
 		if text := s.data[run.from:run.to]; startsKey(text) || isOpenSSHLine(text) || bare && isPEMLine(text) {
 			sign = i
@@ -139,11 +143,17 @@ func (s *scanner) keyFrom(first span) int {
 	return end
 }
 
+// announcement matches the text before base64 that says what it is: a SHA-384 hash,
+// the content of an XML element, or a binary file in a mail, YAML or a script.
+var announcement = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(sha-?384[^\n]*|<[a-z][^<>\n]*>\s*|(base64|!!binary)[^\n]*\s*)$`)
+})
+
 // isBare reports whether a chain is lines from the middle of some PEM text, with
 // nothing to say that it is a certificate or the like.
 func (s *scanner) isBare(first, last span) bool {
 	before, after := s.data[max(0, first.from-maxGap):first.from], s.data[last.to:min(len(s.data), last.to+maxGap)]
-	if begin := bytes.LastIndex(before, []byte("-----BEGIN")); begin >= 0 && !bytes.Contains(before[begin:], []byte("-----END")) {
+	if begin := bytes.LastIndex(before, []byte("BEGIN ")); begin >= 0 && hasSuffix(bytes.TrimRight(before[:begin], " "), "----") && !bytes.Contains(before[begin:], []byte("END ")) {
 		return false
 	}
 	if dashes := bytes.Index(after, []byte("-----")); dashes >= 0 && hasPrefix(after[dashes:], "-----END") {
@@ -152,11 +162,11 @@ func (s *scanner) isBare(first, last span) bool {
 	if hasPrefix(bytes.TrimPrefix(s.data[first.from:], []byte("+")), "MII") { // the start of DER, which startsKey judges
 		return false
 	}
-	if hasSuffix(before, ">") { // a signature or a certificate in XML
+	if announcement().Match(before[max(0, len(before)-80):]) {
 		return false
 	}
 	// One alone may be a SHA-384 hash, which has a label or quotes.
-	labelled := hasSuffix(before, "384-") || hasSuffix(before, ": ") || oneOf(at(before, len(before)-1), `="'`)
+	labelled := hasSuffix(before, ": ") || oneOf(at(before, len(before)-1), `="'`)
 	return first != last || !labelled && space.has(at(after, 0))
 }
 

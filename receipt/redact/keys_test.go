@@ -170,6 +170,28 @@ func TestOneLineOfAKey(t *testing.T) {
 	}
 }
 
+func TestAnnouncedBase64Stays(t *testing.T) {
+	lines := strings.Split(sampleKeys(t)["PKCS1"], "\n")[5:9] // as random as any hash
+	body := strings.Join(lines, "\n") + "\n"
+	for _, text := range []string{
+		eachLine(`<script src="%d.js" integrity="sha384-%s"></script>` + "\n")(lines),
+		eachLine("pkg/%d.py,sha384=%s,12\n")(lines),
+		eachLine("SHA384 (%d.iso) = %s\n")(lines),
+		"<SignatureValue>\n" + body + "</SignatureValue>\n",
+		"Content-Transfer-Encoding: base64\n\n" + body,
+		"logo: !!binary |\n" + body,
+		"base64 -d > logo.png <<E\n" + body + "E\n",
+		"---- BEGIN SSH2 PUBLIC KEY ----\n" + body + "---- END SSH2 PUBLIC KEY ----\n",
+	} {
+		if got := (Masker{}).String(text); got != text {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+	for _, format := range []string{"%d> %s\n", "id.pem:384%d:%s\n"} {
+		wantNoLine(t, Masker{}.String(eachLine(format)(lines)), lines)
+	}
+}
+
 func TestAKeyDeepInAStream(t *testing.T) {
 	key := sampleKeys(t)["PKCS8 RSA"]
 	for before := maxHeld - len(key); before <= maxHeld; before += 211 {
