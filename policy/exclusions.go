@@ -121,10 +121,12 @@ type secretGlobs struct {
 	// paths are relative to any directory, and dirs holds the first name of each,
 	// for the programs that match no more than a name.
 	paths, dirs []string
+	// parents are the directories that paths lead through.
+	parents []string
 }
 
 var globsOfSecrets = sync.OnceValue(func() (g secretGlobs) {
-	for name := range strings.SplitSeq(secretNames, "|") {
+	for name := range strings.SplitSeq(secretNames+"|"+archiveNames, "|") {
 		if name == ".env.*" {
 			g.names = append(g.names, globsExcept(".env.", []string{"example", "sample"})...)
 		} else {
@@ -139,6 +141,9 @@ var globsOfSecrets = sync.OnceValue(func() (g secretGlobs) {
 		g.paths = append(g.paths, relative)
 		if dir, _, _ := strings.Cut(relative, "/"); !slices.Contains(g.dirs, dir) {
 			g.dirs = append(g.dirs, dir)
+		}
+		for dir := path.Dir(relative); dir != "." && !slices.Contains(g.parents, dir); dir = path.Dir(dir) {
+			g.parents = append(g.parents, dir)
 		}
 	}
 	return g
@@ -178,7 +183,7 @@ func quotedWords(before string, patterns []string, after string, spell func(stri
 	return words.String()
 }
 
-// isRegularFile reports whether a path is sure to name files, and no directory.
+// isRegularFile reports whether a path is sure to name files, and no directory or archive.
 // The second result reports that some of them exists.
 func (a *analysis) isRegularFile(v word.Value) (regular, exists bool) {
 	regular = true
@@ -191,7 +196,7 @@ func (a *analysis) isRegularFile(v word.Value) (regular, exists bool) {
 		}
 		regular = regular && known && len(entries) > 0
 		for _, e := range entries {
-			regular, exists = regular && e.Exists && !e.Dir, exists || e.Exists
+			regular, exists = regular && e.Exists && !e.Dir && !isArchive(e.Real), exists || e.Exists
 		}
 	}
 	return regular, exists

@@ -59,7 +59,7 @@ func (a *analysis) secretNamesBelow(c *table.Call) (names []string, known bool) 
 			entries, complete, answered := a.probe(place, nil)
 			known = known && complete && answered
 			for _, e := range entries {
-				if name := path.Base(e.Path); !e.Dir && isSecret(e.Link) && !slices.Contains(names, name) {
+				if name := path.Base(e.Path); !e.Dir && (isSecret(e.Link) || isArchive(name)) && !slices.Contains(names, name) {
 					names, known = append(names, name), known && !strings.ContainsAny(name, "'\"`$\\\n"+wildcards)
 				}
 			}
@@ -104,12 +104,15 @@ func (a *analysis) optionExclusion(c *table.Call, words string) (_ word.Exclusio
 
 const writeItOut = "write the command out, with no variable or eval in place of its words"
 
-// findTest is true of every file but a secret one.
+// findTest is true of all but secret files, and the directories from which a search
+// would reach one without passing a name that it is told to leave out.
 var findTest = sync.OnceValue(func() string {
 	g := globsOfSecrets()
 	names := quotedWords("-iname ", g.names, " -o", strings.Clone)
-	paths := quotedWords("-ipath ", g.paths, " -o", func(p string) string { return "*/" + p })
-	return " '(' -type d -o ! '('" + strings.TrimSuffix(names+paths, " -o") + " ')' ')'"
+	anywhere := func(p string) string { return "*/" + p }
+	paths := quotedWords("-ipath ", g.paths, " -o", anywhere)
+	parents := quotedWords("-ipath ", g.parents, " -o", anywhere)
+	return " ! '('" + paths + " -type d '('" + strings.TrimSuffix(parents, " -o") + " ')' -o ! -type d '('" + strings.TrimSuffix(names, " -o") + " ')' ')'"
 })
 
 // findExclusion puts findTest before the expression of find, which is the given

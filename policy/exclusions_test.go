@@ -33,6 +33,9 @@ func newProject(t *testing.T, secrets []string) machine {
 	}
 	change("one")
 	w.write(t, "empty/.keep", "")
+	if secrets != nil {
+		runIn(w.work, w.env(), "bash", "-c", "tar cf src/all.tar .env && gzip -k src/all.tar && zip -0q src/all.zip .env")
+	}
 	w.write(t, "deploy/notes", "x=notes\n")
 	w.git(t, "init", "-qb", "main")
 	commit("first")
@@ -71,6 +74,7 @@ var searches = []string{
 	"grep -r = .", "grep -rh = | cut -d= -f2", "grep -R = src", "egrep --recursive = src deploy", "grep -d recurse = .", "grep = -r -- .", "grep -r --include='*' = .",
 	"grep -r = . --include=*.{js,go,json,yaml}", "grep -r --exclude=nothing = .", "cd src && grep -r = ..", "for d in src deploy; do grep -r = $d; done",
 	"timeout 5 env LC_ALL=C grep -r = .", "sh -c 'grep -r = .'", `bash -c "sh -c 'grep -r = .'"`, `echo "$(grep -r = .)"`, "echo `grep -r = .`", "cat <<E\n$(grep -r = .)\nE",
+	"find src deploy -type d -exec grep -r = {} +", "find deploy -type d -print0 | xargs -0 rg -uu -e = --", "grep -ra = src", "grep -ra = src/*.tar", "find src -type f -exec zcat -f {} +",
 	"cat <(grep -r = src)", "grep -r = . # note", "grep -rl = . | xargs cat",
 	"rg -uu = --glob '!.git' .", "rg --hidden --iglob '*' =  src deploy", "rg --files src deploy | xargs grep -e = --", "ag --hidden = src deploy",
 	"diff -rN src empty", "diff -N empty src", "diff -ruN --no-dereference empty deploy",
@@ -93,6 +97,13 @@ var unexcludable = []string{
 	"busybox grep -r = .", "git stash show -p", "git stash list -p", "git status -v", "git cat-file -p BLOB", "git cat-file blob BLOB", "git diff --no-index empty src",
 	"git --literal-pathspecs log -p", "git log -p --follow src", "git grep = HEAD:deploy/.ssh", "grep -r = deploy/.config", "grep -r = deploy/.aws",
 	`x='grep -r = .'; sh -c "$x"`, "eval grep -r = .", "seq 1 | xargs -In grep -r = src", `for c in grep echo; do $c -r = .; done`, "git blame .env", "git log -L1,1:.env", "git show stash:.env", "git show :.env",
+	"git -C deploy/.aws show HEAD:./credentials", "cd deploy/.aws; git log -L1,1:credentials", "git -C deploy/.aws cat-file -p :./credentials", "git show HEAD:src/all.tar",
+}
+
+// unpackings would show a secret that lies in an archive.
+var unpackings = []string{
+	"zcat src/all.tar.gz", "gzip -dc src/*.gz", "strings src/all.tar", "cut -d= -f2 < src/all.tar", "grep -a = src/all.tar", "zgrep -a = src/all.tar.gz", "rg -a = src/*.tar",
+	"unzip -p src/all.zip", "unzip -p src/all.zip '.e*'", "cat src/all.zip", "diff -a /dev/null src/all.tar",
 }
 
 func TestNoReadShowsASecretFile(t *testing.T) {
@@ -103,12 +114,16 @@ func TestNoReadShowsASecretFile(t *testing.T) {
 	f, look := w.realFacts(policy.Inspect), w.lookup()
 	hash := func(name string) string { return w.askGit(w.work, "rev-parse", "--short", name) }
 	hashes := strings.NewReplacer("OLDBLOB", hash("HEAD~1:.env"), "BLOB", hash("HEAD:.env"), "TREE", hash("HEAD:deploy/.ssh"), "COMMIT", hash("HEAD"))
-	for _, template := range slices.Concat(searches, unexcludable) {
+	for _, template := range slices.Concat(searches, unexcludable, unpackings) {
 		line := hashes.Replace(template)
 		d := judge(t, line, f, look)
 		switch {
 		case !strings.Contains(w.runLine(line, policy.Decision{}), "LEAKED"):
 			t.Errorf("%q shows no secret as it is written, so it tests nothing", line)
+		case slices.Contains(unpackings, template):
+			if d.Verdict != policy.Deny {
+				t.Errorf("%q is allowed", line)
+			}
 		case slices.Contains(unexcludable, template):
 			if !slices.Contains(d.Effects, policy.Secret) {
 				t.Errorf("%q is not secret: %s", line, d.Reason)

@@ -230,3 +230,18 @@ func TestSQLTypedIntoAClient(t *testing.T) {
 		}
 	}
 }
+
+func TestLosingALoginFileAsks(t *testing.T) {
+	w := newMachine(t)
+	w.write(t, "../home/.bashrc", "text\n")
+	for want, lines := range map[string][]string{
+		"deny ask ask":   {"echo x > ~/.bashrc", "echo x | tee ~/.bashrc", "cp README.md ~/.bashrc", "rm ~/.bashrc", "echo x > ~/.ssh/authorized_keys"},
+		"deny ask allow": {"echo x >> ~/.bashrc", "echo x | tee -a ~/.bashrc", "sed -i s/a/b/ ~/.bashrc", "echo x > ~/.zshrc", "cp ~/.bashrc saved"},
+	} {
+		for _, line := range lines {
+			if got := verdicts(t, w, line, func(*policy.Facts) {}); got != want {
+				t.Errorf("%q: got %s, want %s", line, got, want)
+			}
+		}
+	}
+}

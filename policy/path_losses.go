@@ -13,7 +13,11 @@ import (
 const (
 	// systemDirs hold what the machine needs in order to start, and the files of databases.
 	systemDirs = "/etc/*|/private/etc/*|/boot/*|/usr/*|/bin/*|/sbin/*|/lib/*|/lib64/*|/var/spool/cron/*|" +
-		"/var/lib/mysql/*|/var/lib/postgresql/*|/var/lib/pgsql/*|/var/lib/mongo*/*|/var/lib/redis/*|/var/lib/etcd/*|/var/lib/docker/*|/var/lib/dpkg/*|/var/lib/rpm/*"
+		"/var/lib/mysql/*|/var/lib/postgresql/*|/var/lib/pgsql/*|/var/lib/mongo*/*|/var/lib/redis/*|/var/lib/etcd/*|/var/lib/docker/*|/var/lib/dpkg/*|/var/lib/rpm/*|" +
+		"/var/lib/elasticsearch/*|/var/lib/opensearch/*|/var/lib/kafka/*|/var/lib/zookeeper/*|/var/lib/cassandra/*|/var/lib/clickhouse/*|/var/lib/rabbitmq/*|" +
+		"/var/lib/prometheus/*|/var/lib/influxdb/*|/var/lib/ceph/*|/var/lib/containerd/*|/var/lib/kubelet/*|/var/lib/libvirt/images/*"
+	// loginFiles are what people write by hand at the top of a home.
+	loginFiles = ".bashrc|.bash_profile|.bash_login|.bash_aliases|.profile|.zshrc|.zshenv|.zprofile|.gitconfig|.vimrc|.tmux.conf"
 	// In accessDirs even a new file can lock people out.
 	accessDirs = "/etc/ssh/*|/etc/sudoers.d/*|/etc/pam.d/*|/etc/security/*|/etc/netplan/*|/etc/network/*|/etc/systemd/network/*|/etc/iptables/*"
 	// disposableNames are those of directories that a build or a program makes again.
@@ -36,6 +40,14 @@ func (a *analysis) judgeSystemFile(role table.Role, e Entry, at, shown string) {
 	replaces := e.Exists && (!e.Dir || !within(at, "/usr/local"))
 	if removes(role) || replaces || path.Dir(at) == "/etc" || word.Like(accessDirs, at) {
 		a.note(Destructive, verb(role)+" what the system depends on:", shown)
+	}
+}
+
+// judgeLoginFile judges the loss of all that a file such as ~/.bashrc holds.
+func (a *analysis) judgeLoginFile(role table.Role, e Entry, shown string) {
+	loses := role == table.Overwrite || role == table.Remove || role == table.Purge
+	if loses && e.Exists && path.Dir(e.Link) == a.facts.Home && word.Like(loginFiles, path.Base(e.Link)) {
+		a.record(finding{effect: Destructive, what: "discards the account's settings in", object: shown, hint: "append with >>"})
 	}
 }
 

@@ -13,7 +13,7 @@ func (a *analysis) inScope(at string) bool {
 	if f.Workspace == "" && !f.Local || within(at, f.Workspace) || at == "/dev/null" {
 		return true
 	}
-	return f.Local && (f.Mode == Confirm || f.Mode == Trusted) && f.isTemporary(at)
+	return (f.Local || strings.Contains(at, freshName)) && (f.Mode == Confirm || f.Mode == Trusted) && f.isTemporary(at)
 }
 
 func (f *Facts) isTemporary(at string) bool {
@@ -23,6 +23,9 @@ func (f *Facts) isTemporary(at string) bool {
 // isWorkArea reports whether trees may be removed at a path as a matter of course.
 func (a *analysis) isWorkArea(at string) bool {
 	f := a.facts
+	if strings.Contains(at, freshName) {
+		return true
+	}
 	if f.Workspace != "" || f.Local {
 		return within(at, f.Workspace)
 	}

@@ -12,7 +12,10 @@ import (
 const (
 	secretNames = ".env|.env.*|.env-*|.env_*|.env~|*.env|.envrc|.pgpass|.netrc|_netrc|.my.cnf|.mylogin.cnf|.git-credentials|.npmrc|.pypirc|.htpasswd|" +
 		".vault-token|.s3cfg|.boto|.*_history|id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|ssh_host_*_key|*.key|*key.pem|privkey*.pem|*.p12|*.pfx|*.jks|*.ppk|*.keytab|*.tfstate|" +
-		"*.tfstate.backup|.terraformrc|.dockercfg|.msmtprc|kubeconfig|*.kubeconfig|*.nmconnection|*.kdbx|debian.cnf"
+		"*.tfstate.backup|.terraformrc|.dockercfg|.msmtprc|kubeconfig|*.kubeconfig|*.nmconnection|*.kdbx|debian.cnf|" +
+		"*.keyring|*.keystore|.erlang.cookie|gitlab-secrets.json|sasl_passwd*|*passwd-s3fs|.smbcredentials|.pg_service.conf|.vault_pass*|.dev.vars|acme.json"
+	// archiveNames are no secrets, but their bytes are those of the files in them.
+	archiveNames   = "*.tar|*.tar.gz|*.tgz|*.tar.bz2|*.tar.xz|*.tar.zst|*.zip"
 	publicNames    = "*.pub|*.example|*.sample|*.template|*.dist|*.defaults|*.md"
 	publicSSHNames = "*.pub|config|known_hosts*|authorized_keys*"
 	secretPaths    = "*/.aws/credentials|*/.kube/config|*/.docker/config.json|*/.config/gh/hosts.yml|*/.cargo/credentials*|*/.gem/credentials|" +
@@ -21,18 +24,24 @@ const (
 		"*/.config/hub|*/.config/glab-cli/config.yml|*/.config/sops/age/keys.txt|/users/*/sops/age/keys.txt|*/.cache/huggingface/token|*/.huggingface/token|" +
 		"/etc/ipsec.secrets|/etc/ppp/*-secrets|/etc/letsencrypt/accounts/*/private_key.json|/var/lib/kubelet/pki/kubelet-client*|" +
 		"/etc/shadow*|/etc/gshadow*|/etc/master.passwd|/private/etc/master.passwd|/etc/security/opasswd|/etc/kubernetes/*.conf|/etc/rancher/k3s/k3s.yaml|/var/backups/*shadow*|" +
+		"*/.config/openstack/clouds.yaml|*/.config/doctl/config.yaml|*/.config/hcloud/cli.toml|*/.config/argocd/config|/etc/openstack/clouds.yaml|" +
+		"/etc/rancher/rke2/rke2.yaml|/var/lib/rancher/*token|/var/lib/ceph/*/keyring|/var/lib/kubelet/pods/*~secret/*|/var/lib/kubelet/pods/*/token|/var/lib/tailscale/*.state|" +
+		"/etc/gitlab/initial_root_password|/etc/gitlab-runner/config.toml|/etc/pgbouncer/userlist.txt|/etc/corosync/authkey|/var/lib/systemd/credential.secret|/swapfile|/swap.img|" +
 		"/proc/*/environ|/proc/*/mem|/proc/kcore|/dev/mem|/dev/kmem|" + disks
 	// All that lies in one of these is a secret.
 	secretDirs = "*" + runDirPrefix + "*/*|*" + stageDirPrefix + "*/*|*/.ssh/*|*/.gnupg/*|*/.password-store/*|*/.aws/sso/*|*/.aws/cli/*|*/.config/gcloud/*|*/.azure/*|/library/keychains/*|/users/*/library/keychains/*|*/.local/share/keyrings/*|" +
-		"/etc/ssl/private/*|/etc/wireguard/*|/run/secrets/*|/var/run/secrets/*|/run/credentials/*|/etc/networkmanager/system-connections/*"
+		"/etc/ssl/private/*|/etc/wireguard/*|/run/secrets/*|/var/run/secrets/*|/run/credentials/*|/etc/networkmanager/system-connections/*|" +
+		"/etc/pki/tls/private/*|/etc/ipsec.d/private/*|/etc/pve/priv/*|/etc/credstore/*|/var/lib/jenkins/secrets/*|/var/lib/etcd/member/*"
 	// These hold some secret further down, as do the directories in the two lists above.
 	secretParents = "/users/*/library|/users/*/library/application support|/users/*/sops|/users/*/sops/age|/run/user/*|/run/containers/*|/etc/letsencrypt/accounts/*|" +
+		"/var/lib/kubelet/pods/*|/var/lib/ceph/*|/var/lib/rancher/k3s|/var/lib/rancher/rke2|/var/lib/rancher/*/server|" +
 		"/etc/letsencrypt/live|/etc/letsencrypt/archive|/etc/letsencrypt/archive/*|/etc|/private/etc|/etc/ssh|/etc/ssl|/etc/letsencrypt|/etc/kubernetes|/proc|/dev|/run|/root|/home|/users"
-	disks = "/dev/sd*|/dev/hd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/mmcblk*|/dev/md*|/dev/dm-*|/dev/mapper/*|/dev/loop*|/dev/disk*|/dev/rdisk*"
+	disks = "/dev/sd*|/dev/hd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/mmcblk*|/dev/md*|/dev/dm-*|/dev/mapper/*|/dev/loop*|/dev/nbd*|/dev/rbd*|/dev/drbd*|/dev/zd*|/dev/disk*|/dev/rdisk*"
 )
 
 var (
 	isSecretName   = word.Compile(secretNames)
+	isArchive      = word.Compile(archiveNames)
 	isSecretPath   = word.Compile(secretPaths)
 	isInSecretDir  = word.Compile(secretDirs)
 	isSecretParent = word.Compile(secretParents + parentsIn(secretPaths+"|"+secretDirs))

@@ -16,7 +16,7 @@ const probeDepth = 4
 // useFound judges what a command does with the files that a walk finds.
 func (a *analysis) useFound(role table.Role, v word.Value) {
 	tree := v.Tree
-	if role == table.Purge && tree.Piped {
+	if role == table.Purge && tree.Piped && v.Loose {
 		a.unresolved(role, word.Value{})
 	}
 	if shows(role) || changes(role) {

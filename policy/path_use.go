@@ -14,7 +14,7 @@ func shows(r table.Role) bool {
 }
 
 func changes(r table.Role) bool {
-	return r == table.Write || r == table.Create || r == table.Rewrite || removes(r)
+	return r == table.Write || r == table.Overwrite || r == table.Create || r == table.Rewrite || removes(r)
 }
 
 func removes(r table.Role) bool { return r == table.Remove || r == table.Move || r == table.Purge }
@@ -121,6 +121,9 @@ func (a *analysis) useRemotePath(role table.Role, v word.Value) {
 	}
 }
 
+// readableDevices can be opened and read with no effect, unlike a watchdog, a tape or a terminal.
+const readableDevices = "/dev/null|/dev/zero|/dev/random|/dev/urandom|/dev/kmsg|/dev/shm/*|/dev/mqueue/*"
+
 // isHarmlessDevice goes by the name, since /dev/stdout would mean something else
 // to the process that looks paths up.
 func (a *analysis) isHarmlessDevice(role table.Role, name string) bool {
@@ -158,7 +161,8 @@ func dependsOnProcess(name string) bool {
 
 // usePlace judges an absolute path or pattern, which the line spells as shown.
 func (a *analysis) usePlace(role table.Role, place word.Value, shown string) {
-	if place.Kind == word.Unknown {
+	// If mktemp fails, what was meant to lie below its directory lies somewhere else.
+	if place.Kind == word.Unknown || role == table.Purge && strings.Contains(place.Text, freshName+"/") {
 		a.unresolved(role, word.Value{Text: shown})
 		return
 	}
@@ -247,9 +251,14 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 		a.note(Secret, does+" a file that holds secrets:", shown)
 	case changes(role) && isDevice(at):
 		a.note(Destructive, does+" a device or a control of the kernel:", shown)
+	case shows(role) && role != table.Maybe && !e.Dir && within(at, "/dev") && !word.Like(readableDevices, at):
+		a.unproven("opens a device, which may act on that or hold what people type:", shown, "")
+	case !e.Dir && isArchive(at) && (role == table.Read || role == table.Follow || role == table.Search && !matched):
+		a.unproven("can show any file in an archive, a secret one too:", shown, "list it with tar -t or unzip -l")
 	}
 	if changes(role) {
 		a.judgeSystemFile(role, e, at, shown)
+		a.judgeLoginFile(role, e, shown)
 	}
 	if !a.inScope(at) && (role != table.Maybe || a.isLikelyPath(e, at, shown)) {
 		a.record(finding{effect: Outside, what: does + " a path outside the workspace:", object: shown, hint: a.directoryHint(shown)})
@@ -265,7 +274,7 @@ func (a *analysis) judgeEntry(role table.Role, e Entry, shown string, matched bo
 		if role == table.Purge && (tree || !e.Exists && !strings.Contains(strings.TrimPrefix(path.Base(at), "."), ".") && !hasWildcard(at)) {
 			a.judgeEmptying(at, shown)
 		}
-	case role == table.Rewrite && tree && !a.isWorkArea(at):
+	case role == table.Rewrite && tree && (!a.isWorkArea(at) || a.isRootOrHome(at)):
 		a.note(Destructive, "changes everything below a directory that is not the workspace's:", shown)
 	case role == table.Search, role == table.Follow:
 		if a.holdsOwnFiles(at) || tree && a.facts.holdsSecrets(at) {

@@ -154,11 +154,21 @@ func (a *analysis) revision(v word.Value) {
 		name := v.Text[strings.LastIndexAny(v.Text, ":)")+1:]
 		if strings.ContainsAny(name, wildcards+`\`) {
 			a.checkNames(word.Text(strings.ReplaceAll(name, "{", "")))
-		} else if name != v.Text && (isSecret(path.Clean(name)) || isSecretParent("./"+strings.ToLower(path.Clean(name)))) {
-			a.note(Secret, "reads a file that holds secrets:", name)
+		} else if name != v.Text {
+			a.checkFileInRevision(name)
 		}
 	}
 	if v.Kind != word.Literal || !strings.HasPrefix(v.Text, ":") || strings.Contains(v.Text, "/..") {
 		a.usePath(table.Search, v)
+	}
+}
+
+// checkFileInRevision judges the name after a colon, which git takes from the top
+// of the repository or, as in HEAD:./name and -L1,9:name, from the directory.
+func (a *analysis) checkFileInRevision(name string) {
+	isSecretIn := func(dir word.Value) bool { return isSecret(path.Join(dir.Text, name)) }
+	clean := path.Clean(name)
+	if isSecret(clean) || isArchive(clean) || isSecretParent("./"+strings.ToLower(clean)) || slices.ContainsFunc(a.state.dirs, isSecretIn) {
+		a.note(Secret, "reads a file that holds secrets:", name)
 	}
 }

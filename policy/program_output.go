@@ -55,6 +55,10 @@ func (a *analysis) output(c *table.Call, in stream) stream {
 		each = valueIf(c.Has("-u", "-g") && c.Only("-ug"), oneNumber)
 	case "whoami", "hostname", "uname", "arch":
 		each = valueIf(bare && len(c.Options) <= 1 && c.Only("-rms"), oneName)
+	case "mktemp":
+		each = a.freshPath(c)
+	case "redis-cli", "redis-cli keys":
+		each.Loose = true
 	case "date":
 		each = dateOutput(c)
 	case "docker ps", "docker images", "docker container ls", "docker container ps", "docker image ls", "docker volume ls", "podman ps", "podman images", "crictl ps", "crictl pods":
@@ -132,6 +136,24 @@ func pathPart(c *table.Call) word.Value {
 		part = path.Base
 	}
 	return valueIf(v.Is(path.Clean(v.Text)) && v.Pattern == "" && !strings.HasPrefix(v.Text, "-"), word.Text(part(v.Text)))
+}
+
+// freshName stands for the name that mktemp makes up.
+const freshName = "/tmp.XXXXXXXXXX"
+
+// freshPath is the output of mktemp.
+func (a *analysis) freshPath(c *table.Call) word.Value {
+	if len(a.facts.TempDirs) == 0 || len(c.Operands) > 1 || !c.Only("-dqtp", "--directory", "--tmpdir", "--suffix") {
+		return word.Value{}
+	}
+	dir := word.Text(a.facts.TempDirs[0])
+	if given := c.Values("-p", "--tmpdir"); len(given) > 0 {
+		dir = given[len(given)-1]
+	} else if len(c.Operands) > 0 && !c.Has("-t", "--tmpdir") {
+		dir = c.Operands[0]
+		dir.Text = path.Dir(dir.Text)
+	}
+	return valueIf(dir.Kind == word.Literal && dir.Pattern == "", word.Text(dir.Text+freshName))
 }
 
 // listedFiles is the output of ls for globs, as in "ls -t logs/*.log | head -1".

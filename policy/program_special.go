@@ -93,6 +93,11 @@ func (a *analysis) kill(c *table.Call) {
 	if len(args) > 1 && word.Index(args[1:], "-1") >= 0 {
 		a.note(Destructive, "signals every process of the account", "")
 	}
+	// The number comes from elsewhere on the line, as in kill $(pidof sshd).
+	isComputed := func(v word.Value) bool { return v.Kind != word.Literal }
+	if len(c.Effects) > 0 && slices.ContainsFunc(c.Operands, isComputed) && word.Like("*sshd*|*dropbear*|*NetworkManager*|*systemd-networkd*|*tailscaled*", a.line) {
+		a.note(Destructive, "may end what keeps the host within reach", "")
+	}
 	if len(c.Effects) > 0 && word.Index(c.Operands, "1") >= 0 {
 		a.note(Destructive, "signals the process on which all others depend", "")
 	}

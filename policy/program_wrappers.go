@@ -171,7 +171,7 @@ func (a *analysis) environment(c *table.Call) {
 
 // xargs adds words from its input to a command.
 func (a *analysis) xargs(c *table.Call, in stream) {
-	item := word.Value{}
+	item := word.Value{Loose: true}
 	in.each.At = word.Position{}
 	knownDelimiter := !c.Has("-d", "--delimiter") || joined(c.Values("-d", "--delimiter")).Is(`\n`)
 	if knownDelimiter && !c.Has("-a", "--arg-file") {

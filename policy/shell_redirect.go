@@ -79,9 +79,12 @@ func (a *analysis) redirect(r *syntax.Redirect, result *redirected) {
 
 // open judges a redirection to a file or to another descriptor.
 func (a *analysis) open(r *syntax.Redirect, fd int, way direction, result *redirected) {
-	role := table.Write
-	if r.Op == syntax.RdrIn {
+	role := table.Overwrite
+	switch r.Op {
+	case syntax.RdrIn:
 		role = table.Search // a directory can be walked through /dev/stdin
+	case syntax.AppOut, syntax.AppAll:
+		role = table.Write
 	}
 	if output, ok := a.soleProcessSubstitution(r.Word); ok {
 		result.mixesOutput = result.mixesOutput || way == forOutput

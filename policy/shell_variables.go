@@ -23,7 +23,10 @@ const behaviourVariables = "" +
 	// particular programs
 	"GIT_*|LESS*|MORE|MAN*|GROFF*|GREP*|RIPGREP*|BAT_*|AWK*|GAWK*|MAWK*|JQ_*|TAPE|TAR_*|RSH|GZIP|BZIP*|XZ_*|ZSTD*|UNZIP*|ZIP*|MAGIC|DIFF|CMP|" +
 	"SYSTEMD_*|SYSTEMCTL_*|DBUS_*|DOCKER_*|COMPOSE_*|CONTAINER*|KUBE*|HELM_*|SSH_*|SSL*|OPENSSL*|GNUPG*|CURL*|WGET*|DPKG_*|APT_*|RPM_*|LIB*_*|BLKID_*|" +
-	"PS_*|CMD_ENV|I_WANT_A_BROKEN_PS|PYTHON*|PIP_*|PERL*|RUBY*|GEM_*|NODE_*|NPM_*|JAVA*|JDK_*|LUA*|PHP*|CARGO*|RUST*|GOROOT|GOENV|GOTOOL*|GOPROXY|GO*CACHE*|GOTMPDIR|GOSUMDB|GONO*|GOINSECURE|GOAUTH|GOWORK|CC|CXX"
+	"PS_*|CMD_ENV|I_WANT_A_BROKEN_PS|PYTHON*|PIP_*|PERL*|RUBY*|GEM_*|NODE_*|NPM_*|JAVA*|JDK_*|LUA*|PHP*|CARGO*|RUST*|GOROOT|GOENV|GOTOOL*|GOPROXY|GO*CACHE*|GOTMPDIR|GOSUMDB|GONO*|GOINSECURE|GOAUTH|GOWORK|CC|CXX|" +
+	// operators' programs, many of which are scripts that load what a variable names
+	"APACHE_*|HTTPD|WG_*|XTABLES_*|LVM_*|ZPOOL_*|CEPH_DEV|CEPH_LIB|PM2_*|SVDIR|HADOOP_*|HDFS_*|CASSANDRA_*|ZOO*|ZK_SERVER_*|RABBITMQ_*|ERL_*|ELIXIR_*|PGBACKREST_*|WALG_*|RCLONE_*|" +
+	"PGOPTIONS|PG*FILE|PGSYSCONFDIR|AWS_*_FILE|AWS_CLI_*|AWS_ENDPOINT_*|AWS_CONTAINER_*|CLOUDSDK_*|AZURE_*_DIR|AZURE_EXTENSION_*|GOOGLE_*_EXECUTABLES|GH_DEBUG|TF_CLI_*|TF_DATA_DIR|TF_LOG*|VAULT_*_FILE"
 
 var changesBehaviour = word.Compile(behaviourVariables)
 
@@ -34,7 +37,7 @@ func (a *analysis) checkVariable(name string, v word.Value) {
 	case slices.Contains(a.facts.Attributed, name):
 		a.unproven("sets a variable that was declared so that bash evaluates or changes its values:", name, "use another name")
 	case strings.HasSuffix(name, "PAGER") && (v.Is("cat") || v.Is("")), name == "GIT_OPTIONAL_LOCKS" && v.Is("0"):
-	case word.Like("NODE_ENV|SRC|SYSTEMD_COLORS|GIT_TERMINAL_PROMPT", name):
+	case word.Like("NODE_ENV|SRC|CLOUDSDK_CORE_PROJECT|CLOUDSDK_COMPUTE_*|SYSTEMD_COLORS|GIT_TERMINAL_PROMPT", name):
 	case !syntax.ValidName(name), changesBehaviour(name), word.Like("*_proxy|npm_config_*|histchars", name):
 		a.unproven("sets a variable that can change what programs do:", name, "leave it out, or use a lower-case name")
 	case word.Like("TZ|LANG*|LC_*|TERM", name) && (v.Kind != word.Literal || word.Like("/*|:/*|*..*", v.Text)):

@@ -213,7 +213,7 @@ func (b *builder) split(v word.Value) {
 	case v.Kind == word.Literal, v.Kind == word.Matched && !v.Loose, v.Kind == word.Pipe:
 		b.add(v)
 	default:
-		b.add(word.Value{Many: true})
+		b.add(word.Value{Many: true, Loose: v.Kind == word.Unknown && v.Loose})
 	}
 }
 

@@ -38,9 +38,9 @@ func destructiveStatement(statement string, whole bool) string {
 			next = words[i+1]
 		}
 		switch {
-		case w == "drop" && slices.Contains(holdsData, next), w == "reset" && next == "master":
+		case w == "drop" && slices.Contains(holdsData, next), w == "reset" && slices.Contains([]string{"master", "slave", "replica"}, next), w == "purge" && (next == "binary" || next == "master"):
 			return w + " " + next
-		case w == "flushall", w == "flushdb", w == "truncate" && i == 0:
+		case w == "pg_drop_replication_slot", w == "flushall", w == "flushdb", w == "truncate" && i == 0:
 			return w
 		case everyRow && i == 0 && (w == "delete" && next == "from" || w == "update" && slices.Contains(words, "set")):
 			return w + " with no where"

@@ -58,8 +58,13 @@ func (m matcher) holds(c condition) (cause string, ok bool) {
 	return cause, true
 }
 
-// listTest matches an operand that is a list from another command, as $(docker ps -q) is.
+// listTest matches an operand that is a list from another command, as $(docker ps -q) is,
+// or all that xargs adds.
 const listTest = "..."
+
+func isList(v word.Value) bool {
+	return v.Loose && (v.Kind == word.Unknown || v.Kind == word.Plain && v.Many)
+}
 
 // firstMatch returns the word that passes one of a clause's tests.
 func (m matcher) firstMatch(c clause) (match string, found bool) {
@@ -68,8 +73,13 @@ func (m matcher) firstMatch(c clause) (match string, found bool) {
 		values := m.Operands
 		switch {
 		case test == listTest:
-			if slices.ContainsFunc(values, func(v word.Value) bool { return v.Kind == word.Plain && v.Many && v.Loose }) {
+			if slices.ContainsFunc(values, isList) {
 				return "", true
+			}
+			continue
+		case test[0] == '~':
+			if i := slices.IndexFunc(values, func(v word.Value) bool { return word.Like(test[1:], strings.ToLower(v.Text)) }); i >= 0 {
+				return values[i].Text, true
 			}
 			continue
 		case test[0] == '<':

@@ -24,6 +24,7 @@ const (
 	Search     Role = "search"
 	Follow     Role = "follow"
 	Write      Role = "write"
+	Overwrite  Role = "overwrite"
 	Output     Role = "output"
 	Create     Role = "create"
 	Rewrite    Role = "rewrite"
@@ -49,7 +50,7 @@ const (
 )
 
 var (
-	pathRoles  = []Role{Link, List, Walk, Read, Scan, Digest, Search, Follow, Write, Output, Create, Rewrite, Remove, Move, Purge, Maybe, Chdir}
+	pathRoles  = []Role{Link, List, Walk, Read, Scan, Digest, Search, Follow, Write, Overwrite, Output, Create, Rewrite, Remove, Move, Purge, Maybe, Chdir}
 	otherRoles = []Role{Text, Number, Name, None, Names, Rev, URL, Host, Run, Config, Kubeconfig, Command, Remote, Shell, Sed, Awk, Jq, SQL}
 	effects    = []string{"write", "execute", "network", "outside", "secret", "privileged", "destructive", "forbidden"}
 )

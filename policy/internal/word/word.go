@@ -39,8 +39,8 @@ type Value struct {
 	// Matched, none.
 	Many bool
 	// Loose reports that a file's name, which anyone may have chosen, would be
-	// cut at its blanks or taken for an option; or that a plain value may have
-	// several lines.
+	// cut at its blanks or taken for an option; or that a plain or unknown value
+	// may have several lines.
 	Loose bool
 	Tree  *Tree
 	// At is where the line spells the word. It is zero for any value but the last
