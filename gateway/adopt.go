@@ -52,12 +52,16 @@ type handover struct {
 // timeLeft is how long the run may still take, once it is not paused.
 func (h *handover) timeLeft() time.Duration { return h.Deadline.Sub(cmp.Or(h.PausedAt, time.Now())) }
 
-// adoptionScope names the processes that serve the same callers.
-func (role Role) adoptionScope() string {
-	if role == Server {
-		return "serve"
+// adoptionScope names the processes that serve the same callers, and can reach a
+// host. Only servers share their hosts from one machine to the next.
+func (g *Gateway) adoptionScope(local bool) string {
+	switch {
+	case g.role != Server:
+		return "local" + g.ledger.Machine()
+	case local:
+		return "serve" + g.ledger.Machine()
 	}
-	return "local"
+	return "serve"
 }
 
 // protect readies the target and the ledger for a change to outlive this process.
@@ -83,18 +87,21 @@ func (r *run) storeHandover() error {
 		return err
 	}
 	g := r.batch.g
-	return g.ledger.Protect(r.id, g.role.adoptionScope(), time.Now().Add(r.handover.timeLeft()+adoptWithin), body)
+	return g.ledger.Protect(r.id, g.adoptionScope(r.handover.Address.Host == ""), time.Now().Add(r.handover.timeLeft()+adoptWithin), body)
 }
 
 // amendHandover tells a later process what has been done to the run, if it is protected.
-func (r *run) amendHandover(amend func(*handover)) {
+// It reports whether the run has turned out to be another's by now.
+func (r *run) amendHandover(amend func(*handover)) (lost bool) {
 	if r.handover == nil {
-		return
+		return false
 	}
 	amend(r.handover)
-	if err := r.storeHandover(); err != nil {
+	err := r.storeHandover()
+	if err != nil {
 		r.batch.g.log.Warn("noting a run's state for a restart", "id", r.id, "error", err)
 	}
+	return errors.Is(err, ledger.ErrFenced)
 }
 
 // adoptLoop is for a server, which may have started before the last one ended. A
@@ -104,25 +111,39 @@ func (g *Gateway) adoptLoop() {
 	for {
 		select {
 		case <-time.After(adoptEvery):
-			g.adopt()
+			g.tryToAdopt()
 		case <-g.ctx.Done():
 			return
 		}
 	}
 }
 
-// adopt takes over the changes of ended processes that served this one's callers.
-func (g *Gateway) adopt() {
+func (g *Gateway) tryToAdopt() {
+	if err := g.Adopt(); err != nil {
+		g.log.Warn("adopting the runs of an earlier termgate", "error", err)
+	}
+}
+
+// Adopt takes over the changes of ended processes that served this one's callers.
+func (g *Gateway) Adopt() error {
+	if g.role == OneCommand || g.peers.Agreed() != nil {
+		return nil
+	}
 	g.admit.RLock()
 	defer g.admit.RUnlock()
 	g.adopting.Lock()
 	defer g.adopting.Unlock()
-	if g.role == OneCommand || g.ctx.Err() != nil {
-		return
+	if g.ctx.Err() != nil {
+		return nil
 	}
-	orphans, err := g.ledger.Adopt(g.role.adoptionScope(), nil)
-	if err != nil {
-		g.log.Warn("adopting the runs of an earlier termgate", "error", err)
+	orphans, err := g.ledger.Adopt(g.adoptionScope(false), g.peers.IsHome)
+	if here := g.adoptionScope(true); err == nil && here != g.adoptionScope(false) {
+		var local []ledger.Orphan // No other machine can have these, wherever their caller's home is.
+		local, err = g.ledger.Adopt(here, func(caller string) bool {
+			g.peers.IsHome(caller)
+			return true
+		})
+		orphans = append(orphans, local...)
 	}
 	batches := map[string]*batch{}
 	for _, orphan := range orphans {
@@ -134,6 +155,7 @@ func (g *Gateway) adopt() {
 			g.runs.Go(func() { r.finish(r.resume()) })
 		}
 	}
+	return err
 }
 
 // addOrphan makes a run of an orphan, in the batch of its call.

@@ -6,7 +6,6 @@ import (
 
 	"termgate/gateway/approvals"
 	"termgate/gateway/inventory"
-	"termgate/gateway/notify"
 	"termgate/gateway/output"
 	"termgate/gateway/reason"
 	"termgate/receipt"
@@ -25,6 +24,9 @@ const (
 	EventScreen   EventType = "screen" // what a terminal shows beyond its output; Text replaces the last
 	EventFinish   EventType = "finish" // its receipt is stored
 )
+
+// EventGap is of no run. It says that events of another gateway may have been missed.
+const EventGap EventType = "gap"
 
 // IsText reports whether such events carry only what a run prints.
 func (t EventType) IsText() bool { return t == EventOutput || t == EventScreen }
@@ -59,6 +61,8 @@ type Event struct {
 	Offset  int64 `json:"offset,omitempty"`
 	End     int64 `json:"end,omitempty"`
 	Skipped int64 `json:"skipped,omitempty"`
+
+	Relayed bool `json:"-"` // from another gateway
 }
 
 // Subscribe has deliver called with each event that caller may see, until
@@ -77,6 +81,12 @@ func (g *Gateway) Subscribe(caller Caller, deliver func(Event)) (cancel func()) 
 		defer g.events.mu.Unlock()
 		delete(g.events.subscribers, s)
 	}
+}
+
+// Relay passes an event of another gateway's on to the subscribers here.
+func (g *Gateway) Relay(e Event) {
+	e.Relayed = true
+	g.events.publish(e, g.Inventory())
 }
 
 type subscriber struct {
@@ -100,7 +110,7 @@ func (b *broker) publish(e Event, inv *inventory.Inventory) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	for s := range b.subscribers {
-		if inv.Sees(s.caller, e.Caller, e.Host) {
+		if e.Type == EventGap || inv.Sees(s.caller, e.Caller, e.Host) {
 			s.deliver(e)
 		}
 	}
@@ -154,9 +164,6 @@ func (r *run) publishApproval(answer approvals.State) {
 }
 
 func (r *run) publishFinish(final receipt.Receipt) {
-	if message, failed := notify.OfFailure(final); failed && r.started {
-		r.batch.g.notifier.Send(message)
-	}
 	r.publish(EventFinish, func(e *Event) { e.setOutcome(final) })
 }
 

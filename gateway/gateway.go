@@ -7,6 +7,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -55,6 +56,8 @@ type Options struct {
 
 	// Notifier tells people of plans that wait, and of changes that fail. Optional.
 	Notifier *notify.Notifier
+	// Peers are the other gateways that serve the same callers. Optional.
+	Peers Peers
 	// Secrets are values that are masked wherever they appear. Optional.
 	Secrets []string
 	// Withheld names the user's variables that local commands do not inherit. Optional.
@@ -63,13 +66,26 @@ type Options struct {
 	SpoolDir string
 }
 
+// Peers is what a gateway must know of the others on its ledger.
+type Peers interface {
+	// IsHome reports whether this is the gateway that holds a caller's sessions.
+	IsHome(caller string) bool
+	// Agreed returns why this gateway may start nothing, if that is so.
+	Agreed() error
+}
+
+type alone struct{}
+
+func (alone) IsHome(string) bool { return true }
+func (alone) Agreed() error      { return nil }
+
 // scope names the processes that take each other's place for their callers.
 func (o Options) scope() string {
 	switch o.Role {
 	case Server:
 		return "serve"
 	case OneClient:
-		return "stdio " + o.Workspace
+		return "stdio " + o.Ledger.Machine() + o.Workspace
 	}
 	return ""
 }
@@ -81,7 +97,7 @@ type Gateway struct {
 	inventory atomic.Pointer[inventory.Inventory]
 	ledger    *ledger.Ledger
 	log       *slog.Logger
-	notifier  *notify.Notifier
+	peers     Peers
 	digestKey []byte // keeps a plan's digest from confirming a guess at its secrets
 
 	sessions  *sessions.Manager
@@ -105,9 +121,9 @@ type Gateway struct {
 func New(o Options) *Gateway {
 	limits := o.Limits
 	g := &Gateway{
-		role: o.Role, scope: o.scope(), ledger: o.Ledger, log: o.Log, notifier: o.Notifier, digestKey: []byte(rand.Text()),
+		role: o.Role, scope: o.scope(), ledger: o.Ledger, log: o.Log, peers: cmp.Or[Peers](o.Peers, alone{}), digestKey: []byte(rand.Text()),
 		secrets:  output.NewVault(o.Secrets),
-		recorder: &recorder{ledger: o.Ledger, log: o.Log},
+		recorder: &recorder{ledger: o.Ledger, log: o.Log, notifier: o.Notifier},
 		spool: output.NewSpool(o.SpoolDir, output.Limits{
 			Total: limits.SpoolBytes, PerCaller: limits.SpoolBytesPerCaller, PerRun: limits.KeptBytes, Read: max(limits.ReplyBytes, eventBytes),
 			Ends: archivedEnds,
@@ -124,7 +140,7 @@ func New(o Options) *Gateway {
 	})
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
 	g.runs.Go(g.trimArchive)
-	g.adopt()
+	g.tryToAdopt()
 	if o.Role == Server {
 		g.reviewApprovals() // its grants are older than its settings
 		g.runs.Go(g.adoptLoop)
@@ -136,7 +152,7 @@ func New(o Options) *Gateway {
 func (g *Gateway) sessionOpened(caller string, vars map[string]string) {
 	g.secrets.Of(caller).Learn(vars)
 	if g.role == Server {
-		g.adopt() // its caller may come from a server that has just ended
+		g.tryToAdopt() // its caller may come from a server that has just ended
 	}
 }
 

@@ -15,6 +15,12 @@ import (
 // elsewherePoll is how often a call looks at a run that another process follows.
 const elsewherePoll = 250 * time.Millisecond
 
+// Holds reports whether a plan or a run that a caller may see is in this process's memory.
+func (g *Gateway) Holds(caller Caller, id string) bool {
+	b, _ := g.batches.find(caller, id)
+	return b != nil
+}
+
 // find returns the batch that has an id, and the runs that the id stands for. It
 // may be one that has just lost its process. While another process has it, find
 // waits for at most patience.
@@ -25,7 +31,7 @@ func (g *Gateway) find(ctx context.Context, caller Caller, id string, patience t
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
-		g.adopt()
+		g.tryToAdopt()
 		b, runs := g.batches.find(caller, id)
 		if b != nil || g.runningElsewhere(caller, id) == nil {
 			return b, runs

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"termgate/gateway/notify"
 	"termgate/receipt"
 	"termgate/receipt/ledger"
 )
@@ -21,8 +22,9 @@ const (
 // A recorder stores receipts, and keeps trying with those that the ledger cannot
 // take yet.
 type recorder struct {
-	ledger *ledger.Ledger
-	log    *slog.Logger
+	ledger   *ledger.Ledger
+	log      *slog.Logger
+	notifier *notify.Notifier
 
 	mu                 sync.Mutex
 	started, unstarted []receipt.Receipt
@@ -32,7 +34,7 @@ type recorder struct {
 
 // store returns an error if the receipt is not in the ledger yet.
 func (rec *recorder) store(final receipt.Receipt, started bool) error {
-	err := rec.ledger.Finish(&final)
+	err := rec.finish(final, started)
 	if err == nil {
 		return nil
 	}
@@ -53,6 +55,18 @@ func (rec *recorder) store(final receipt.Receipt, started bool) error {
 	return fmt.Errorf("the receipt could not be stored yet, and termgate keeps trying: %w", err)
 }
 
+// finish tells of a change that failed once its receipt is stored, and so only one
+// gateway does. A receipt that is there already is from a commit whose answer was lost.
+func (rec *recorder) finish(final receipt.Receipt, started bool) error {
+	if err := rec.ledger.Finish(&final); err != nil && !errors.Is(err, ledger.ErrRecorded) {
+		return err
+	}
+	if message, failed := notify.OfFailure(final); failed && started {
+		rec.notifier.Send(message)
+	}
+	return nil
+}
+
 func (rec *recorder) tryAgain() {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
@@ -66,8 +80,7 @@ func (rec *recorder) tryAgain() {
 func (rec *recorder) flush() error {
 	for _, backlog := range []*[]receipt.Receipt{&rec.started, &rec.unstarted} {
 		for len(*backlog) > 0 {
-			err := rec.ledger.Finish(&(*backlog)[0])
-			if err != nil && !errors.Is(err, ledger.ErrRecorded) {
+			if err := rec.finish((*backlog)[0], backlog == &rec.started); err != nil {
 				return fmt.Errorf("%d receipts are not stored: %w", len(rec.started)+len(rec.unstarted), err)
 			}
 			*backlog = (*backlog)[1:]

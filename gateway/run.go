@@ -123,8 +123,8 @@ func (r *run) acquireAndJudge(a action.Action, earlier *action.Ruling) (action.R
 
 // acquire waits for the run's session. The settings may be reloaded before or meanwhile.
 func (r *run) acquire() error {
-	if r.invalid != nil {
-		return r.invalid
+	if err := cmp.Or(r.invalid, r.batch.g.peers.Agreed()); err != nil {
+		return err
 	}
 	if err := r.relocate(); err != nil {
 		return err

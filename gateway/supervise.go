@@ -23,6 +23,7 @@ type supervisor struct {
 	action.Started
 	clock  *runClock
 	ending error // why it is to end, once that is so
+	lost   bool  // another gateway has taken it over
 }
 
 // supervise watches over an action until it is over. All that is done to its
@@ -92,7 +93,12 @@ func (s *supervisor) end(cause error) {
 	}
 	s.ending = cause
 	s.clock.resume() // so that a host that stays away is given up
-	s.amendHandover(func(h *handover) { h.EndCode, h.EndReason = reason.Of(cause), s.explain(cause) })
+	lost := s.amendHandover(func(h *handover) { h.EndCode, h.EndReason = reason.Of(cause), s.explain(cause) })
+	if lost && s.Change != nil {
+		s.lost = true
+		s.Change.Abandon()
+		return
+	}
 	s.Kill(cause)
 	s.batch.update(func() { s.endSent = true })
 }
@@ -100,7 +106,7 @@ func (s *supervisor) end(cause error) {
 func (s *supervisor) followLink() {
 	down := s.Change.LinkDown()
 	s.noteLink(down)
-	if down == nil && s.ending != nil {
+	if down == nil && s.ending != nil && !s.lost {
 		s.Kill(s.ending)
 	}
 }
@@ -140,7 +146,7 @@ func (s *supervisor) outcome() action.Outcome {
 	outcome := s.Finish()
 	switch {
 	case !outcome.Abandoned:
-	case s.batch.g.ctx.Err() != nil:
+	case s.lost, s.batch.g.ctx.Err() != nil:
 		outcome.Err = errHandedOver
 	default:
 		outcome.Err = unreachableTooLong(cmp.Or(s.linkDown, s.Change.LinkDown()))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"termgate/configs"
 	"termgate/gateway"
+	"termgate/gateway/cluster"
 	"termgate/gateway/httpapi"
 	"termgate/gateway/notify"
 	"termgate/receipt/ledger"
@@ -30,6 +32,7 @@ type app struct {
 	load     loader
 	settings atomic.Pointer[configs.Config]
 	gateway  *gateway.Gateway
+	cluster  *cluster.Cluster // nil unless it serves on a PostgreSQL ledger
 	ledger   *ledger.Ledger
 	dialer   *remote.Dialer
 	notifier *notify.Notifier
@@ -87,6 +90,13 @@ func withApp(ctx context.Context, load loader, role gateway.Role, use func(conte
 	defer a.notifier.Close()
 	a.configureNotifier()
 	options.Notifier = a.notifier
+	if role == gateway.Server {
+		a.cluster = cluster.New(book, a.log)
+		defer a.cluster.Close()
+		options.Peers = a.cluster
+	}
+	ctx, stop = untilFenced(ctx, book)
+	defer stop()
 	a.gateway = gateway.New(options)
 	defer context.AfterFunc(ctx, func() { _ = a.gateway.Close() })() // its error comes again below
 
@@ -96,7 +106,11 @@ func withApp(ctx context.Context, load loader, role gateway.Role, use func(conte
 	err = use(ctx, a)
 	stopListening()
 	reloads.Wait()
-	if failed := a.gateway.Close(); failed != nil {
+	failed := a.gateway.Close()
+	if cause := context.Cause(ctx); errors.Is(cause, ledger.ErrFenced) {
+		return cause
+	}
+	if failed != nil {
 		return fmt.Errorf("shutting down: %w", failed)
 	}
 	return err

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"termgate/cmd/termgate/internal/ui"
@@ -14,6 +16,19 @@ func openLedger(database configs.Database, stateDir string) (*ledger.Ledger, err
 		return ledger.Connect(string(database), stateDir)
 	}
 	return ledger.Open(stateDir)
+}
+
+// untilFenced returns a context that ends if the process loses its lease.
+func untilFenced(ctx context.Context, book *ledger.Ledger) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-book.Fenced():
+			cancel(ledger.ErrFenced)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 func visitLedger(paths configs.Paths) (*ledger.Ledger, error) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"termgate/receipt/ledger/ledgertest"
 	"termgate/targets/demohost"
 	"termgate/targets/local"
 )
@@ -22,7 +23,15 @@ import (
 // TestMain puts this binary on PATH as termgate, so the tests drive the real main.
 func TestMain(m *testing.M) {
 	local.Init()
-	testscript.Main(m, map[string]func(){"termgate": main})
+	testscript.Main(withPostgres{m}, map[string]func(){"termgate": main})
+}
+
+// withPostgres ends the tests' database after them, since testscript.Main does not return.
+type withPostgres struct{ *testing.M }
+
+func (m withPostgres) Run() int {
+	defer ledgertest.Close()
+	return m.M.Run()
 }
 
 // quickExit spares every process the race detector's second of sleep at exit.

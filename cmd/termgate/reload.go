@@ -73,6 +73,10 @@ func showReloads(term *ui.Terminal, reloads []ledger.Reload) error {
 			worst = max(worst, exitUsage)
 		default:
 			term.Out.Printf("Reloaded %s.\n", r.Name)
+			if r.Differs != "" {
+				term.Err.Styledf(ui.Red, "  %s.\n", r.Differs)
+				worst = max(worst, exitFailed)
+			}
 			for _, setting := range r.Restart {
 				term.Err.Styledf(ui.Yellow, "  %s needs a restart, and has not taken effect.\n", setting)
 				if strings.HasPrefix(setting, configs.Emptied) { // someone may think that a token is revoked
@@ -98,7 +102,11 @@ func (a *app) answerReloads(ctx context.Context, name string) {
 			return ledger.ReloadReport{Problem: err.Error()}
 		}
 		a.log.Info("reloaded the configuration", "needs_restart", restart)
-		return ledger.ReloadReport{Restart: restart}
+		done := ledger.ReloadReport{Restart: restart}
+		if err := a.cluster.Reloaded(); err != nil {
+			done.Differs = err.Error()
+		}
+		return done
 	}
 	for {
 		_ = listener.Poll(report) // `termgate reload` names a process that cannot answer

@@ -17,6 +17,7 @@ import (
 	"termgate/gateway/httpapi"
 	"termgate/gateway/mcpserver"
 	"termgate/gateway/signon"
+	"termgate/receipt/ledger"
 	"termgate/recipes"
 )
 
@@ -90,7 +91,8 @@ func addHTTPFlags(cmd *cobra.Command, host string, port uint16) {
 	flags.String("tls-key", "", "a PEM `file` with its key")
 	flags.Bool("behind-proxy", false, "listen beyond loopback without TLS, since a proxy in front does it")
 	flags.String("public-url", "", "the `URL` that clients use, with any path prefix")
-	for _, name := range []string{"host", "port", "endpoint", "tls-cert", "tls-key", "behind-proxy", "public-url"} {
+	flags.String("peer-url", "", "the `URL` at which other gateways of a PostgreSQL ledger reach this one")
+	for _, name := range []string{"host", "port", "endpoint", "tls-cert", "tls-key", "behind-proxy", "public-url", "peer-url"} {
 		bindSetting(cmd, name, "http."+strings.ReplaceAll(name, "-", "_"))
 	}
 
@@ -133,7 +135,7 @@ func serveHTTP(cmd *cobra.Command, term *ui.Terminal) error {
 		}
 		return config, nil
 	}
-	return withApp(cmd.Context(), load, gateway.Server, func(ctx context.Context, a *app) error {
+	serve := func(ctx context.Context, a *app) error {
 		config := a.config()
 		generated := showGenerated("AUTH_TOKEN", config.AuthToken, agent) + showGenerated("TERMGATE_OPERATOR_TOKEN", config.OperatorToken, operator)
 		server, err := a.listen()
@@ -150,7 +152,15 @@ func serveHTTP(cmd *cobra.Command, term *ui.Terminal) error {
 			term.Err.Printf("Generated, and good until termgate exits:\n%s", generated)
 		}
 		return server.Serve(ctx)
-	})
+	}
+	for {
+		// All that a fenced gateway holds in memory has been taken over or written off.
+		err := withApp(cmd.Context(), load, gateway.Server, serve)
+		if !errors.Is(err, ledger.ErrFenced) {
+			return err
+		}
+		term.Err.Printf("termgate: %v; starting afresh\n", err)
+	}
 }
 
 // showGenerated returns a line that shows a token, if it is the generated one.
@@ -182,6 +192,7 @@ func (a *app) recipes() ([]recipes.Recipe, error) {
 func (a *app) mcpServer() *mcpserver.Server {
 	return mcpserver.New(mcpserver.Options{
 		Gateway:      a.gateway,
+		Cluster:      a.cluster,
 		Version:      version(),
 		Recipes:      a.recipes,
 		RequestBytes: a.requestBytes(),
@@ -231,9 +242,11 @@ func (a *app) httpOptions() httpapi.Options {
 		TLSKey:            string(listen.TLSKey),
 		BehindProxy:       listen.BehindProxy,
 		PublicURL:         listen.PublicURL,
+		PeerURL:           listen.PeerURL,
 		RequestBytes:      a.requestBytes(),
 		RequestsPerSecond: int(a.config().Limits.RequestsPerSecond),
 		Gateway:           a.gateway,
+		Cluster:           a.cluster,
 		Ledger:            a.ledger,
 		MCP:               a.mcpServer(),
 		Advisor:           a.advisor(),

@@ -78,7 +78,7 @@ func (s *Server) serveWithinLimits(w http.ResponseWriter, r *http.Request, calle
 	if !from.limiter.Allow() {
 		return refuse(http.StatusTooManyRequests, "more than %d requests a second; wait a second and try again", s.opts.RequestsPerSecond)
 	}
-	if err := to.who.admit(caller); err != nil {
+	if err := to.who.admit(r, caller); err != nil {
 		return err
 	}
 	ticket := from.quota.Admit()

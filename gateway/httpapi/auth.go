@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"termgate/gateway"
+	"termgate/gateway/cluster"
 	"termgate/gateway/inventory"
 	"termgate/gateway/signon"
 	"termgate/receipt"
@@ -19,11 +20,15 @@ type audience int
 
 const (
 	operatorOnly audience = iota // viewers too; what decides refuses them itself
+	peersOnly
 	signedIn
 	anyone
 )
 
-func (who audience) admit(caller gateway.Caller) error {
+func (who audience) admit(r *http.Request, caller gateway.Caller) error {
+	if who == peersOnly && !cluster.Forwarded(r) {
+		return refuse(http.StatusForbidden, "only another gateway may use this route")
+	}
 	if who == operatorOnly && !caller.Operator {
 		return refuse(http.StatusForbidden, "only an operator may use this route")
 	}
@@ -140,6 +145,9 @@ func digestOf(token string) string { return receipt.Hash([]byte(strings.TrimSpac
 
 // authenticate returns the caller whose token a request carries.
 func (s *Server) authenticate(r *http.Request) (gateway.Caller, error) {
+	if cluster.Forwarded(r) {
+		return s.opts.Cluster.Authenticate(r)
+	}
 	token := tokenOf(r)
 	if token == "" {
 		return gateway.Caller{}, refuse(http.StatusUnauthorized, "no token; send the header Authorization: Bearer TOKEN")

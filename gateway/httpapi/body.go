@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"termgate/gateway/cluster"
 	"termgate/gateway/internal/quota"
 )
 
@@ -39,8 +40,12 @@ func readLarge(r *http.Request, start []byte) ([]byte, error) {
 	// The wait is not the client's doing, so its time to send starts afterwards.
 	// Setting a deadline fails only on a closed connection, as reading then will.
 	_ = admitted.control.SetReadDeadline(time.Time{})
-	if err := admitted.ticket.Reserve(r.Context(), size); err != nil {
-		return nil, err
+	// A forwarded body has its room where it came in. If it needed more here, two
+	// full gateways would each wait for the other.
+	if !cluster.Forwarded(r) {
+		if err := admitted.ticket.Reserve(r.Context(), size); err != nil {
+			return nil, err
+		}
 	}
 	_ = admitted.control.SetReadDeadline(time.Now().Add(requestTimeout))
 	defer admitted.control.SetReadDeadline(time.Time{}) //nolint:errcheck // as above

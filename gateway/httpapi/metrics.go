@@ -51,6 +51,9 @@ func (m *metrics) countRequest(route string, status int) {
 }
 
 func (m *metrics) countEvent(event gateway.Event) {
+	if event.Relayed { // Its own gateway counts it.
+		return
+	}
 	switch event.Type {
 	case gateway.EventPlan:
 		m.plans.add(fmt.Sprintf("{decision=%q}", event.Decision))

@@ -15,6 +15,7 @@ import (
 
 	"termgate/gateway"
 	"termgate/gateway/advisor"
+	"termgate/gateway/cluster"
 	"termgate/gateway/internal/quota"
 	"termgate/receipt/ledger"
 	"termgate/recipes"
@@ -46,6 +47,8 @@ type Options struct {
 	BehindProxy     bool
 	// PublicURL is the address that clients use, with any path prefix. Optional.
 	PublicURL string
+	// PeerURL is where the other gateways of a Cluster reach this one. Optional.
+	PeerURL string
 
 	// RequestBytes bounds the body of a request, and also the large bodies that one
 	// caller has in flight, together. Optional.
@@ -58,6 +61,7 @@ type Options struct {
 	Descriptors int
 
 	Gateway *gateway.Gateway
+	Cluster *cluster.Cluster // nil for a gateway that stands alone
 	Ledger  *ledger.Ledger
 	MCP     MCP
 	Advisor Advisor
@@ -76,6 +80,9 @@ type MCP interface {
 	ServeStreamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller, body []byte)
 	ServeSSE(w http.ResponseWriter, r *http.Request, caller gateway.Caller, messageURL string)
 	ServeMessage(w http.ResponseWriter, r *http.Request, caller gateway.Caller, body []byte, ticket *quota.Ticket)
+	// ServeCall and ServeTell take what another gateway forwards.
+	ServeCall(w http.ResponseWriter, r *http.Request, caller gateway.Caller, body []byte) error
+	ServeTell(caller gateway.Caller, body []byte) error
 	// Close ends the streams that answer a POST.
 	Close()
 }

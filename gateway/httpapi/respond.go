@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"termgate/gateway/approvals"
+	"termgate/gateway/cluster"
 	"termgate/gateway/internal/quota"
 	"termgate/gateway/reason"
 	"termgate/gateway/signon"
@@ -34,6 +35,7 @@ func tooLarge(limit int64) error {
 var statuses = map[error]int{
 	approvals.ErrInvalid: http.StatusBadRequest, approvals.ErrForbidden: http.StatusForbidden,
 	ledger.ErrNotFound: http.StatusNotFound, ledger.ErrNotWaiting: http.StatusConflict,
+	cluster.ErrNoPeer: http.StatusUnauthorized, cluster.ErrMisdirected: http.StatusMisdirectedRequest,
 	signon.ErrRejected: http.StatusUnauthorized, signon.ErrUnnamed: http.StatusForbidden, signon.ErrUnavailable: http.StatusServiceUnavailable,
 }
 
@@ -49,6 +51,8 @@ func statusOf(err error) int {
 		return chosen.HTTPStatus()
 	case reason.Of(err) == reason.NotFound:
 		return http.StatusNotFound
+	case reason.Of(err) == reason.SettingsDiffer:
+		return http.StatusServiceUnavailable
 	default:
 		return http.StatusInternalServerError
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"termgate/gateway"
+	"termgate/gateway/cluster"
 )
 
 // A handler answers an admitted request, or returns why it cannot.
@@ -33,6 +34,7 @@ const (
 
 func (s *Server) routes() []route {
 	const get, post, remove = http.MethodGet, http.MethodPost, http.MethodDelete
+	streamable := withBody(s.streamable)
 	return []route{
 		{"/{$}", anyone, methods{get: s.console}},
 		{"/assets/{file...}", anyone, methods{get: s.asset}},
@@ -45,8 +47,8 @@ func (s *Server) routes() []route {
 		{"/signon", anyone, methods{get: s.describeSignOn, post: s.withProvider(s.beginSignOn)}},
 		{"/signon/session", anyone, methods{post: s.withProvider(s.finishSignOn), remove: s.withProvider(s.signOut)}},
 
-		{"/mcp", signedIn, methods{get: s.asStream(s.streamable), post: s.streamable, remove: s.streamable}},
-		{messagePath, signedIn, methods{post: s.message}},
+		{"/mcp", signedIn, methods{get: s.asStream(streamable), post: streamable, remove: streamable}},
+		{messagePath, signedIn, methods{post: withBody(s.message)}},
 		{"/mcp/info", signedIn, methods{get: s.info}},
 		{"/mcp/list_tools", signedIn, methods{post: s.listTools}},
 		{"/mcp/call_tool", signedIn, methods{post: s.callTool}},
@@ -54,10 +56,10 @@ func (s *Server) routes() []route {
 		{"/whoami", signedIn, methods{get: s.whoami}},
 		{"/hosts", signedIn, methods{get: s.listHosts}},
 		{"/recipes", signedIn, methods{get: s.listRecipes}},
-		{"/sessions", signedIn, methods{get: s.listSessions, post: s.acting(s.openSession)}},
+		{"/sessions", signedIn, methods{get: s.listSessions, post: s.acting(s.atHome(s.openSession))}},
 		{"/sessions/{id}", signedIn, methods{remove: s.acting(s.closeSession)}},
 		{"/stream", signedIn, methods{get: s.asStream(s.stream)}},
-		{"/chat", signedIn, methods{get: s.showChat, post: s.acting(s.chat), remove: s.forgetChat}},
+		{"/chat", signedIn, methods{get: s.atHome(s.showChat), post: s.acting(s.atHome(s.chat)), remove: s.atHome(s.forgetChat)}},
 		{"/receipts", signedIn, methods{get: s.listReceipts}},
 		{"/receipts/{id}", signedIn, methods{get: s.showReceipt}},
 		{"/receipts/{id}/output", signedIn, methods{get: s.receiptOutput}},
@@ -75,7 +77,7 @@ func (s *Server) routes() []route {
 
 func (s *Server) mountRoutes() error {
 	s.mux = http.NewServeMux()
-	for _, each := range s.routes() {
+	for _, each := range append(s.routes(), s.peerRoutes()...) {
 		s.mux.Handle(each.path, s.guard(each))
 	}
 	if s.routed(s.opts.Endpoint) {
@@ -159,7 +161,8 @@ func (s *Server) guard(to route) http.HandlerFunc {
 
 func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, to route) (gateway.Caller, error) {
 	var nobody gateway.Caller
-	if err := s.checkOrigin(r); err != nil {
+	// Another gateway may know this one by any name, and no web page has its proof.
+	if err := s.checkOrigin(r); err != nil && (to.who == anyone || !cluster.Forwarded(r)) {
 		return nobody, err
 	}
 	if to.who == anyone {

@@ -90,6 +90,12 @@ func Listen(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.join(); err != nil {
+		for _, l := range s.listeners {
+			l.Close()
+		}
+		return nil, err
+	}
 	s.closing, s.endStreams = context.WithCancel(context.Background())
 	return s, nil
 }

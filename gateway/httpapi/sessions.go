@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"termgate/gateway"
+	"termgate/gateway/cluster"
 	"termgate/gateway/reason"
 	"termgate/recipes"
 )
@@ -43,8 +44,8 @@ func (s *Server) listRecipes(w http.ResponseWriter, _ *http.Request, _ gateway.C
 	return reply(w, list)
 }
 
-func (s *Server) listSessions(w http.ResponseWriter, _ *http.Request, caller gateway.Caller) error {
-	return replyList(w, "sessions", s.opts.Gateway.Sessions(caller))
+func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
+	return replyList(w, "sessions", s.sessions(r, caller))
 }
 
 func (s *Server) openSession(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
@@ -67,6 +68,9 @@ func (s *Server) closeSession(w http.ResponseWriter, r *http.Request, caller gat
 	id := r.PathValue("id")
 	err := s.opts.Gateway.CloseSessionID(caller, id)
 	if reason.Of(err) == reason.NotFound {
+		if p := s.opts.Cluster.Holder(r.Context(), caller, id); p != nil && !cluster.Forwarded(r) {
+			return p.Proxy(r.Context(), w, cluster.Copy(r, caller, nil))
+		}
 		return noSession(id)
 	}
 	if err != nil {

@@ -42,7 +42,7 @@ func (s *Server) snapshot(w http.ResponseWriter, r *http.Request, caller gateway
 		return err
 	}
 	now := snapshot{
-		Sessions: g.Sessions(caller), Hosts: g.Targets(caller),
+		Sessions: s.sessions(r, caller), Hosts: g.Targets(caller),
 		Approved: []approvedPlan{}, Grants: append([]ledger.Grant{}, grants...), Tag: tagOf(waiting),
 	}
 	for _, plan := range approved {
@@ -50,7 +50,7 @@ func (s *Server) snapshot(w http.ResponseWriter, r *http.Request, caller gateway
 	}
 	since := r.URL.Query().Get("since")
 	if since == "" {
-		now.Runs = g.Runs(caller)
+		now.Runs = append(g.Runs(caller), s.opts.Cluster.Runs(r.Context(), caller)...)
 	}
 	if since != now.Tag {
 		now.Approvals = waiting

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"io/fs"
 	"net/http"
 	"time"
@@ -49,9 +50,9 @@ func (s *Server) schema(w http.ResponseWriter, r *http.Request, _ gateway.Caller
 
 func (s *Server) health(w http.ResponseWriter, _ *http.Request, _ gateway.Caller) error {
 	// Anyone may ask, so the cause goes to the log alone.
-	if err := s.opts.Ledger.Probe(); err != nil {
+	if err := cmp.Or(s.opts.Ledger.Probe(), s.opts.Cluster.Agreed()); err != nil {
 		s.refusalLog.Do(func() { s.opts.Log.Error("unhealthy", "error", err) })
-		return refuse(http.StatusServiceUnavailable, "this gateway cannot record, and so starts nothing; its log says why")
+		return refuse(http.StatusServiceUnavailable, "this gateway starts nothing: it cannot record, or its settings differ from the others'; its log says which")
 	}
 	return reply(w, struct {
 		Status string `json:"status"`

@@ -35,7 +35,7 @@ const (
 // stream sends the caller its events as they happen.
 func (s *Server) stream(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
 	id := r.URL.Query().Get("session_id")
-	if id != "" && !slices.ContainsFunc(s.opts.Gateway.Sessions(caller), func(open gateway.SessionInfo) bool { return open.ID == id }) {
+	if id != "" && !slices.ContainsFunc(s.sessions(r, caller), func(open gateway.SessionInfo) bool { return open.ID == id }) {
 		return noSession(id)
 	}
 	ctx, disconnect := context.WithCancel(r.Context())

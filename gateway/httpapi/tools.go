@@ -7,11 +7,7 @@ import (
 	"termgate/gateway"
 )
 
-func (s *Server) streamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
-	body, err := readBody(r)
-	if err != nil {
-		return err
-	}
+func (s *Server) streamable(w http.ResponseWriter, r *http.Request, caller gateway.Caller, body []byte) error {
 	s.opts.MCP.ServeStreamable(w, r, caller, body)
 	return nil
 }
@@ -21,11 +17,7 @@ func (s *Server) legacySSE(w http.ResponseWriter, r *http.Request, caller gatewa
 	return nil
 }
 
-func (s *Server) message(w http.ResponseWriter, r *http.Request, caller gateway.Caller) error {
-	body, err := readBody(r)
-	if err != nil {
-		return err
-	}
+func (s *Server) message(w http.ResponseWriter, r *http.Request, caller gateway.Caller, body []byte) error {
 	s.opts.MCP.ServeMessage(w, r, caller, body, admissionOf(r).ticket)
 	return nil
 }

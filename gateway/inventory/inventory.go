@@ -3,6 +3,8 @@
 package inventory
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"termgate/policy"
@@ -29,6 +31,20 @@ type Inventory struct {
 	Rules   []Rule
 	Members []Member
 	Limits  Limits
+}
+
+// Shared returns the settings in which the gateways of one ledger may not differ.
+// Where a machine keeps its keys and passwords is its own affair.
+func (inv *Inventory) Shared() []byte {
+	text := fmt.Appendln(nil, inv.Mode, inv.AllowNetwork)
+	for _, h := range inv.Hosts {
+		network := *cmp.Or(h.AllowNetwork, &inv.AllowNetwork)
+		text = fmt.Appendf(text, "%q %q %d %q %q %v %v %v %q %q\n", h.Name, h.Address, h.Port, h.User, h.Mode, network, h.SudoReads, h.PeerApproval, h.Workspace, h.Groups)
+	}
+	for _, r := range inv.Rules {
+		text = fmt.Appendf(text, "%#v %q\n", r.Rule, r.Hosts)
+	}
+	return text
 }
 
 // A Host is an SSH host that the operator has listed.

@@ -25,6 +25,12 @@ type call struct {
 	arguments
 	caller gateway.Caller
 	wait   gateway.Wait
+
+	raw     []byte // the arguments, for as long as the call may be forwarded
+	hops    int    // how often it has been
+	trip    mcp.MultiRoundTripParams
+	prompts prompts
+	elicit  func(context.Context, mcp.ElicitationParams) (*mcp.ElicitationResult, error)
 }
 
 // A tool is an entry of the catalog. Every word of it costs each agent context,
@@ -37,6 +43,7 @@ type tool struct {
 	ordered           bool // calls that are sent together run in that order
 	outlivesCall      bool // its prompts cannot be answered in a later call
 	awaitsApproval    bool // it waits for an approval from elsewhere
+	anywhere          bool // any gateway can answer it
 	run               func(ctx context.Context, c call) *mcp.CallToolResult
 }
 
@@ -148,7 +155,7 @@ func (s *Server) runTools() []tool {
 	}, {
 		name:        "terminal_receipt",
 		description: "Get the signed receipt of a run that is over.",
-		parameters:  []parameter{id.needed()}, readOnly: true,
+		parameters:  []parameter{id.needed()}, readOnly: true, anywhere: true,
 		run: func(_ context.Context, c call) *mcp.CallToolResult {
 			signed, err := g.Receipt(c.caller, c.id)
 			if err != nil {
@@ -214,8 +221,8 @@ func (s *Server) sessionTools() []tool {
 		name:        "list_targets",
 		description: "List the hosts with their modes and groups, and your open sessions with what runs in them.",
 		readOnly:    true,
-		run: func(_ context.Context, c call) *mcp.CallToolResult {
-			return targetList(g.Targets(c.caller), g.Sessions(c.caller))
+		run: func(ctx context.Context, c call) *mcp.CallToolResult {
+			return targetList(g.Targets(c.caller), append(g.Sessions(c.caller), s.options.Cluster.Sessions(ctx, c.caller)...))
 		},
 	}, {
 		name:        "close_session",

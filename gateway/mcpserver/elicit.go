@@ -74,32 +74,49 @@ func verdict(result *mcp.ElicitationResult) (approvals.Answer, error) {
 	return approvals.Answer{Approve: true, For: text("for"), Scope: text("scope")}, nil
 }
 
-// showsForms reports whether the client has said that it can show a prompt.
-func showsForms(ctx context.Context) bool {
-	var can *mcp.ElicitationCapability
+// prompts says how a client can be asked. Until 2026-07-28 the server sends the
+// question as a request. From then on it goes out as the call's result, and the
+// client calls again with the answer.
+type prompts int
+
+const (
+	noPrompts prompts = iota
+	byRequest
+	inResult
+)
+
+func promptsOf(ctx context.Context) prompts {
 	if server.IsModernRequest(ctx) {
-		if declared := server.RequestProtocolInfoFromContext(ctx).ClientCapabilities; declared != nil {
-			can = declared.Elicitation
+		declared := server.RequestProtocolInfoFromContext(ctx).ClientCapabilities
+		if declared != nil && showsForms(declared.Elicitation) {
+			return inResult
 		}
-	} else if handshake := originOf(ctx).handshake; handshake != nil {
-		can = handshake.elicitation.Load()
+	} else if handshake := originOf(ctx).handshake; handshake != nil && handshake.forms.Load() {
+		return byRequest
 	}
+	return noPrompts
+}
+
+func showsForms(can *mcp.ElicitationCapability) bool {
 	return can != nil && (can.Form != nil || can.URL == nil)
 }
 
+func (s *Server) elicit(ctx context.Context, question mcp.ElicitationParams) (*mcp.ElicitationResult, error) {
+	return s.mcp.RequestElicitation(ctx, mcp.ElicitationRequest{Params: question})
+}
+
 // withPrompt runs a tool with the client's own prompt at hand, if it has one.
-// Until 2026-07-28 the server sends the question as a request. From then on it
-// goes out as the call's result, and the client calls again with the answer.
 func (s *Server) withPrompt(ctx context.Context, c call, t *tool) *mcp.CallToolResult {
 	var later atomic.Pointer[ledger.Request]
 	switch {
-	case !showsForms(ctx):
-	case !server.IsModernRequest(ctx):
+	case c.prompts == noPrompts:
+	case c.prompts == byRequest:
+		elicit := c.elicit
 		c.wait.Prompt = func(ctx context.Context, plan ledger.Request) (approvals.Answer, error) {
 			if plan.PeerApproval {
 				return approvals.Answer{}, approvals.ErrDismissed
 			}
-			answer, err := s.mcp.RequestElicitation(ctx, mcp.ElicitationRequest{Params: question(plan)})
+			answer, err := elicit(ctx, question(plan))
 			if err != nil {
 				return approvals.Answer{}, err
 			}
@@ -123,12 +140,12 @@ func (s *Server) withPrompt(ctx context.Context, c call, t *tool) *mcp.CallToolR
 
 // resume goes on with the plan whose question a call answers. The call's own
 // arguments play no part: the answer is to what was shown.
-func (s *Server) resume(ctx context.Context, c call, t *tool, trip mcp.MultiRoundTripParams) *mcp.CallToolResult {
-	plan, ok := s.questions.take(trip.RequestState, c.caller)
+func (s *Server) resume(ctx context.Context, c call, t *tool) *mcp.CallToolResult {
+	plan, ok := s.questions.take(c.trip.RequestState, c.caller)
 	if !ok {
 		return failure(reason.Lapsed.Errorf("requestState is unknown, used or lapsed: call the tool again without it"))
 	}
-	answer, err := verdict(server.ElicitationResponse(trip.InputResponses, approveField))
+	answer, err := verdict(server.ElicitationResponse(c.trip.InputResponses, approveField))
 	if err != nil && !t.awaitsApproval {
 		c.waitFor = new(time.Duration) // so that the agent can tell its user where to approve
 	}

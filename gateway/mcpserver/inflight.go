@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+	"time"
 )
 
 // inFlight lets a caller cancel its own requests where mcp-go cannot: on a connection
@@ -49,10 +50,25 @@ func (f *inFlight) has(owner sessionKey, id json.RawMessage) bool {
 
 // cancel cancels a request. If clients that share a token use one id at once,
 // there is no telling whose it is, and none is cancelled.
-func (f *inFlight) cancel(owner sessionKey, id json.RawMessage) {
+func (f *inFlight) cancel(owner sessionKey, id json.RawMessage) (known bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if same := f.requests[requestKey{owner, string(id)}]; len(same) == 1 {
+	same := f.requests[requestKey{owner, string(id)}]
+	if len(same) == 1 {
 		(*same[0])()
 	}
+	return len(same) > 0
+}
+
+// lateCancellation is how long after hanging up a client can still cancel.
+const lateCancellation = 10 * time.Second
+
+// removeOnceSettled calls remove for a request that has been handled: at once,
+// unless its client has hung up.
+func removeOnceSettled(request context.Context, remove func()) {
+	if request.Err() != nil {
+		time.AfterFunc(lateCancellation, remove)
+		return
+	}
+	remove()
 }

@@ -2,11 +2,13 @@ package mcpserver
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
@@ -47,24 +49,16 @@ func (s *Server) addResources() {
 // readWorkspace is read_file or list_directory under another name: it is judged
 // and recorded as they are.
 func (s *Server) readWorkspace(ctx context.Context, request mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
-	ctx, done := callContext(ctx)
-	defer done()
-	caller, uri := originOf(ctx).caller, request.Params.URI
+	uri, o := request.Params.URI, originOf(ctx)
 	name, err := url.PathUnescape(strings.TrimPrefix(uri, workspaceURI))
 	if err != nil {
 		return nil, resourceError(ctx, uri, reason.InvalidRequest.Wrap(err))
 	}
-	targets := s.gateway.Targets(caller)
-	i := slices.IndexFunc(targets, func(t gateway.TargetInfo) bool { return t.Name == inventory.LocalHost })
-	if i < 0 {
-		return nil, errors.New("this client may not reach the machine that the workspace is on")
+	o.message = &message{arguments: jsontext.Value(encode(map[string]string{path.name: "/" + name}))}
+	var r gateway.Result
+	if err := json.Unmarshal(encode(s.answer(withOrigin(ctx, o), call{}, s.workspaceReader()).StructuredContent), &r); err != nil {
+		return nil, err
 	}
-	path := targets[i].Workspace + "/" + name
-	var read action.Action = action.Read{Path: path}
-	if strings.HasSuffix(path, "/") {
-		read = action.List{Path: path}
-	}
-	r := withHints(s.gateway.Run(ctx, caller, gateway.Request{Action: read}, gateway.Wait{For: s.gateway.Inventory().Limits.Wait}))
 	if r.Status != receipt.Succeeded {
 		return nil, resourceError(ctx, uri, r.ReasonCode.Errorf("%s: %s", r.Status, strings.TrimSpace(r.Reason+" "+r.Notice)))
 	}
@@ -73,6 +67,26 @@ func (s *Server) readWorkspace(ctx context.Context, request mcp.ReadResourceRequ
 		contents = append(contents, mcp.TextResourceContents{URI: uri + "#notice", MIMEType: "text/plain", Text: r.Notice})
 	}
 	return contents, nil
+}
+
+const workspaceTool = "workspace"
+
+// workspaceReader is a tool, though not of the catalog, so that it reads the
+// workspace of the gateway that has the caller's local sessions.
+func (s *Server) workspaceReader() *tool {
+	return &tool{name: workspaceTool, parameters: []parameter{path}, run: func(ctx context.Context, c call) *mcp.CallToolResult {
+		targets := s.gateway.Targets(c.caller)
+		i := slices.IndexFunc(targets, func(t gateway.TargetInfo) bool { return t.Name == inventory.LocalHost })
+		if i < 0 {
+			return failure(errors.New("this client may not reach the machine that the workspace is on"))
+		}
+		file := targets[i].Workspace + c.path
+		var read action.Action = action.Read{Path: file}
+		if strings.HasSuffix(file, "/") {
+			read = action.List{Path: file}
+		}
+		return runResult(s.gateway.Run(ctx, c.caller, gateway.Request{Action: read}, c.wait))
+	}}
 }
 
 func (s *Server) readReceipt(ctx context.Context, request mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"termgate/gateway"
+	"termgate/gateway/cluster"
 	"termgate/gateway/reason"
 	"termgate/gateway/reciperun"
 	"termgate/recipes"
@@ -33,6 +34,7 @@ const (
 // Options configure a [Server].
 type Options struct {
 	Gateway      *gateway.Gateway
+	Cluster      *cluster.Cluster // nil for a gateway that stands alone
 	Version      string
 	Recipes      func() ([]recipes.Recipe, error)
 	RequestBytes int64 // the largest message that a client may send
@@ -52,6 +54,7 @@ type Server struct {
 	streamable     *server.StreamableHTTPServer
 	sessions       *sessionTable
 	sseConnections sync.Map // *connection by sessionKey
+	remotePrompts  sync.Map // where the answers go to the prompts of forwarded calls, by sessionKey
 	closing        atomic.Bool
 }
 
@@ -83,6 +86,8 @@ type origin struct {
 	cancelled context.Context
 	// submitted, if set, lets the client's next call go ahead.
 	submitted func()
+	// initialized, if set, is called once the handshake is known, and before the client is told.
+	initialized func()
 }
 
 type originKey struct{}
@@ -128,7 +133,14 @@ func (s *Server) tool(name string) *tool {
 }
 
 // callTool is where the calls of every transport arrive.
-func (s *Server) callTool(ctx context.Context, t *tool, params mcp.CallToolParams) (result *mcp.CallToolResult) {
+func (s *Server) callTool(ctx context.Context, t *tool, params mcp.CallToolParams) *mcp.CallToolResult {
+	c := call{trip: params.MultiRoundTripParams, prompts: promptsOf(ctx), elicit: s.elicit}
+	c.wait.Progress = s.progress(ctx, params.Meta)
+	return s.answer(ctx, c, t)
+}
+
+// answer has a call answered, here or by another gateway.
+func (s *Server) answer(ctx context.Context, c call, t *tool) (result *mcp.CallToolResult) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			s.options.Log.Error("a tool panicked", "tool", t.name, "panic", fault, "stack", string(debug.Stack()))
@@ -138,19 +150,23 @@ func (s *Server) callTool(ctx context.Context, t *tool, params mcp.CallToolParam
 	ctx, done := callContext(ctx)
 	defer done()
 	o := originOf(ctx)
-	if o.submitted != nil && (!t.ordered || params.RequestState != "") {
+	if o.submitted != nil && (!t.ordered || c.trip.RequestState != "") {
 		o.submitted()
 	}
-	c := call{caller: o.caller}
-	if err := t.parse(o.message.takeArguments(), &c.arguments); err != nil {
+	c.caller, c.raw = o.caller, o.message.takeArguments()
+	if err := t.parse(c.raw, &c.arguments); err != nil {
 		return failure(reason.InvalidRequest.Wrap(err))
 	}
-	c.wait = gateway.Wait{For: s.gateway.Inventory().Limits.Wait, Progress: s.progress(ctx, params.Meta), Submitted: o.submitted}
+	c.wait.For, c.wait.Submitted = s.gateway.Inventory().Limits.Wait, o.submitted
+	if forwarded := s.forward(ctx, c, t); forwarded != nil {
+		return forwarded
+	}
+	c.raw = nil
 	if c.waitFor != nil {
 		c.wait.For = *c.waitFor
 	}
-	if params.RequestState != "" {
-		result = s.resume(ctx, c, t, params.MultiRoundTripParams)
+	if c.trip.RequestState != "" {
+		result = s.resume(ctx, c, t)
 	} else {
 		result = s.withPrompt(ctx, c, t)
 	}

@@ -3,7 +3,8 @@ package mcpserver
 import (
 	"container/list"
 	"context"
-	"crypto/rand"
+	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -16,15 +17,28 @@ const maxSessions = 4096
 
 // A handshake is what termgate remembers of a client's initialize request.
 type handshake struct {
-	elicitation atomic.Pointer[mcp.ElicitationCapability]
-	batches     atomic.Bool // its version of the protocol has them
+	forms   atomic.Bool // it can show a prompt
+	batches atomic.Bool // its version of the protocol has them
 }
 
 // noteHandshake is mcp-go's hook for an initialize request that succeeded.
 func noteHandshake(ctx context.Context, _ any, request *mcp.InitializeRequest, result *mcp.InitializeResult) {
-	h := originOf(ctx).handshake
-	h.elicitation.Store(request.Params.Capabilities.Elicitation)
-	h.batches.Store(result.ProtocolVersion == batchVersion)
+	o := originOf(ctx)
+	o.handshake.forms.Store(showsForms(request.Params.Capabilities.Elicitation))
+	o.handshake.batches.Store(result.ProtocolVersion == batchVersion)
+	if o.initialized != nil {
+		o.initialized()
+	}
+}
+
+// note is what another gateway needs to take the session over, by [handshake.restore].
+func (h *handshake) note() string {
+	return fmt.Sprintf("forms=%v batches=%v", h.forms.Load(), h.batches.Load())
+}
+
+func (h *handshake) restore(note string) {
+	h.forms.Store(strings.Contains(note, "forms=true"))
+	h.batches.Store(strings.Contains(note, "batches=true"))
 }
 
 // An httpSession is a session of the streamable transport. The caller's shell
@@ -46,16 +60,20 @@ func newSessionTable() *sessionTable {
 	return &sessionTable{byKey: map[sessionKey]*list.Element{}, byUse: map[string]*list.List{}}
 }
 
-// add opens a session. If that takes the caller over its limit, it also returns
-// the session that had to go.
-func (t *sessionTable) add(caller string) (added, evicted *httpSession) {
+// add opens a session, unless it is open. If that takes the caller over its limit,
+// it also returns the session that had to go.
+func (t *sessionTable) add(key sessionKey) (added, evicted *httpSession) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if open := t.byKey[key]; open != nil {
+		return open.Value.(*httpSession), nil
+	}
+	caller := key.caller
 	if t.byUse[caller] == nil {
 		t.byUse[caller] = list.New()
 	}
 	own := t.byUse[caller]
-	added = &httpSession{key: sessionKey{caller, rand.Text()}, ended: make(chan struct{})}
+	added = &httpSession{key: key, ended: make(chan struct{})}
 	t.byKey[added.key] = own.PushFront(added)
 	if own.Len() > maxSessions {
 		evicted = own.Back().Value.(*httpSession)

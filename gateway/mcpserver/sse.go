@@ -10,6 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"termgate/gateway"
+	"termgate/gateway/cluster"
 	"termgate/gateway/internal/quota"
 )
 
@@ -18,6 +19,8 @@ const keepAliveEvery = 25 * time.Second // under the idle timeouts of common pro
 // A sessionKey names a transport's session. It holds the caller so that no caller
 // can use another's session, even knowing its id.
 type sessionKey struct{ caller, id string }
+
+func (k sessionKey) inCluster() cluster.Key { return cluster.Key{Caller: k.caller, Transport: k.id} }
 
 // ServeSSE serves an SSE stream, whose client is told to post to messageURL.
 func (s *Server) ServeSSE(w http.ResponseWriter, r *http.Request, caller gateway.Caller, messageURL string) {
@@ -30,6 +33,8 @@ func (s *Server) ServeSSE(w http.ResponseWriter, r *http.Request, caller gateway
 	key := c.key()
 	s.sseConnections.Store(key, c)
 	defer s.sseConnections.Delete(key)
+	s.options.Cluster.Open(key.inCluster(), "") // It ends with its stream, so no gateway takes it over.
+	defer s.options.Cluster.End(key.inCluster())
 
 	if err := events.writef("event: endpoint\ndata: %s?sessionId=%s\n\n", messageURL, key.id); err == nil {
 		events.keepAlive(c.ctx, nil)
@@ -39,8 +44,12 @@ func (s *Server) ServeSSE(w http.ResponseWriter, r *http.Request, caller gateway
 // ServeMessage takes a message for an SSE stream. A call outlives the request, and
 // takes its ticket with it.
 func (s *Server) ServeMessage(w http.ResponseWriter, r *http.Request, caller gateway.Caller, body []byte, ticket *quota.Ticket) {
-	open, ok := s.sseConnections.Load(sessionKey{caller.Name, r.URL.Query().Get("sessionId")})
+	key := sessionKey{caller.Name, r.URL.Query().Get("sessionId")}
+	open, ok := s.sseConnections.Load(key)
 	if !ok {
+		if _, answered := s.seekSession(w, r, caller, key, body); answered {
+			return
+		}
 		refuse(w, http.StatusBadRequest, refusal(nil, mcp.INVALID_PARAMS, "sessionId names no open stream: connect again; shell sessions are not affected"))
 		return
 	}

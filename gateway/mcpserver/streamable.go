@@ -2,21 +2,21 @@ package mcpserver
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"termgate/gateway"
+	"termgate/gateway/cluster"
+	"termgate/receipt/ledger"
 )
 
 const (
-	// lateCancellation is how long after hanging up a client can still cancel.
-	lateCancellation = 10 * time.Second
 	// maxHeaderBytes bounds the Mcp- headers, which mcp-go quotes in errors. It
 	// has room for the longest URI, in Base64.
 	maxHeaderBytes = 2 * maxEnvelopeValue
@@ -52,7 +52,18 @@ func (s *Server) ServeStreamable(w http.ResponseWriter, r *http.Request, caller 
 		}
 	}
 	id := r.Header.Get(server.HeaderKeySessionID)
-	session := s.sessions.find(sessionKey{caller.Name, id})
+	key := sessionKey{caller.Name, id}
+	session := s.sessions.find(key)
+	if session == nil && !mcp.IsModernProtocol(r.Header.Get(mcp.HeaderProtocolVersion)) {
+		note, answered := s.seekSession(w, r, caller, key, body)
+		if answered {
+			return
+		}
+		if note != "" {
+			session = s.openSession(key)
+			session.handshake.restore(note)
+		}
+	}
 	switch {
 	case r.Method == http.MethodPost && isBatch(body) && session == nil && id != "":
 		refuseSession(w)
@@ -70,6 +81,24 @@ func (s *Server) ServeStreamable(w http.ResponseWriter, r *http.Request, caller 
 	default:
 		s.endSession(session)
 	}
+}
+
+// seekSession passes a request on to the gateway that has its session, if another
+// does. If that has died, the session is this one's now, and its note is returned.
+func (s *Server) seekSession(w http.ResponseWriter, r *http.Request, caller gateway.Caller, key sessionKey, body []byte) (note string, answered bool) {
+	if key.id == "" {
+		return "", false
+	}
+	here, note, err := s.options.Cluster.AtHome(r.Context(), key.inCluster(), func(p *cluster.Peer) error {
+		return p.Proxy(r.Context(), w, cluster.Copy(r, caller, body))
+	})
+	if here || errors.Is(err, ledger.ErrNotFound) {
+		return note, false
+	}
+	if err != nil { // A load balancer may send a request again that is refused with 502 or 503.
+		refuse(w, http.StatusInternalServerError, refusal(nil, mcp.INTERNAL_ERROR, err.Error()))
+	}
+	return "", true
 }
 
 // post handles one message. session is nil if the request names none that is known.
@@ -91,7 +120,9 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, caller gateway.Cal
 
 	switch {
 	case m.Method == cancelledMethod:
-		s.inFlight.cancel(owner, m.Params.RequestID)
+		if !s.inFlight.cancel(owner, m.Params.RequestID) && session == nil && !cluster.Forwarded(r) {
+			s.options.Cluster.Broadcast(r.Context(), cluster.Copy(r, caller, body)) // Its request may have come to any.
+		}
 		w.WriteHeader(http.StatusAccepted)
 		return
 	case m.isAnswer() && session != nil:
@@ -100,7 +131,10 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, caller gateway.Cal
 		w.WriteHeader(http.StatusAccepted)
 		return
 	case m.Method == string(mcp.MethodInitialize):
-		o.handshake = s.openSession(w, caller)
+		opened := s.openSession(sessionKey{caller.Name, rand.Text()})
+		w.Header().Set(server.HeaderKeySessionID, opened.key.id)
+		o.handshake = &opened.handshake
+		o.initialized = func() { s.options.Cluster.Open(opened.key.inCluster(), opened.handshake.note()) }
 	}
 
 	cancelled, remove := s.inFlight.add(owner, m.ID)
@@ -110,11 +144,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, caller gateway.Cal
 		request.Context = s.cancelledByHangUp(request.Context)
 	}
 	s.streamable.Handle(&postResponse{ResponseWriter: w}, request)
-	if r.Context().Err() != nil && m.ID != nil {
-		time.AfterFunc(lateCancellation, remove)
-	} else {
-		remove()
-	}
+	removeOnceSettled(r.Context(), remove)
 }
 
 // cancelledByHangUp returns a context that ends with a request's, and cancels the
@@ -132,17 +162,16 @@ func (s *Server) cancelledByHangUp(request context.Context) context.Context {
 	return ctx
 }
 
-// openSession names a new session in the response, and returns its handshake.
-func (s *Server) openSession(w http.ResponseWriter, caller gateway.Caller) *handshake {
-	session, oldest := s.sessions.add(caller.Name)
+func (s *Server) openSession(key sessionKey) *httpSession {
+	session, oldest := s.sessions.add(key)
 	if oldest != nil {
 		s.endSession(oldest)
 	}
-	w.Header().Set(server.HeaderKeySessionID, session.key.id)
-	return &session.handshake
+	return session
 }
 
 func (s *Server) endSession(session *httpSession) {
+	s.options.Cluster.End(session.key.inCluster())
 	s.sessions.remove(session)
 	// mcp-go may have noted a log level for it.
 	header := http.Header{}

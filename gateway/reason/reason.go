@@ -26,6 +26,7 @@ const (
 	SessionReset      Code = "session_reset"
 	Unreachable       Code = "unreachable"
 	LedgerUnavailable Code = "ledger_unavailable"
+	SettingsDiffer    Code = "settings_differ"
 	ActionFailed      Code = "action_failed"
 	TimedOut          Code = "timed_out"
 	Cancelled         Code = "cancelled"

@@ -18,15 +18,6 @@ import (
 	"termgate/targets/targettest"
 )
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("timed out: ", what)
-		}
-	}
-}
-
 // through returns a URL whose link can be cut.
 func through(t *testing.T, url string) (string, *targettest.Relay) {
 	port := ledgertest.Postgres(t).Port
@@ -103,13 +94,13 @@ func TestAGatewayThatFallsSilentIsFenced(t *testing.T) {
 	wantError(t, a.write(false, func(*tx) error {
 		link.Silence()
 		run(b, "meanwhile", true)
-		eventually(t, "no adoption", func() bool { return len(must(b.Adopt("serve", nil))) == 1 })
+		targettest.Await(t, "the adoption", func() bool { return len(must(b.Adopt("serve", nil))) == 1 })
 		link.Cut()
 		link.Resume()
 		return nil
 	}), nil, "cannot be reached")
 	<-a.Fenced()
-	eventually(t, "it is not refused", func() bool { return errors.Is(a.Finish(ended(change)), ErrFenced) })
+	targettest.Await(t, "the refusal", func() bool { return errors.Is(a.Finish(ended(change)), ErrFenced) })
 	wantError(t, a.Begin(draft("true"), true), ErrFenced, "")
 	wantError(t, a.Probe(), ErrFenced, "")
 	check(errors.Join(b.Finish(change), b.Recover()))
@@ -133,10 +124,10 @@ func TestACrashOfTheDatabaseLosesNothing(t *testing.T) {
 	wantError(t, a.Probe(), nil, "cannot be reached")
 	time.Sleep(1300 * time.Millisecond) // past the lease of the slow one
 	server.Start(t)
-	eventually(t, "no renewal", func() bool { return a.Probe() == nil })
+	targettest.Await(t, "the renewal", func() bool { return a.Probe() == nil })
 	check(a.store.(*postgresStore).evictExpired())
 	link.Resume()
-	eventually(t, "no receipt", func() bool { return slow.Finish(ended(change)) == nil })
+	targettest.Await(t, "the receipt", func() bool { return slow.Finish(ended(change)) == nil })
 	if report := must(a.Verify("", nil)); report.Count != 2 || must(a.Generation()) != 0 {
 		t.Errorf("got %+v", report)
 	}
@@ -184,7 +175,7 @@ func TestABadDatabaseIsRefusedByName(t *testing.T) {
 		{"postgres://u:1?" + password + "@127.0.0.1/db", dir, "percent-encoded"},
 		{"postgres://u:%" + password + "@127.0.0.1/db", dir, "percent-encoded"},
 		{"postgres://u:" + password + "@127.0.0.1/db?sslmode=perhaps", dir, "sslmode"},
-		{fmt.Sprintf("postgres://u:%s@127.0.0.1:%d/db", password, ledgertest.FreePort(t)), dir, "cannot be reached"},
+		{fmt.Sprintf("postgres://u:%s@127.0.0.1:%d/db", password, targettest.FreePort(t)), dir, "cannot be reached"},
 		{strings.Replace(good, "postgres@", "nobody:"+password+"@", 1), dir, `role "nobody" does not exist`},
 		{readOnly, dir, "read-only"},
 		{foreign, dir, "not empty"},

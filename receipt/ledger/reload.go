@@ -11,6 +11,7 @@ import (
 type ReloadReport struct {
 	Problem string   `json:"problem,omitempty"` // why nothing was changed
 	Restart []string `json:"restart,omitempty"` // the settings that were not changed
+	Differs string   `json:"differs,omitempty"` // why it starts nothing, now that it differs from other gateways
 }
 
 // A Reload is where one process stands with the requests to reload.

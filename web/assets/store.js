@@ -97,6 +97,7 @@ async function connect(signal, onCurrent) {
   await Promise.race([
     poll(signal, tag),
     readEvents((event) => {
+      if (event.type === "gap") throw new Failure(0, "Another gateway was out of reach."); // so that a new snapshot is taken
       applyEvent(event);
       if (event.type === "approval" || event.type === "link") refresh();
       changed();

@@ -134,7 +134,7 @@
 
 /**
  * @typedef {object} Event
- * @property {"plan" | "approval" | "start" | "link" | "output" | "screen" | "finish"} type
+ * @property {"plan" | "approval" | "start" | "link" | "output" | "screen" | "finish" | "gap"} type
  * @property {string} time
  * @property {string} id
  * @property {string} [call_id]

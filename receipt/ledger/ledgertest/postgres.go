@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"os/user"
@@ -18,6 +17,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"termgate/targets/targettest"
 )
 
 // A Server is PostgreSQL on a scratch directory and a port of loopback.
@@ -62,7 +63,7 @@ func newServer(t testing.TB) *Server {
 	}
 	dir, err := os.MkdirTemp("", "termgate-postgres-") //nolint:usetesting // It outlasts the test.
 	check(t, err)
-	s := &Server{Port: FreePort(t), programs: filepath.Dir(found[len(found)-1]), dir: dir}
+	s := &Server{Port: targettest.FreePort(t), programs: filepath.Dir(found[len(found)-1]), dir: dir}
 	if os.Getuid() == 0 {
 		account, err := user.Lookup("postgres")
 		check(t, err)
@@ -76,15 +77,6 @@ func newServer(t testing.TB) *Server {
 	}
 	s.Start(t)
 	return s
-}
-
-// FreePort returns a port of loopback that nothing listens on.
-func FreePort(t testing.TB) int {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {

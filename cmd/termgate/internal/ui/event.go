@@ -14,6 +14,10 @@ func ShowEvent(out *Stream, e gateway.Event) {
 	if e.Type == gateway.EventScreen {
 		return // its rows come as output once they are final
 	}
+	if e.Type == gateway.EventGap {
+		out.Styledf(Dim, "%s another gateway was out of reach, and events may be missing\n", e.Time.Local().Format(time.TimeOnly))
+		return
+	}
 	prefix := strings.Join([]string{e.Time.Local().Format(time.TimeOnly), e.ID, OneLine(e.Caller), OneLine(e.Host)}, " ")
 	if e.Type == gateway.EventOutput {
 		if e.Skipped > 0 {
