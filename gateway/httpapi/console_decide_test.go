@@ -61,9 +61,9 @@ func (r *rig) write(name, content string) {
 	must(r.t, os.WriteFile(filepath.Join(r.Workspace, name), []byte(content), 0o600))
 }
 
-// awaitFile is a command that waits for the test.
-func (r *rig) awaitFile(name string) string {
-	return fmt.Sprintf("until [ -e %s/%s ]; do sleep 0.05; done", r.Workspace, name)
+// awaitGo is a command that waits until the test writes the file go.
+func (r *rig) awaitGo() string {
+	return fmt.Sprintf("until [ -e %s/go ]; do sleep 0.05; done", r.Workspace)
 }
 
 func TestConsoleDecidesMidList(t *testing.T) {
@@ -135,8 +135,8 @@ func TestConsoleCancelsTheRunUnderThePointer(t *testing.T) {
 	begin := func(token, session, command string) string {
 		return r.run(token, command, "session", session, "wait_seconds", "0").ID
 	}
-	begin(agentToken, "ends", r.awaitFile("go"))
-	begin(agentToken, "grows", r.awaitFile("go")+"; seq 40; sleep 600")
+	begin(agentToken, "ends", r.awaitGo())
+	begin(agentToken, "grows", r.awaitGo()+"; seq 40; sleep 600")
 	meant := begin(agentToken, "meant", "sleep 601")
 	p := r.console(operatorToken, "sessions")
 	click := p.pointAt(shown(".run", "sleep 601") + `?.querySelector(".danger")`)

@@ -54,7 +54,7 @@ func TestConsoleLoadsDuringARun(t *testing.T) {
 func TestConsoleReconnects(t *testing.T) {
 	t.Parallel()
 	r := start(t, policy.Trusted)
-	ends := r.run(agentToken, "echo begun; "+r.awaitFile("go")+"; seq 9000", "session", "ends", "wait_seconds", "0").ID
+	ends := r.run(agentToken, "echo begun; "+r.awaitGo()+"; seq 9000", "session", "ends", "wait_seconds", "0").ID
 	pauses := r.run(agentToken, "sleep 600", "session", "pauses", "wait_seconds", "0").ID
 	p, network := r.relayed("sessions")
 	p.see(".terminal", "begun")
@@ -83,7 +83,7 @@ func TestConsoleShowsEveryHostOfARollout(t *testing.T) {
 	t.Parallel()
 	r := fleet(t, policy.Confirm, 12)
 	// Two hosts of the second batch fail.
-	line := fmt.Sprintf("cd %s; mkdir $(for n in 1 2 3 4 5 6; do [ ! -e $n ] && mkdir $n 2>/dev/null && echo $n.ok && break; done) && %s", r.Workspace, r.awaitFile("go"))
+	line := fmt.Sprintf("cd %s; mkdir $(for n in 1 2 3 4 5 6; do [ ! -e $n ] && mkdir $n 2>/dev/null && echo $n.ok && break; done) && %s", r.Workspace, r.awaitGo())
 	id := r.wants(receipt.AwaitingApproval, r.run(agentToken, line, "hosts", "@web", "batch_size", "4")).ID
 	p := r.console(operatorToken, "approvals")
 	contains(t, p.text(".approval.armed", "12 hosts"), "Batch 3 of 3", "web-12", "stop once it has failed on a host")
@@ -112,7 +112,7 @@ func TestConsoleShowsALinkThatIsDown(t *testing.T) {
 	user := targettest.NewUser(t)
 	link := user.Relay(t, "far", user.OpenSSH(t, "box"))
 	r := serve(t, gatewaytest.NewAt(t, user.Home, nil))
-	r.run(agentToken, "touch made; echo begun; "+r.awaitFile("go"), "host", "far", "wait_seconds", "0")
+	r.run(agentToken, "touch made; echo begun; "+r.awaitGo(), "host", "far", "wait_seconds", "0")
 	p := r.console(operatorToken, "sessions")
 	p.see(".terminal", "begun")
 	link.Refuse()
@@ -193,7 +193,7 @@ func TestConsoleFollowsARecipe(t *testing.T) {
 	must(t, err)
 	slow := all[0]
 	slow.ID, slow.Title, slow.Permissions = "slow", "Slow change", recipes.Permissions{Mode: "trusted", Writes: true}
-	slow.Steps = []recipes.Step{{Name: "Count", Command: "echo x >> count; echo begun; " + r.awaitFile("go") + "; echo runs: $(wc -l < count)", ExpectedStatus: "succeeded"}}
+	slow.Steps = []recipes.Step{{Name: "Count", Command: "echo x >> count; echo begun; " + r.awaitGo() + "; echo runs: $(wc -l < count)", ExpectedStatus: "succeeded"}}
 	must(t, os.MkdirAll(filepath.Join(r.Home, "recipes"), 0o700))
 	file, err := json.Marshal(slow)
 	must(t, err)
