@@ -23,7 +23,7 @@ const (
 	// adoptWithin is how long after its timeout a run waits to be adopted. A target
 	// keeps its record for as long.
 	adoptWithin = 7 * 24 * time.Hour
-	// leastTimeLeft lets an adopted run's host be reached before its time is up here.
+	// leastTimeLeft lets an adopted run's host be reached, even if the run's time is up.
 	leastTimeLeft = 10 * time.Second
 )
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"termgate/gateway/action"
 	"termgate/gateway/approvals"
@@ -15,6 +16,10 @@ import (
 	"termgate/policy"
 	"termgate/receipt/ledger"
 )
+
+const leastJudgingTime = 4 * time.Second
+
+var errJudgingTimedOut = reason.TimedOut.Errorf("its timeout passed first, as it does on a mount that has hung; nothing was run")
 
 // A run is one action on one target, from its plan to its receipt.
 type run struct {
@@ -75,6 +80,9 @@ func (r *run) perform(a action.Action) action.Outcome {
 	if err != nil {
 		return action.Outcome{Err: err}
 	}
+	if r.handover != nil && r.handover.Handle != *ruling.Handle {
+		r.amendHandover(func(h *handover) { h.Handle = *ruling.Handle })
+	}
 	r.notify(started.Notice)
 	return r.supervise(started)
 }
@@ -86,10 +94,10 @@ func (r *run) acquireAndJudge(a action.Action, earlier *action.Ruling) (action.R
 	if err := r.acquire(); err != nil {
 		return action.Ruling{}, err
 	}
-	ruling, err := a.Judge(r.ctx, r.site(), earlier)
+	ruling, err := r.judge(a, earlier)
 	linkDied := reason.Of(err) == reason.Unreachable || lease.Shell.Lost() // while it was idle, and unnoticed until now
 	if linkDied && lease.Relink(r.ctx) == nil {
-		ruling, err = a.Judge(r.ctx, r.site(), earlier)
+		ruling, err = r.judge(a, earlier)
 	}
 	if err != nil {
 		return action.Ruling{}, err
@@ -101,7 +109,7 @@ func (r *run) acquireAndJudge(a action.Action, earlier *action.Ruling) (action.R
 	if b.purpose == previewing {
 		return ruling, nil
 	}
-	change := !ruling.ReadOnly && (b.purpose == executing || earlier != nil)
+	change := !ruling.ReadOnly
 	switch reset := lease.Reset(change); {
 	case reset == nil:
 	case reason.Of(reset) != reason.SessionReset:
@@ -119,6 +127,13 @@ func (r *run) acquireAndJudge(a action.Action, earlier *action.Ruling) (action.R
 		return ruling, b.masks.CheckShown(shownTexts(a.Summary(), ruling)...)
 	}
 	return ruling, nil
+}
+
+// judge gives up at the run's timeout, unless that is too short for a slow host.
+func (r *run) judge(a action.Action, earlier *action.Ruling) (action.Ruling, error) {
+	ctx, cancel := context.WithTimeoutCause(r.ctx, max(r.batch.timeout, leastJudgingTime), errJudgingTimedOut)
+	defer cancel()
+	return a.Judge(ctx, r.site(), earlier)
 }
 
 // acquire waits for the run's session. The settings may be reloaded before or meanwhile.

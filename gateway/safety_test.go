@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"termgate/gateway"
 	"termgate/gateway/action"
@@ -20,7 +21,7 @@ import (
 func TestNoChangeRunsInASessionThatARestartHasReset(t *testing.T) {
 	on(t, bothKinds, nil, func(w *world) {
 		w.write("cache/file", "")
-		for session, line := range map[string]string{"moved": "mkdir release; cd release", "exported": "export STAGE=1", "read": "cd cache", "plain": "ls >/dev/null"} {
+		for session, line := range map[string]string{"moved": "mkdir release; cd release", "exported": "export STAGE=1", "read": "cd cache", "planned": "cd cache", "plain": "ls >/dev/null"} {
 			w.place.Session = session
 			w.prints(line, "")
 		}
@@ -28,6 +29,10 @@ func TestNoChangeRunsInASessionThatARestartHasReset(t *testing.T) {
 		for _, w.place.Session = range []string{"moved", "exported"} {
 			w.refused(w.run("rm -r cache"), reason.SessionReset, "restarted")
 			w.prints("touch cache/again", "")
+		}
+		w.place.Session = "planned"
+		if _, err := w.Gateway.Plan(w.Context(), agent, w.here("rm -r cache")); reason.Of(err) != reason.SessionReset {
+			w.Errorf("a plan got %v", err)
 		}
 		w.place.Session = "read"
 		w.contains(w.prints("pwd", w.dir+"\n").Notice, "restarted")
@@ -120,5 +125,12 @@ func TestEventsTellTheStepsOfARun(t *testing.T) {
 		if !slices.Equal(steps, want) {
 			w.Errorf("got %q", steps)
 		}
+	})
+}
+
+func TestATimeoutEndsALookUpThatHangs(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		w.prints("git init -q . && rm .git/config && mkfifo .git/config", "")
+		w.refused(w.do(action.Command{Line: "git status", Timeout: time.Second}), reason.TimedOut, "nothing was run")
 	})
 }

@@ -38,6 +38,12 @@ func (r *run) supervise(p action.Started) action.Outcome {
 	if p.Change != nil {
 		linkChanged, shutdown = p.Change.LinkChanged(), r.batch.g.ctx.Done()
 	}
+	grace := linkGrace
+	if r.batch.adopted {
+		grace = leastTimeLeft
+		<-linkChanged // so that a pause or a cancel finds the link, if that is quick to come
+		s.followLink()
+	}
 	for cancelled := r.ctx.Done(); ; {
 		select {
 		case <-p.Done():
@@ -52,7 +58,7 @@ func (r *run) supervise(p action.Started) action.Outcome {
 		case c := <-r.controls:
 			c.result <- s.obey(c.action)
 		case <-s.clock.timer.C:
-			overdue = time.Tick(linkGrace)
+			overdue = time.Tick(grace)
 			if !s.clock.endedInTime(p.Done()) {
 				s.end(reason.TimedOut.Errorf("it ran past its timeout of %v", r.batch.timeout))
 			}
@@ -75,7 +81,7 @@ func (r *run) newSupervisor(p action.Started) *supervisor {
 	s := &supervisor{run: r, Started: p, clock: newRunClock(r.batch.timeout)}
 	state := running
 	if r.batch.adopted {
-		s.clock = newRunClock(max(r.handover.timeLeft(), leastTimeLeft))
+		s.clock = newRunClock(r.handover.timeLeft())
 		if !r.handover.PausedAt.IsZero() {
 			s.clock.pause()
 			state = paused

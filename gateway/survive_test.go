@@ -259,6 +259,35 @@ func TestTheTargetEnforcesTheTimeout(t *testing.T) {
 	})
 }
 
+func TestAnAdopterKeepsToTheTimeout(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		r := w.start(action.Command{Line: sleeper, Timeout: 3 * time.Second}, "ready")
+		must(w, w.Restart(w))
+		w.refused(w.execute(r.ID, patient), reason.TimedOut, "past its timeout") // which the target would not say
+	})
+}
+
+func TestClosingAnAdoptedSessionSurprisesNoOne(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		r := w.start(action.Command{Line: sleeper}, "ready")
+		must(w, w.Restart(w))
+		must(w, w.Gateway.CloseSession(w.Context(), agent, w.place))
+		w.refused(w.execute(r.ID, patient), reason.SessionClosed)
+		w.prints("touch next", "")
+	})
+}
+
+func TestAChangeIsAdoptedWhereItsJournalHasMoved(t *testing.T) {
+	w := newFarWorld(t, "bash", nil)
+	w.prints("touch a", "")
+	taken := w.journals()[0]
+	must(t, errors.Join(os.RemoveAll(taken), os.WriteFile(taken, nil, 0o600)))
+	r := w.start(action.Command{Line: fmt.Sprintf(job, 1, "(exit 3)")}, "before")
+	must(t, w.Restart(t))
+	w.letFinish()
+	w.ranOnce(r, 1)
+}
+
 func TestAHostThatStaysAwayLosesItsChange(t *testing.T) {
 	w := newFarWorld(t, "bash", nil)
 	r := w.start(action.Command{Line: sleeper, Timeout: 3 * time.Second}, "ready")

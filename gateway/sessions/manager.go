@@ -229,7 +229,9 @@ func (m *Manager) CloseSession(by inventory.Caller, key Key) error {
 	m.mu.Lock()
 	_, wasReset := m.resets[key.Caller][key]
 	if s := m.sessions[key]; s != nil {
-		m.addReset(key, reset{cause: "the operator closed the earlier session", lastRun: s.lastRun})
+		if !own {
+			m.addReset(key, reset{cause: "the operator closed the earlier session", lastRun: s.lastRun})
+		}
 		ending = append(ending, m.end(s, errClosed))
 	}
 	for l := range m.adopted {
@@ -237,9 +239,6 @@ func (m *Manager) CloseSession(by inventory.Caller, key Key) error {
 			l.Cancel(errClosed)
 			ending = append(ending, l.released)
 		}
-	}
-	if own {
-		delete(m.resets[key.Caller], key)
 	}
 	m.mu.Unlock()
 
@@ -261,6 +260,9 @@ func (m *Manager) CloseSession(by inventory.Caller, key Key) error {
 		}
 	}
 	if own {
+		m.mu.Lock()
+		delete(m.resets[key.Caller], key)
+		m.mu.Unlock()
 		m.forget(key)
 	}
 	return err

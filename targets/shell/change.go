@@ -64,10 +64,9 @@ func (s *Session) Protect(ctx context.Context, c Command, timeout time.Duration,
 }
 
 // startChange sends a command that has a handle. If the journal has broken since
-// it was last used, it tries a new one, and then none.
+// it was last used, it tries a new one, which it notes in the handle, and then none.
 func (s *Session) startChange(ctx context.Context, c Command, stdin input) (*Run, error) {
-	l, handle := s.currentLeader(), *c.Handle
-	c.Handle = &handle
+	l, handle := s.currentLeader(), c.Handle
 	for range 2 {
 		j, err := s.host.readyJournal(ctx, l, handle.logBytes)
 		if errors.Is(err, ErrUnprotected) {
@@ -132,7 +131,7 @@ func (h *Host) Adopt(handle Handle, started time.Time, sudo *Sudo, stdout, stder
 }
 
 // connectPatience is how long an adopted change's link may take before it is said to be down.
-const connectPatience = 500 * time.Millisecond
+const connectPatience = time.Second
 
 var errConnecting = errors.New("connecting")
 
