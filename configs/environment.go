@@ -66,8 +66,9 @@ func settingOf(key string) setting {
 func variableOf(key string) string { return settingOf(key).variables[0] }
 
 // SecretVariable reports whether a variable holds one of termgate's own secrets.
+// The ledger's URL counts, since it may be enough to get in.
 func SecretVariable(name string) bool {
-	return slices.ContainsFunc(settings(), func(s setting) bool {
+	return name == ledgerVariable || slices.ContainsFunc(settings(), func(s setting) bool {
 		return s.kind == reflect.TypeFor[Secret]() && slices.Contains(s.variables, name)
 	})
 }

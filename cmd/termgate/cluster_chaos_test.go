@@ -110,7 +110,9 @@ func BenchmarkClusterTakeover(b *testing.B) {
 				targettest.Await(b, "the start", func() bool { return tm.onHost("ran") != "" })
 				first.signal(signal)
 				began := time.Now()
-				targettest.Await(b, "the end", func() bool { return second.call(callers[0], "terminal_execute", "id", run.ID).Status == receipt.Succeeded })
+				targettest.Await(b, "the end", func() bool {
+					return second.call(callers[0], "terminal_execute", "id", run.ID).Status == receipt.Succeeded
+				})
 				b.ReportMetric(time.Since(began).Seconds(), "s")
 			}
 		})

@@ -97,6 +97,16 @@ func TestGatewaysAreOne(t *testing.T) {
 		a.cli("reload")
 		targettest.Await(t, "agreement", func() bool { return c.onBox(other, "uptime").ReasonCode == "policy_denied" })
 	})
+
+	t.Run("a hop that breaks cancels nothing", func(t *testing.T) {
+		id := c.onBox(agent, "echo > hop; until [ -e go ]; do sleep 0.1; done", "session", "hop").ID
+		b.ask(teamOperator, "POST /approvals/"+id, `{"approve": true}`)
+		go c.call(agent, "terminal_execute", "id", id)
+		targettest.Await(t, "the start", func() bool { return tm.onHost("hop") != "" })
+		c.kill()
+		targettest.AppendFile(t, filepath.Join(tm.box.Home, "go"), "")
+		shows(t, b.call(agent, "terminal_execute", "id", id), "Status:succeeded")
+	})
 	b.chain()
 }
 
@@ -158,11 +168,14 @@ func TestAGatewayThatHangsIsReplaced(t *testing.T) {
 		cutShort <- b.onBox(agent, "echo once >> count; until [ -e go ]; do sleep 0.1; done; seq 600000 | tail -c 3000000; echo finished", "wait_seconds", 100)
 	}()
 	targettest.Await(t, "the start", func() bool { return tm.onHost("count") != "" })
+	running := b.call(agent, "list_targets")
 	a.signal(syscall.SIGSTOP)
+	adopted := b.call(agent, "read_terminal_output", "host", "box", "wait_seconds", 0)
+	shows(t, running, adopted.ID)
+	shows(t, adopted, "Status:running")
 	shows(t, <-cutShort, "Status:lost", "not sent again")
 	shows(t, b.onBox(agent, "echo twice >> count"), "session_busy")
 	must(t, os.WriteFile(filepath.Join(tm.box.Home, "go"), nil, 0o600))
-	adopted := b.call(agent, "read_terminal_output", "host", "box", "wait_seconds", 0)
 	shows(t, b.call(agent, "terminal_execute", "id", adopted.ID, "wait_seconds", 60), "Status:succeeded", "StdoutBytes:3000009")
 	events.await(t, "event: gap")
 	status, _ := b.ask(agent, "POST /mcp", ping, inSession...)

@@ -163,10 +163,14 @@ func (c *Cluster) digest() string {
 
 // Reloaded tells the others of the settings that the gateway has now.
 func (c *Cluster) Reloaded() error {
-	if c == nil || c.gateway == nil {
+	if c == nil {
 		return nil
 	}
 	c.mu.Lock()
+	if c.self.URL == "" { // Join has yet to read them.
+		c.mu.Unlock()
+		return nil
+	}
 	if digest := c.digest(); digest != c.self.Settings {
 		c.self.Settings, c.sharedAt, c.differs = digest, time.Now(), errUncompared
 	}

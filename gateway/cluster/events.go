@@ -19,7 +19,7 @@ const (
 	quietTime = 15 * time.Second
 )
 
-// everyone sees all events. No listed caller can have its name.
+// everyone sees all events.
 var everyone = gateway.Caller{Name: "(gateway)", Operator: true}
 
 // ServeEvents sends another gateway the events of this one's runs, until ctx ends

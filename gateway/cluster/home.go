@@ -61,7 +61,7 @@ func (c *Cluster) AtHome(ctx context.Context, key Key, send func(*Peer) error) (
 	if c == nil {
 		return true, "", nil
 	}
-	deadline := time.Now().Add(c.registry.Lease() * 3 / 2)
+	var deadline time.Time
 	for {
 		p, note, err := c.home(key)
 		if err == nil && p == nil {
@@ -70,11 +70,29 @@ func (c *Cluster) AtHome(ctx context.Context, key Key, send func(*Peer) error) (
 		if err == nil {
 			err = send(p)
 		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(c.takeover())
+		}
 		if !errors.Is(err, errUnsent) || time.Now().After(deadline) || !c.sleep(ctx, c.registry.Lease()/50) {
 			return false, "", err
 		}
 		_ = c.refresh() // If that fails, so does the next try.
 	}
+}
+
+// takeover is how long it can take for a dead gateway to be replaced.
+func (c *Cluster) takeover() time.Duration { return c.registry.Lease() * 3 / 2 }
+
+// AwaitEnd is for a request that p did not answer, and that does no harm if its
+// successor gets it too. The error has [Cluster.AtHome] go on, once p has died.
+func (c *Cluster) AwaitEnd(ctx context.Context, p *Peer) error {
+	select {
+	case <-p.ctx.Done():
+		return reason.Unreachable.Wrap(errUnsent)
+	case <-ctx.Done():
+	case <-time.After(c.takeover()):
+	}
+	return reason.Unreachable.Errorf("the gateway at %s, which has this caller's runs, did not answer: they go on, so call again", p.member.URL)
 }
 
 // home returns nil for this gateway.

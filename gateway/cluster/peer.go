@@ -58,19 +58,18 @@ func (c *Cluster) proofFor(name string) string { return c.keys.Digest("peer", []
 
 func (c *Cluster) newPeer(m ledger.Member) *Peer {
 	ctx, cancel := context.WithCancel(c.ctx)
-	p := &Peer{member: m, proof: m.Name + " " + c.proofFor(m.Name), ctx: ctx, fed: make(chan struct{})}
+	p := &Peer{member: m, proof: m.Name + " " + c.proofFor(m.Name), ctx: ctx, end: cancel, fed: make(chan struct{})}
 	p.transport = &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:     &tls.Config{InsecureSkipVerify: true, VerifyConnection: p.verify}, //nolint:gosec // verify does it.
 		TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: idleTimeout, MaxIdleConnsPerHost: 64, DisableCompression: true,
 	}
-	p.end = func() {
-		cancel()
-		p.transport.CloseIdleConnections()
-	}
 	context.AfterFunc(ctx, p.transport.CloseIdleConnections)
 	return p
 }
+
+// Ended reports whether the peer is known to have lost its lease.
+func (p *Peer) Ended() bool { return p.ctx.Err() != nil }
 
 // verify accepts the certificate that the peer has named in the ledger or, from a
 // proxy in front of it, one that the system trusts for its URL.

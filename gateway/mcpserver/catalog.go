@@ -43,6 +43,7 @@ type tool struct {
 	ordered           bool // calls that are sent together run in that order
 	outlivesCall      bool // its prompts cannot be answered in a later call
 	awaitsApproval    bool // it waits for an approval from elsewhere
+	looksOnly         bool // it makes no run and no plan
 	anywhere          bool // any gateway can answer it
 	run               func(ctx context.Context, c call) *mcp.CallToolResult
 }
@@ -199,7 +200,7 @@ func (s *Server) sessionTools() []tool {
 			id.described("Default: the session's latest run"), host, username, session, wait, offset.described("In bytes"),
 			oneOf(param("stream", "The stream that offset is in", func(a *arguments) any { return &a.stream }), "stdout", "stderr"),
 		},
-		readOnly: true,
+		readOnly: true, looksOnly: true,
 		run: answering(func(ctx context.Context, c call) gateway.Result {
 			return g.Read(ctx, c.caller, gateway.Read{ID: c.id, Place: c.Place, Offset: c.offset, Stream: c.stream}, c.wait)
 		}),
@@ -220,7 +221,7 @@ func (s *Server) sessionTools() []tool {
 	}, {
 		name:        "list_targets",
 		description: "List the hosts with their modes and groups, and your open sessions with what runs in them.",
-		readOnly:    true,
+		readOnly:    true, looksOnly: true,
 		run: func(ctx context.Context, c call) *mcp.CallToolResult {
 			return targetList(g.Targets(c.caller), append(g.Sessions(c.caller), s.options.Cluster.Sessions(ctx, c.caller)...))
 		},

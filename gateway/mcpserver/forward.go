@@ -59,6 +59,9 @@ func (s *Server) forward(ctx context.Context, c call, t *tool) (result *mcp.Call
 	}
 	send := func(p *cluster.Peer) (err error) {
 		result, err = s.send(ctx, p, c, t)
+		if reason.Of(err) == reason.LinkLost && (c.id != "" || t.looksOnly) {
+			return peers.AwaitEnd(ctx, p)
+		}
 		return err
 	}
 	var err error
@@ -74,7 +77,9 @@ func (s *Server) forward(ctx context.Context, c call, t *tool) (result *mcp.Call
 	if here && c.id != "" && !s.gateway.Holds(c.caller, c.id) {
 		if p := peers.Holder(ctx, c.caller, c.id); p != nil {
 			c.hops = maxHops
-			err = send(p)
+			if err = send(p); p.Ended() {
+				return result // If there is none, the ledger knows what became of it.
+			}
 		}
 	}
 	if reason.Of(err) == reason.LinkLost {

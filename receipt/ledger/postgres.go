@@ -219,7 +219,7 @@ func (s *postgresStore) explain(err error) error {
 	case answered && refused.Code == "25006": // read_only_sql_transaction
 		return s.refusal("is read-only; name the primary, and an account that may write")
 	case answered && refused.Code == "08P01": // protocol_violation
-		return s.refusal("is behind a pooler that refuses what termgate needs (%s); use its session or transaction mode", refused.Message)
+		return s.refusal("is behind a pooler that refuses (%s); it must reach the database, and pool by session or by transaction", refused.Message)
 	case answered:
 		return s.refusal("cannot be used: %w", refused)
 	}

@@ -146,7 +146,9 @@ func (s *postgresStore) renew() error {
 		if ctx.Err() != nil {
 			l.cut()
 		}
-		s.readers.Reset() // Their connections are likely to have gone the same way.
+		// The other connections may be dead too, or to a server that is no longer the primary.
+		s.readers.Reset()
+		s.leases.Reset()
 		return fromDatabase(err)
 	}
 	if l.up.Err() != nil {

@@ -108,7 +108,7 @@ func (s *postgresStore) transact(batch []*job, reconciling bool) (err error) {
 	defer func() {
 		if err != nil {
 			s.tx.head = known
-			s.rollBack()
+			s.rollBack(err)
 		}
 	}()
 	reused := s.writer != nil
@@ -190,13 +190,15 @@ func (s *postgresStore) begin(ctx context.Context, reconciling bool) error {
 // writerName is how an owner's connection for writing shows in pg_stat_activity.
 func writerName(owner string) string { return "termgate " + owner }
 
-func (s *postgresStore) rollBack() {
+// rollBack gives the connection up after a fault of the database's, since another
+// server may be the primary by now.
+func (s *postgresStore) rollBack(cause error) {
 	c := s.writer
 	if c == nil {
 		return
 	}
 	c.pending = pgx.Batch{}
-	if _, err := c.conn.Exec(c.ctx, `ROLLBACK`); err != nil {
+	if _, err := c.conn.Exec(c.ctx, `ROLLBACK`); err != nil || errors.As(cause, new(databaseError)) {
 		s.dropWriter()
 	}
 }
