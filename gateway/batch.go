@@ -107,7 +107,7 @@ func (g *Gateway) hostsOf(caller Caller, request Request) ([]string, error) {
 	if err := request.Action.Check(g.Inventory().Limits); err != nil {
 		return nil, err
 	}
-	if err := request.Rollout.check(request.Hosts); err != nil {
+	if err := request.check(request.Hosts); err != nil {
 		return nil, err
 	}
 	if len(request.Hosts) > 0 && request.Host != "" {

@@ -111,7 +111,7 @@ func TestARepositoryIsJudgedAsItIsNow(t *testing.T) {
 				reads := func() bool {
 					return !slices.Contains(w.plan(w.here("git -C dir status")).Effects, policy.Execute)
 				}
-				if !reads() || !reads() {
+				if first, again := reads(), reads(); !first || !again {
 					w.Fatal("a plain repository is no read")
 				}
 				if w.want(w.run("sh ../change"), receipt.Succeeded); reads() {
