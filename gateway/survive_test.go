@@ -414,6 +414,18 @@ func TestAdoptedOutputThatNeededAMaskIsWithheld(t *testing.T) {
 	})
 }
 
+func TestASecretThatWasSetWithoutALinkIsNotStored(t *testing.T) {
+	w := newFarWorld(t, "bash", nil)
+	const value = "plum-pudding-77"
+	w.write("value", value)
+	r := w.start(action.Command{Line: `echo ready; until [ -e go ]; do sleep 0.05; done; export API_TOKEN=$(cat value); echo "$API_TOKEN"; touch done`}, "ready")
+	w.breakLink(r)
+	w.letFinish()
+	w.relay.Resume()
+	w.contains(w.want(w.execute(r.ID, patient), receipt.Succeeded).Notice, "withheld")
+	w.notStored(value)
+}
+
 func TestEachHostOfACallIsAdopted(t *testing.T) {
 	w := sshWorld(t, func(u *targettest.User) *targettest.Server { return u.OpenSSH(t, "box") }, func(w *world, o *gateway.Options) {
 		o.Hosts = []inventory.Host{{Name: "a", Address: "127.0.0.1", Port: w.server.Port}, {Name: "b", Address: "127.0.0.1", Port: w.server.Port}}

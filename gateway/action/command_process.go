@@ -97,6 +97,10 @@ func (p *commandProcess) Finish() Outcome {
 	if !p.inert {
 		p.at.Masks.Learn(state.Vars)
 	}
+	if !p.inert && p.at.Shell.Lost() && p.at.Masks.SetsSecret() {
+		p.at.Output.Withhold()
+		outcome.Notices = append(outcome.Notices, "its output is withheld, since the secret that it set was lost with the link, and cannot be masked")
+	}
 	outcome.Dir = state.Dir
 	if end.NewShell && reason.Of(outcome.Err) != reason.SessionClosed {
 		outcome.Notices = append(outcome.Notices, "the shell ended with this run; the next command has the earlier directory and exported variables, but no functions or other variables")

@@ -134,9 +134,13 @@ func (m *Masks) Weight() int { return 2 * len(m.mentions) }
 
 // HasValues reports whether the output is masked by values of the caller's, or
 // will be once the request has set them.
-func (m *Masks) HasValues() bool {
+func (m *Masks) HasValues() bool { return len(m.current().variables) > 0 || m.SetsSecret() }
+
+// SetsSecret reports whether the request assigns to a variable with a secret's
+// name, whose value is learnt only from the shell, after the run.
+func (m *Masks) SetsSecret() bool {
 	words := strings.FieldsFunc(m.mentions, func(r rune) bool { return r != '_' && r != '=' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return len(m.current().variables) > 0 || slices.ContainsFunc(words, func(word string) bool {
+	return slices.ContainsFunc(words, func(word string) bool {
 		name, _, assigns := strings.Cut(word, "=")
 		return assigns && redact.SecretName(name)
 	})

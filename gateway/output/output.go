@@ -33,12 +33,16 @@ func (s *Spool) New(caller string) *Output {
 // Streams returns stdout and stderr, in that order.
 func (o *Output) Streams() [2]*Stream { return [2]*Stream{&o.Stdout, &o.Stderr} }
 
-// Withhold has the output counted and hashed, and none of it kept.
+// Withhold has the output counted and hashed, and none of it kept, of what has
+// come or will.
 func (o *Output) Withhold() {
-	o.DropEnds()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.withheld = true
+	for _, s := range o.Streams() {
+		s.dropEnds()
+		s.drop()
+	}
 }
 
 // Close ends the writing. What was held back as a possible start of a secret
@@ -69,10 +73,14 @@ func (o *Output) Release() {
 	for _, s := range o.Streams() {
 		s.dropEnds()
 		if len(s.blocks) > 0 {
-			o.spool.free(o.caller, s.blocks)
-			s.head, s.blocks, s.tail, s.kept = nil, nil, nil, 0
+			s.drop()
 		}
 	}
+}
+
+func (s *Stream) drop() {
+	s.output.spool.free(s.output.caller, s.blocks)
+	s.head, s.blocks, s.tail, s.kept = nil, nil, nil, 0
 }
 
 // Share returns the most that each of several streams may put into a reply of
