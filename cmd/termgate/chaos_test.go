@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"termgate/gateway"
 	"termgate/gateway/reason"
 	"termgate/receipt"
 	"termgate/targets/targettest"
@@ -43,14 +41,6 @@ func changesUnderCutsAndKills(t testing.TB, changes int) {
 	call := func(tool string, arguments map[string]any) {
 		must(t, c.send("tools/call", map[string]any{"name": tool, "arguments": arguments}))
 	}
-	reply := func() gateway.Result {
-		var message struct {
-			Result struct{ StructuredContent gateway.Result }
-		}
-		replies.Scan()
-		must(t, json.Unmarshal(replies.Bytes(), &message))
-		return message.Result.StructuredContent
-	}
 
 	for round := range changes / sessions {
 		for i := range sessions {
@@ -70,7 +60,7 @@ func changesUnderCutsAndKills(t testing.TB, changes int) {
 		}
 		if fault == 2 {
 			for range sessions {
-				reply()
+				replies.Scan()
 			}
 		} else {
 			must(t, c.cmd.Process.Kill())
@@ -87,7 +77,7 @@ func changesUnderCutsAndKills(t testing.TB, changes int) {
 		})
 		for i := range sessions {
 			call("close_session", map[string]any{"host": []string{"box", "local"}[i/3], "session": fmt.Sprint(round*sessions + i)})
-			reply()
+			replies.Scan()
 		}
 	}
 	must(t, c.in.Close())

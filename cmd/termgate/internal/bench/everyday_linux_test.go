@@ -25,8 +25,12 @@ func (m *machine) bareShell() func(command string) {
 	replies := bufio.NewScanner(out)
 	return func(command string) {
 		fmt.Fprintf(in, "%s; echo END\n", command)
-		for replies.Scan() && replies.Text() != "END" {
+		for replies.Scan() {
+			if replies.Text() == "END" {
+				return
+			}
 		}
+		m.Fatal("the shell has ended")
 	}
 }
 

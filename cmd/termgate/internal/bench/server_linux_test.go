@@ -77,7 +77,7 @@ func (s *server) post(path string, body io.Reader, headers ...string) (reply, se
 
 // events opens an SSE stream, and returns what reads the data of its next event.
 func (s *server) events(path string) func() string {
-	response, err := s.open(http.MethodGet, path, nil) //nolint:bodyclose // in the clean-up
+	response, err := s.open(http.MethodGet, path, nil)
 	must(s.B, err)
 	s.Cleanup(func() { response.Body.Close() })
 	lines := bufio.NewScanner(response.Body)
