@@ -245,3 +245,14 @@ func TestLosingALoginFileAsks(t *testing.T) {
 		}
 	}
 }
+
+func TestPythonReadsOnlyAwayFromModules(t *testing.T) {
+	w := newMachine(t)
+	w.write(t, "one/argparse.py", "")
+	w.write(t, "two/json/__init__.py", "")
+	for dir, want := range map[string]bool{"src": true, "one": false, "two": false, `"$unknown"`: false} {
+		if d := judge(t, "cd "+dir+" && echo {} | python3 -m json.tool", w.hostFacts(policy.Inspect), w.lookup()); d.ReadOnly != want {
+			t.Errorf("in %s: %s", dir, d.Reason)
+		}
+	}
+}

@@ -99,7 +99,9 @@ func (a *analysis) usePath(role table.Role, v word.Value) {
 		return
 	case word.Like("/dev/tcp/*|/dev/udp/*|/inet/*|/inet4/*|/inet6/*", v.Text): // bash's and gawk's
 		a.note(Network, "connects to", v.Text)
-		a.note(Execute, "can send anything to", v.Text)
+		if role != table.Search { // as after "<", which only connects
+			a.note(Execute, "can send anything to", v.Text)
+		}
 		return
 	case v.Kind == word.Literal && a.isHarmlessDevice(role, v.Text):
 		return

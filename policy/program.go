@@ -188,6 +188,9 @@ func (a *analysis) judgeCommandOf(c *table.Call, in stream) {
 	if c.Traits&table.RunsGit != 0 {
 		a.repository(c)
 	}
+	if c.Traits&table.Imports != 0 && c.Has("-m") && len(c.Effects) == 0 {
+		a.checkImports()
+	}
 	program, _, _ := strings.Cut(c.Name, " ")
 	switch program {
 	case "env":

@@ -120,6 +120,22 @@ func scriptCommand(args []word.Value) []word.Value {
 	return append([]word.Value{word.Text(name)}, args[i+1:]...)
 }
 
+// checkImports looks for a module in the directory, which could stand in for one of Python's own.
+func (a *analysis) checkImports() {
+	for _, dir := range a.state.dirs {
+		for _, pattern := range []string{"*.py", "*.pyc", "*.so", "*/__init__.*"} {
+			var matches []Entry
+			known := dir.Kind == word.Literal && !a.sudoRead // root may see more than the lookup
+			if known {
+				matches, known = a.lookups.glob(join(dir, word.Value{Kind: word.Matched, Text: pattern, Pattern: pattern}).Pattern)
+			}
+			if !known || len(matches) > 0 {
+				a.unproven("may load a Python module from its directory", "", "use jq")
+			}
+		}
+	}
+}
+
 // flock takes -c and shell code in place of a command, after its file.
 func (a *analysis) flock(command []word.Value) {
 	if len(command) == 2 && (command[0].Is("-c") || command[0].Is("--command")) {

@@ -79,12 +79,13 @@ const (
 	Applet
 	Patch
 	RunsGit
+	Imports
 )
 
 var traits = map[string]Trait{
 	"any": Any, "safe": Safe, "ordered": Ordered, "words": Words, "bundled": Bundled, "detached": Detached,
 	"ignores-double-dash": IgnoresDoubleDash, "count-with-follow": CountWithFollow, "separate": Separate, "interactive": Interactive, "pager": Pager, "metadata": Metadata,
-	"open": Open, "caseless": Caseless, "fetch": Fetch, "database": Database, "applet": Applet, "patch": Patch, "runs-git": RunsGit,
+	"open": Open, "caseless": Caseless, "fetch": Fetch, "database": Database, "applet": Applet, "patch": Patch, "runs-git": RunsGit, "imports": Imports,
 }
 
 // option describes one permitted option.
