@@ -16,6 +16,9 @@ session_idle: 20m
 # How long output beyond a receipt's excerpt is kept; 0 keeps none.
 keep_output: 7d
 
+# A PostgreSQL ledger, for several gateways. The default is a file in the state directory.
+# ledger: postgres://termgate@db.internal/termgate
+
 # Whether a yes in a stdio client's own prompt counts as an approval.
 elicitation: true
 
@@ -83,6 +86,7 @@ clients:
 #   tls_key: /etc/termgate/key.pem
 #   behind_proxy: false
 #   public_url: https://ops.example.com/termgate
+#   peer_url: https://gateway-1.internal:8000
 
 # The advisor. Its key, DEEPSEEK_API_KEY, goes in the environment or in a .env beside this file.
 # deepseek:

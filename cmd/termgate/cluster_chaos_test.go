@@ -140,5 +140,6 @@ func BenchmarkClusterRead(b *testing.B) {
 	for i, name := range []string{"sqlite-ms", "postgres-ms", "forwarded-ms"} {
 		slices.Sort(times[i])
 		b.ReportMetric(times[i][len(times[i])/2].Seconds()*1000, name)
+		b.ReportMetric(times[i][len(times[i])/20].Seconds()*1000, "p5-"+name)
 	}
 }
