@@ -171,7 +171,8 @@ func (g *Gateway) shutDown() error {
 	g.stop(errShutdown)
 	g.admit.Unlock()
 	g.runs.Wait()
+	unstored := g.recorder.close() // first, since a target keeps what has no receipt
 	err := g.sessions.Close(errShutdown, g.role != Server)
 	g.batches.close()
-	return errors.Join(err, g.recorder.close())
+	return errors.Join(err, unstored)
 }

@@ -27,14 +27,21 @@ type recorder struct {
 	notifier *notify.Notifier
 
 	mu                 sync.Mutex
-	started, unstarted []receipt.Receipt
+	started, unstarted []owed
 	retry              *time.Timer // set while there are any
 	closed             bool
 }
 
+// An owed is a receipt on its way to the ledger.
+type owed struct {
+	receipt.Receipt
+	started bool
+	stored  chan struct{} // closed once it is there
+}
+
 // store returns an error if the receipt is not in the ledger yet.
-func (rec *recorder) store(final receipt.Receipt, started bool) error {
-	err := rec.finish(final, started)
+func (rec *recorder) store(final owed) error {
+	err := rec.finish(final)
 	if err == nil {
 		return nil
 	}
@@ -42,7 +49,7 @@ func (rec *recorder) store(final receipt.Receipt, started bool) error {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
 	switch {
-	case started:
+	case final.started:
 		rec.started = append(rec.started, final)
 	case len(rec.unstarted) < maxUnstarted:
 		rec.unstarted = append(rec.unstarted, final)
@@ -57,11 +64,12 @@ func (rec *recorder) store(final receipt.Receipt, started bool) error {
 
 // finish tells of a change that failed once its receipt is stored, and so only one
 // gateway does. A receipt that is there already is from a commit whose answer was lost.
-func (rec *recorder) finish(final receipt.Receipt, started bool) error {
-	if err := rec.ledger.Finish(&final); err != nil && !errors.Is(err, ledger.ErrRecorded) {
+func (rec *recorder) finish(final owed) error {
+	if err := rec.ledger.Finish(&final.Receipt); err != nil && !errors.Is(err, ledger.ErrRecorded) {
 		return err
 	}
-	if message, failed := notify.OfFailure(final); failed && started {
+	close(final.stored)
+	if message, failed := notify.OfFailure(final.Receipt); failed && final.started {
 		rec.notifier.Send(message)
 	}
 	return nil
@@ -78,9 +86,9 @@ func (rec *recorder) tryAgain() {
 
 // flush stores what it can, the runs that started first. rec.mu is held.
 func (rec *recorder) flush() error {
-	for _, backlog := range []*[]receipt.Receipt{&rec.started, &rec.unstarted} {
+	for _, backlog := range []*[]owed{&rec.started, &rec.unstarted} {
 		for len(*backlog) > 0 {
-			if err := rec.finish((*backlog)[0], backlog == &rec.started); err != nil {
+			if err := rec.finish((*backlog)[0]); err != nil {
 				return fmt.Errorf("%d receipts are not stored: %w", len(rec.started)+len(rec.unstarted), err)
 			}
 			*backlog = (*backlog)[1:]

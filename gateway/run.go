@@ -212,11 +212,10 @@ func (r *run) finish(outcome action.Outcome) {
 	outcome.Err = r.skipIfCalledOff(outcome.Err)
 	r.output.Close()
 	final := r.seal(outcome)
-	recorded, stored := r.needsReceipt(outcome.Err), false
+	recorded, stored := r.needsReceipt(outcome.Err), make(chan struct{})
 	if recorded {
 		r.archiveOutput(&final)
-		err := b.g.recorder.store(final, r.started)
-		if stored = err == nil; !stored {
+		if err := b.g.recorder.store(owed{final, r.started, stored}); err != nil {
 			r.notify(err.Error())
 		}
 	}

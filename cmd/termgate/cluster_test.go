@@ -197,7 +197,8 @@ func TestWhileTheDatabaseIsAway(t *testing.T) {
 	tm, agent := newTeam(t, "1m"), callers[0]
 	a, b := tm.add(teamConfig("trusted")).relayed().start(), tm.add(teamConfig("trusted")).relayed().start()
 	run := a.onBox(agent, "echo once >> count; until [ -e go ]; do sleep 0.1; done", "wait_seconds", 0)
-	targettest.Await(t, "the start", func() bool { return tm.onHost("count") != "" })
+	unstored := b.onBox(callers[1], "echo once >> count; until [ -e go ]; do sleep 0.1; done", "wait_seconds", 0)
+	targettest.Await(t, "the starts", func() bool { return tm.onHost("count") == "once\nonce\n" })
 	b.onBox(agent, "true", "session", "other")
 	a.database.Refuse()
 	b.database.Refuse()
@@ -207,12 +208,20 @@ func TestWhileTheDatabaseIsAway(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(tm.box.Home, "go"), nil, 0o600))
 	shows(t, b.call(agent, "terminal_execute", "id", run.ID, "wait_seconds", 60), "Status:succeeded", "keeps trying")
 
+	// The one that stops without its receipt leaves the outcome on the host.
+	shows(t, b.call(callers[1], "terminal_execute", "id", unstored.ID, "wait_seconds", 60), "Status:succeeded", "keeps trying")
+	b.signal(syscall.SIGTERM)
+	shows(t, b.cmd.Wait(), "exit status 1")
+
 	a.database.Resume()
 	b.database.Resume()
-	targettest.Await(t, "the receipt", func() bool {
-		status, _ := b.ask(agent, "GET /receipts/"+run.ID, "")
-		return status == http.StatusOK
-	})
+	b.start()
+	for _, id := range []string{run.ID, unstored.ID} {
+		targettest.Await(t, "the receipt", func() bool {
+			_, stored := b.ask(teamOperator, "GET /receipts/"+id, "")
+			return strings.Contains(stored, `"status":"succeeded"`)
+		})
+	}
 	// A gateway that is stopped in good order is replaced at once.
 	a.signal(syscall.SIGTERM)
 	must(t, a.cmd.Wait())

@@ -88,9 +88,9 @@ type Outcome struct {
 	OutputMissing bool
 	// Abandoned means that a change was followed no further, and may still run.
 	Abandoned bool
-	// Release, if set, must be called before the session's next run. If the receipt
-	// is stored, it removes what the target has kept.
-	Release func(stored bool)
+	// Release, if set, must be called before the session's next run. The target
+	// keeps what it has of the run until stored is closed.
+	Release func(stored <-chan struct{})
 }
 
 // Code returns the outcome's reason code, or none if it succeeded.

@@ -222,19 +222,29 @@ func TestCopy(t *testing.T) {
 
 // BenchmarkThreeWriters has three ledgers, each with 32 callers, append to one chain.
 func BenchmarkThreeWriters(b *testing.B) {
-	const each = 100
-	dir := machineOf(b, ledgertest.Postgres(b).Empty(b), "")
-	writers := []*Ledger{openIn(b, dir), openIn(b, dir), openIn(b, dir)}
-	for b.Loop() {
-		var callers sync.WaitGroup
-		for i := range 3 * 32 {
-			callers.Go(func() {
-				for range each {
-					run(writers[i%3], "echo ok", true)
+	const callers, each = 3 * 32, 100
+	for name, record := range map[string]func(*Ledger){
+		"receipts": func(l *Ledger) { check(l.Finish(ended(draft("echo ok")))) },
+		"changes":  func(l *Ledger) { run(l, "echo ok", true) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			dir := machineOf(b, ledgertest.Postgres(b).Empty(b), "")
+			writers := []*Ledger{openIn(b, dir), openIn(b, dir), openIn(b, dir)}
+			for b.Loop() {
+				var calling sync.WaitGroup
+				for i := range callers {
+					calling.Go(func() {
+						for range each {
+							record(writers[i%3])
+						}
+					})
 				}
-			})
-		}
-		callers.Wait()
+				calling.Wait()
+			}
+			var size float64
+			check(writers[0].row(`SELECT pg_total_relation_size('receipts')::float8 / count(*) FROM receipts`).Scan(&size))
+			b.ReportMetric(float64(b.N*callers*each)/b.Elapsed().Seconds(), "receipts/s")
+			b.ReportMetric(size, "B/receipt")
+		})
 	}
-	b.ReportMetric(float64(b.N*3*32*each)/b.Elapsed().Seconds(), "receipts/s")
 }

@@ -59,15 +59,20 @@ func (c *change) finish() {
 	}
 }
 
-// Release comes after Finish, and before the session's next run. If the outcome
-// is stored, it removes what the target has kept of the run.
-func (r *Run) Release(stored bool) {
+// Release comes after Finish, and before the session's next run. stored is closed
+// once the outcome is stored. If it is by now, Release removes what the target has
+// kept of the run. Until it is, nothing does: another process may have to collect it.
+func (r *Run) Release(stored <-chan struct{}) {
 	c := r.change
 	if c.release != nil {
 		defer c.release()
 	}
 	switch {
-	case !stored:
+	case !closed(stored) && c.collected == nil:
+		if j := c.leader.journal.Load(); j != nil {
+			j.stored.Store(&stored)
+		}
+	case !closed(stored):
 	case c.collected == nil:
 		c.host.clearJournal(c.leader)
 	case c.record.over(), c.record.vanished():

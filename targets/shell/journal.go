@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"termgate/targets"
@@ -31,6 +32,14 @@ type journal struct {
 	logBytes int64
 	first    int   // the number of the run before its first
 	cleared  int64 // what the link had carried when the logs were last emptied
+
+	stored atomic.Pointer[<-chan struct{}] // of a change that was released without a receipt
+}
+
+// owed reports whether the journal may be the only record of how a change ended.
+func (j *journal) owed() bool {
+	stored := j.stored.Load()
+	return stored != nil && !closed(*stored)
 }
 
 // readyJournal gives l a journal for its next change.
@@ -88,13 +97,16 @@ func (h *Host) clearJournal(l *leader) {
 	}
 }
 
-// removeJournal removes l's journal, if it has one.
+// removeJournal removes l's journal, if it has one that is not owed.
 func (h *Host) removeJournal(l *leader) error {
 	j := l.journal.Swap(nil)
 	if j == nil {
 		return nil
 	}
 	defer j.link.close()
+	if j.owed() {
+		return nil
+	}
 	x := newExchange(nil, nil)
 	ctx, cancel := context.WithTimeoutCause(context.Background(), closeTimeout, errStepTimeout)
 	defer cancel()

@@ -90,7 +90,7 @@ func (s *Session) Reopen(ctx context.Context) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.staleJournal != nil {
+	if s.staleJournal != nil && !s.staleJournal.owed() {
 		s.host.sweepJournal(s.staleJournal.dir)
 	}
 	old := s.State()
