@@ -51,11 +51,11 @@ var callers = []string{"first-agent-of-the-team", "second-agent-of-the-team", "t
 const teamOperator = "the-operator-of-the-team"
 
 func teamConfig(mode string) string {
-	config := "mode: " + mode + "\nclients:\n"
+	var clients strings.Builder
 	for _, name := range callers {
-		config += fmt.Sprintf("- {name: %s, token_sha256: %q, elicitation: true}\n", name, receipt.Hash([]byte(name)))
+		fmt.Fprintf(&clients, "- {name: %s, token_sha256: %q, elicitation: true}\n", name, receipt.Hash([]byte(name)))
 	}
-	return config
+	return "mode: " + mode + "\nclients:\n" + clients.String()
 }
 
 func newTeam(t testing.TB, lease string) *team {
@@ -78,6 +78,9 @@ func (tm *team) add(config string) *node {
 	tm.gateways = append(tm.gateways, n)
 	tm.Cleanup(func() {
 		n.kill()
+		if _, race, found := strings.Cut(n.log.String(), "DATA RACE"); found {
+			tm.Errorf("a data race: %.4000s", race)
+		}
 		if tm.Failed() {
 			tm.Logf("the gateway at port %d said:\n%.6000s", n.port, n.log)
 		}

@@ -90,7 +90,7 @@ func (c *Cluster) relay(p *Peer, connected func()) error {
 	for in := json.NewDecoder(response.Body); ; {
 		var e gateway.Event
 		if in.Decode(&e) != nil {
-			return nil //nolint:nilerr // Every feed ends so.
+			return nil // Every feed ends so.
 		}
 		c.gateway.Relay(e)
 	}

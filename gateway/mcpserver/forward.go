@@ -100,7 +100,7 @@ func (s *Server) send(ctx context.Context, p *cluster.Peer, c call, t *tool) (*m
 	// The hop outlasts the call: a cancellation needs the other side to know of the
 	// call first, and a prompt stays up after the reply.
 	link, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	response, err := p.Send(link, cluster.Request{
+	response, err := p.Send(link, cluster.Request{ //nolint:bodyclose // Its reader does.
 		Caller: c.caller, Method: http.MethodPost, Path: cluster.CallPath, Header: http.Header{hopHeader: {cluster.Pack(h)}}, Body: c.raw,
 	})
 	if err != nil {

@@ -49,6 +49,8 @@ type store interface {
 	// alive reports whether an owner may still act. One that may not never will
 	// again. In doubt it is alive.
 	alive(owner string) bool
+	// renew shows that this process is alive, where that does not show by itself.
+	renew() error
 	// others names the other living owners, and whereIs helps a person to find one.
 	others() ([]string, error)
 	whereIs(owner string) string
@@ -61,8 +63,6 @@ type store interface {
 	flush() error
 	// checkStorage looks for damage below the rows.
 	checkStorage() error
-	// probe fails if a write would.
-	probe() error
 
 	output() archive.Store
 	// explain adds the ledger's name and the way out to an error of the database's.
@@ -77,6 +77,7 @@ type Ledger struct {
 	owner      *owner
 	keys       atomic.Pointer[receipt.Keys]
 	generation atomic.Int64
+	failing    atomic.Bool // the last commit failed
 
 	queueMu sync.Mutex
 	queue   []*job
@@ -105,7 +106,15 @@ func (l *Ledger) Archive() archive.Archive { return archive.Archive{Store: l.sto
 func (l *Ledger) Keys() *receipt.Keys { return l.keys.Load() }
 
 // Probe returns an error if nothing can be recorded now.
-func (l *Ledger) Probe() error { return l.store.explain(l.store.probe()) }
+func (l *Ledger) Probe() error {
+	if err := l.store.renew(); err != nil || !l.failing.Load() {
+		return l.store.explain(err)
+	}
+	// It writes only after a failure, so that it costs little while all is well.
+	return l.write(false, func(t *tx) error {
+		return errors.Join(t.exec(`INSERT INTO runs VALUES ('', '', NULL, '')`), t.exec(`DELETE FROM runs WHERE id = ''`))
+	})
+}
 
 // Generation checks that the ledger is still the one that was opened, opens what
 // is there now if not, and returns how often that has happened. Each time, the

@@ -86,7 +86,7 @@ func (s *postgresStore) join() error {
 	l.up, l.cut = context.WithCancel(s.ctx)
 	ctx, cancel := context.WithCancel(s.ctx)
 	l.stop = cancel
-	go every(ctx, l.beat(), s.probe)
+	go every(ctx, l.beat(), s.renew)
 	go every(ctx, l.beat(), s.evictExpired)
 	return nil
 }
@@ -121,13 +121,13 @@ func (s *postgresStore) leave() {
 	o.unlock() // The file that it leaves tells the next process here.
 }
 
-// probe renews the lease.
-func (s *postgresStore) probe() error {
-	_, err, _ := s.lease.renewals.Do("", func() (any, error) { return nil, s.renew() })
+// renew sends one renewal at a time, however many ask.
+func (s *postgresStore) renew() error {
+	_, err, _ := s.lease.renewals.Do("", func() (any, error) { return nil, s.sendRenewal() })
 	return err
 }
 
-func (s *postgresStore) renew() error {
+func (s *postgresStore) sendRenewal() error {
 	l := &s.lease
 	ctx, cancel := context.WithTimeout(s.ctx, l.patience())
 	defer cancel()

@@ -157,6 +157,9 @@ func TestARestoredDatabaseIsNoticed(t *testing.T) {
 	}
 	tamper(dir, `UPDATE termgate SET version = version + 1`)
 	wantError(t, l.Begin(draft("true"), false), ErrNewer, "upgrade")
+	wantError(t, l.Probe(), ErrNewer, "")
+	tamper(dir, `UPDATE termgate SET version = version - 1`)
+	check(l.Probe())
 }
 
 func TestABadDatabaseIsRefusedByName(t *testing.T) {

@@ -52,7 +52,7 @@ var roles = map[string]func(dir string){
 		check(syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
 		full := syscall.Rlimit{Cur: uint64(must(os.Stat(l.name + "-wal")).Size()), Max: limit.Max}
 		check(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &full))
-		failures := []error{l.Begin(refused, true), l.Begin(refused, false), l.Ask(request("req"), refused), l.Finish(ended(open))}
+		failures := []error{l.Begin(refused, true), l.Begin(refused, false), l.Ask(request("req"), refused), l.Finish(ended(open)), l.Probe()}
 		check(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 		for _, err := range failures {
 			fmt.Println(err)
@@ -159,7 +159,7 @@ func TestNothingThatRanLacksAReceiptAfterKills(t *testing.T) {
 func TestAFullDisk(t *testing.T) {
 	dir := t.TempDir()
 	c := spawn(t, "fill the disk", dir)
-	for range 4 {
+	for range 5 {
 		if c.out.Scan(); !strings.Contains(c.out.Text(), filepath.Join(dir, File)+" cannot be used; check that its disk has room") {
 			t.Errorf("got %q", c.out.Text())
 		}

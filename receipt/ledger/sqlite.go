@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -26,7 +25,6 @@ type sqliteStore struct {
 	ledger    *Ledger
 	owner     *owner
 	dir, path string
-	failing   atomic.Bool // the last commit failed
 
 	// Guarded by the ledger's turn.
 	incident   *incident // what happened to the ledger, until it is recorded
@@ -116,22 +114,7 @@ func (s *sqliteStore) close() error {
 }
 
 func (s *sqliteStore) commit(batch []*job) error {
-	err := s.onCurrent(func() error { return s.db.commit(batch) })
-	s.failing.Store(err != nil)
-	return err
-}
-
-// probe writes only after a failure, so that it costs nothing while all is well.
-func (s *sqliteStore) probe() error {
-	if !s.failing.Load() {
-		return nil
-	}
-	return s.ledger.write(false, func(t *tx) error {
-		if err := t.exec(`INSERT INTO signer VALUES ('')`); err != nil {
-			return err
-		}
-		return t.exec(`DELETE FROM signer WHERE fingerprint = ''`)
-	})
+	return s.onCurrent(func() error { return s.db.commit(batch) })
 }
 
 // read calls use with the connections for reading, after a check that they are
@@ -168,6 +151,7 @@ func (s *sqliteStore) each(query string, args []any, visit func(scanner) error) 
 
 func (s *sqliteStore) like(column, pattern string) string { return column + ` LIKE ` + pattern }
 
+func (s *sqliteStore) renew() error              { return nil }
 func (s *sqliteStore) alive(owner string) bool   { return s.owner.alive(owner) }
 func (s *sqliteStore) others() ([]string, error) { return s.owner.others(), nil }
 func (s *sqliteStore) edition() string           { return s.db.edition() }

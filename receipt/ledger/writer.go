@@ -47,6 +47,7 @@ func (l *Ledger) answer(batch []*job) {
 		return
 	}
 	err := l.store.commit(batch)
+	l.failing.Store(err != nil)
 	if failed, ok := errors.AsType[changeError](err); ok {
 		err = failed.error
 		if len(batch) > 1 {
