@@ -392,7 +392,7 @@ func TestABrokenJournalIsReplaced(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	w.prints("touch a", "")
-	must(t, os.RemoveAll(w.journals()[0]))
+	must(t, os.Rename(w.journals()[0], w.tmp+"/gone"))
 	if r := w.prints("cat > b; cat b; echo $KEPT", "yes\n"); r.Notice != "" || len(w.journals()) != 1 {
 		t.Errorf("got %+v, and the journals %v", r, w.journals())
 	}
