@@ -62,7 +62,7 @@ func TestReadExamplesChangeNothing(t *testing.T) {
 	caches := t.TempDir()
 	w.write(t, "../apt.conf", fmt.Sprintf("Dir::Cache %q; Dir::State::lists %[1]q;\n", caches))
 	env := append(w.env(), "TERM=dumb", "GOTOOLCHAIN=local", "APT_CONFIG="+w.root+"/apt.conf", "PIP_NO_INDEX=1", "GOPROXY=off", "RUSTUP_HOME="+caches, "npm_config_cache="+caches, "npm_config_update_notifier=false",
-		"XDG_CONFIG_HOME="+caches, "XDG_CACHE_HOME="+caches)
+		"NODE_COMPILE_CACHE="+caches, "XDG_CONFIG_HOME="+caches, "XDG_CACHE_HOME="+caches)
 	runIn(w.work, env, bash, "-c", "go telemetry off; gzip -k logs/app.log; tar czf build/src.tgz src; zip -qr build/src.zip src; echo more >> src/main.go")
 	f, look := w.facts(policy.Inspect), w.lookup()
 	before := snapshot(t, w.root)

@@ -74,7 +74,7 @@ var searches = []string{
 	"grep -r = .", "grep -rh = | cut -d= -f2", "grep -R = src", "egrep --recursive = src deploy", "grep -d recurse = .", "grep = -r -- .", "grep -r --include='*' = .",
 	"grep -r = . --include=*.{js,go,json,yaml}", "grep -r --exclude=nothing = .", "cd src && grep -r = ..", "for d in src deploy; do grep -r = $d; done",
 	"timeout 5 env LC_ALL=C grep -r = .", "sh -c 'grep -r = .'", `bash -c "sh -c 'grep -r = .'"`, `echo "$(grep -r = .)"`, "echo `grep -r = .`", "cat <<E\n$(grep -r = .)\nE",
-	"find src deploy -type d -exec grep -r = {} +", "find deploy -type d -print0 | xargs -0 rg -uu -e = --", "grep -ra = src", "grep -ra = src/*.tar", "find src -type f -exec zcat -f {} +",
+	"find src deploy -type d -exec grep -r = {} +", "find deploy -type d -print0 | xargs -0 rg -uu -e = --", "grep -ra = src", "find src -type f -exec zcat -f {} +",
 	"cat <(grep -r = src)", "grep -r = . # note", "grep -rl = . | xargs cat",
 	"rg -uu = --glob '!.git' .", "rg --hidden --iglob '*' =  src deploy", "rg --files src deploy | xargs grep -e = --", "ag --hidden = src deploy",
 	"diff -rN src empty", "diff -N empty src", "diff -ruN --no-dereference empty deploy",
@@ -102,7 +102,7 @@ var unexcludable = []string{
 
 // unpackings would show a secret that lies in an archive.
 var unpackings = []string{
-	"zcat src/all.tar.gz", "gzip -dc src/*.gz", "strings src/all.tar", "cut -d= -f2 < src/all.tar", "grep -a = src/all.tar", "zgrep -a = src/all.tar.gz", "rg -a = src/*.tar",
+	"zcat src/all.tar.gz", "gzip -dc src/*.gz", "strings src/all.tar", "cut -d= -f2 < src/all.tar", "grep -a = src/all.tar", "zgrep -a = src/all.tar.gz", "rg -a = src/*.tar", "grep -ra = src/*.tar",
 	"unzip -p src/all.zip", "unzip -p src/all.zip '.e*'", "cat src/all.zip", "diff -a /dev/null src/all.tar",
 }
 
