@@ -44,8 +44,8 @@ type batch struct {
 
 	permit
 
-	mu           sync.Mutex    // also guards the snapshots of the runs
-	changed      chan struct{} // if not nil, closed by the next update
+	mu           sync.Mutex // also guards the snapshots of the runs
+	waiters      map[*waiter]bool
 	sessions     map[sessions.Key]*run
 	executed     bool
 	waitingCalls int
@@ -59,7 +59,7 @@ func (g *Gateway) emptyBatch(caller Caller, summary action.Summary, p purpose) *
 		masks:     g.secrets.Of(caller.Name).For(summary.Text, summary.Env, limits.CommandBytes),
 		needsTurn: summary.NeedsTurn, weight: summary.Weight, firstWait: limits.Wait,
 		replyBytes: limits.ReplyBytes, timeout: cmp.Or(summary.Timeout, limits.Timeout),
-		sessions: map[sessions.Key]*run{},
+		sessions: map[sessions.Key]*run{}, waiters: map[*waiter]bool{},
 	}
 }
 
@@ -181,37 +181,38 @@ func (b *batch) leave(change func()) {
 	})
 }
 
-// update changes the batch or its runs, and wakes those who await a change.
+// A waiter waits for a condition on the snapshots.
+type waiter struct {
+	holds func() bool
+	met   chan struct{}
+}
+
+// update changes the batch or its runs, and wakes those whose condition holds now.
 func (b *batch) update(change func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	change()
-	if b.changed != nil {
-		close(b.changed)
-		b.changed = nil
+	for w := range b.waiters {
+		if w.holds() {
+			delete(b.waiters, w)
+			close(w.met)
+		}
 	}
 }
 
-// await waits until a condition on the snapshots holds, and reports whether it does.
+// await waits until a condition holds, and reports whether it has.
 func (b *batch) await(ctx context.Context, holds func() bool) bool {
+	w := &waiter{holds, make(chan struct{})}
+	b.update(func() { b.waiters[w] = true })
+	select {
+	case <-w.met:
+	case <-ctx.Done():
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for !holds() {
-		if ctx.Err() != nil {
-			return false
-		}
-		if b.changed == nil {
-			b.changed = make(chan struct{})
-		}
-		changed := b.changed
-		b.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-		b.mu.Lock()
-	}
-	return true
+	unmet := b.waiters[w]
+	delete(b.waiters, w)
+	return !unmet
 }
 
 func (b *batch) awaitFor(ctx context.Context, limit time.Duration, holds func() bool) bool {

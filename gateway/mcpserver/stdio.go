@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -92,6 +93,7 @@ func routeLine(c *connection, calls *quota.Quota, line []byte) {
 		return
 	}
 	c.startCall(m, ticket)
+	runtime.Gosched() // or the call would wait behind the next read, which blocks this thread
 }
 
 // readLine returns the next line or, if that is over limit, only its start.

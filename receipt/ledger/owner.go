@@ -82,7 +82,7 @@ func (o *owner) publish(seen view) error {
 		dirs = append(dirs, dir)
 	}
 	o.unlock()
-	o.file, o.id, o.dirs = file, stateOf(file.Stat()).ID, dirs
+	o.file, o.id, o.dirs = file, stat(o.pathOf(o.name)).ID, dirs
 	o.describe(seen)
 	return nil
 }

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"termgate/receipt"
 )
@@ -28,16 +29,13 @@ type fileState struct {
 	Size, Modified int64
 }
 
-func stateOf(info os.FileInfo, err error) fileState {
-	if err != nil {
+func stat(path string) fileState {
+	var s unix.Stat_t
+	if unix.Stat(path, &s) != nil {
 		return fileState{}
 	}
-	sys := info.Sys().(*syscall.Stat_t)
-	id := fileID{uint64(sys.Dev), sys.Ino} //nolint:unconvert // Dev is narrower on macOS.
-	return fileState{id, info.Size(), info.ModTime().UnixNano()}
+	return fileState{fileID{uint64(s.Dev), s.Ino}, s.Size, s.Mtim.Nano()} //nolint:unconvert // Dev is narrower on macOS.
 }
-
-func stat(path string) fileState { return stateOf(os.Stat(path)) }
 
 func statFiles(path string) fileSet {
 	return fileSet{stat(path).ID, stat(path + logSuffix).ID, stat(path + indexSuffix).ID}

@@ -97,6 +97,7 @@ func (s *Session) takeState(c Command, x *exchange, outcome *Outcome) {
 	if outcome.Err != nil {
 		return
 	}
+	s.enteredDir = c.Dir
 	s.update(func(state *State) {
 		state.Dir, state.code = c.Dir, outcome.Code
 		if outcome.NewShell {

@@ -14,7 +14,12 @@ func (s *Session) commandScript(c Command, stdin input, x *exchange) string {
 	if code := s.State().code; code != 0 {
 		script = fmt.Sprintf("{ __tg_status %d && :; %s; }", code, script)
 	}
-	script = "__tg_enter " + quote(c.Dir) + " && " + script
+	if c.Dir == s.enteredDir {
+		script = "__tg_enter && " + script
+	} else {
+		script = "__tg_enter " + quote(c.Dir) + " && " + script
+	}
+	s.enteredDir = ""
 	if c.pathPrefix != "" {
 		script = "{ __tg_prefix_path " + quote(c.pathPrefix) + "; " + script + "; }"
 	}

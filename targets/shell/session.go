@@ -33,10 +33,11 @@ type Session struct {
 	ended        atomic.Bool // by Close
 
 	// These belong to whoever starts the runs.
-	shell    int    // process id; changes when the shell is replaced
-	highFD   string // see [Session.redirections]
-	inputDir string // where stdin was last stored, with a final slash
-	notice   string // for the next run's outcome
+	shell      int    // process id; changes when the shell is replaced
+	highFD     string // see [Session.redirections]
+	enteredDir string // where the shell has started its last run
+	inputDir   string // where stdin was last stored, with a final slash
+	notice     string // for the next run's outcome
 
 	staleJournal *journal // for Reopen to remove, once it gets through
 
@@ -110,6 +111,7 @@ func (s *Session) prepare(ctx context.Context, l *leader, setup func(tag string)
 	var err error
 	s.shell, err = parsePID(pid)
 	s.highFD, _ = find(x.frames, kindHighFD)
+	s.enteredDir = ""
 	s.update(func(state *State) {
 		state.Functions = nil
 		state.apply(x.frames)

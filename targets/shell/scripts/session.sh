@@ -18,11 +18,15 @@ __tg_writable() {
 	done
 }
 
-# __tg_enter DIR goes to DIR, unless the shell is there: it must look, since the
+# __tg_enter [DIR] goes to DIR, by default the last one, unless the shell is there: it must look, since the
 # name may be another directory's by now. __tg_end reports a failure.
 __tg_enter() {
+	case ${PWD-} in "${1-$__tg_dir}") [ . -ef "$PWD" ] && __tg_dir=$PWD && return ;; esac
+	__tg_move "${1-$__tg_dir}"
+}
+
+__tg_move() {
 	__tg_dir=$1
-	case ${PWD-} in "$1") [ . -ef "$1" ] && return ;; esac
 	command cd -- "$1" && return
 	__tg_refusal=N
 	return 1
@@ -105,16 +109,23 @@ __tg_clear() {
 # __tg_status STATUS sets $? as the last command left it.
 __tg_status() { return "$1"; }
 
-# __tg_end STATUS TAG closes the output.
+# __tg_end STATUS TAG closes the output. bash copies a function for each call, so
+# what few runs need is in another.
 __tg_end() {
+	case $__tg_refusal$__tg_journal$__tg_settled${__tg_prefix-}$__tg_dir in
+	"${PWD:-.}") command printf '\036%s.\n' "$2" >&7 ;;
+	*) __tg_tell "$@" ;;
+	esac
+	command printf '\036%s.%s\n' "$2" "$1"
+}
+
+__tg_tell() {
 	__tg_settle "$1" "$2"
 	case $__tg_refusal in ?*) __tg_emit "$2" "$__tg_refusal" '' ;; esac
-	__tg_refusal=''
 	__tg_unprefix_path
 	case $__tg_dir in "${PWD:-.}") ;; *) __tg_emit "$2" D "${PWD-}" ;; esac
 	case $__tg_settled in '') command printf '\036%s.\n' "$2" >&7 ;; esac
-	__tg_settled=''
-	command printf '\036%s.%s\n' "$2" "$1"
+	__tg_refusal='' __tg_settled=''
 }
 
 # __tg_finish STATUS TAG is __tg_end for a command that may have changed the shell.
