@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// BenchmarkWarmChange has as its baseline the same work, judged a read: what is
+// BenchmarkWarmChange has as its baseline a read of the same path: what is
 // left is the journal and the synced start.
 func BenchmarkWarmChange(b *testing.B) {
 	m := newMachine(b)
 	m.user.OpenSSH(b, "box")
 	c := m.client()
-	change := func() { c.run("echo ok; : >> made", onBox) }
+	change := func() { c.run("echo ok >> made", onBox) }
 	change()
-	compare(b, 1, change, func() { c.run("echo ok; : < made", onBox) })
+	compare(b, 1, change, func() { c.run("test -e made", onBox) })
 }
 
 // BenchmarkLinkReturns times how long after its link is back a finished change is reported.
