@@ -28,7 +28,7 @@ const (
 
 // shelfBytes is how much memory each of a caller's shelves may hold, beyond its
 // newest batch.
-var shelfBytes = [...]int{plans: 32 << 20, smallOutput: 4 << 20, largeOutput: 20 << 20}
+var shelfBytes = [...]int{plans: 32 << 20, smallOutput: 4 << 20, largeOutput: 12 << 20}
 
 // retention finds batches by id, and decides when to forget them. Then a plan
 // must be made again, and a finished run is answered from its receipt. Each

@@ -39,7 +39,8 @@ type Host struct {
 	sudo      hostSudo
 	cancel    context.CancelCauseFunc // ends the helpers' work
 
-	leaders sync.Map // of the open sessions
+	sweptAt atomic.Int64 // the second in which old journals were last looked for
+	leaders sync.Map     // of the open sessions
 
 	profileTimeout time.Duration // the least that a login's profile is given
 	uploadDir      atomic.Int32  // the index in uploadDirs that last worked

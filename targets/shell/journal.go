@@ -73,6 +73,10 @@ func (h *Host) readyJournal(ctx context.Context, l *leader, logBytes int64) (*jo
 	j.link.setExitTag(j.exitTag)
 	j.cleared = j.link.received.Load()
 	l.journal.Store(j)
+	// A sweep looks at every journal there, so of many that open together one makes it.
+	if now := time.Now().Unix(); h.sweptAt.Swap(now) != now {
+		j.link.write("sweep_journals\n")
+	}
 	return j, nil
 }
 

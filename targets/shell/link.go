@@ -34,8 +34,8 @@ func newLink(process *targets.Process, first *exchange, exitTag string) *link {
 		l.streams = 2
 		pumps.Go(func() { l.pump(1, process.Stderr) })
 	}
-	pumps.Go(func() { l.pump(0, process.Stdout) })
 	go func() {
+		l.pump(0, process.Stdout)
 		pumps.Wait()
 		process.Close()
 		l.mu.Lock()

@@ -56,7 +56,6 @@ open_journal() {
 	watchdog=$!
 	exec 3>orders 4<&-
 	trap '__tg_detach "$__tg_journal" || echo detach >&3' EXIT
-	remove_uncollected 3<&- 5>&- 6>&- &
 }
 
 # mark_end TAG ends the output, after all that is on its way.
@@ -72,7 +71,9 @@ remove_journal() {
 	exit
 }
 
-# remove_uncollected removes the account's journals that have been dead for 7 days.
+# sweep_journals removes the account's journals that have been dead for 7 days.
+sweep_journals() { remove_uncollected 3<&- 5>&- 6>&- & }
+
 remove_uncollected() {
 	find "${__tg_journal%.*}".* -prune -mtime +6 | while IFS= read -r old; do
 		[ -O "$old" ] && [ ! -L "$old" ] && [ -z "$(find "$old" -type f -mtime -7)" ] && ! (cd "$old" && has_watchdog) && rm -rf -- "$old"

@@ -166,9 +166,10 @@ const onBox = `,"host":"box"`
 func (c *client) reportMemory() { reportPeak(c.B, c.cmd) }
 
 // reportPeak reports the most memory that termgate has had resident, and fails if
-// that is over what any load may take.
-func reportPeak(b *testing.B, cmd *exec.Cmd) {
-	const maxMiB = 200
+// that is over what one caller's requests may take.
+func reportPeak(b *testing.B, cmd *exec.Cmd) { reportPeakUpTo(b, cmd, 200) }
+
+func reportPeakUpTo(b *testing.B, cmd *exec.Cmd, maxMiB int) {
 	b.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 	must(b, err)

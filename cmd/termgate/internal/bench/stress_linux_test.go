@@ -19,7 +19,7 @@ import (
 func (m *machine) endStress(c *client, where string, calls int) {
 	m.Helper()
 	c.run("true", where)
-	c.reportMemory()
+	reportPeakUpTo(m.B, c.cmd, 256) // it holds a thousand sessions, or as many replies
 	c.close()
 	if m.receipts() != calls+1 {
 		m.Fatalf("%d calls left %d receipts", calls+1, m.receipts())
