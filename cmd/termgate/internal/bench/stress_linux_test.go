@@ -85,7 +85,9 @@ func BenchmarkStressClientThatStopsReading(b *testing.B) {
 		for i := range calls {
 			c.begin(fmt.Sprintf("echo %d-%d >> marks; seq 100000", round, i), "")
 		}
-		targettest.Await(b, "the commands to run", func() bool { return len(lines(marks)) == calls*(round+1) })
+		for ran := calls * round; ran <= calls*(round+1); ran += 100 {
+			targettest.Await(b, "the commands to run", func() bool { return len(lines(marks)) >= ran })
+		}
 		for range calls {
 			c.succeeded()
 		}
