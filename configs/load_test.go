@@ -296,7 +296,7 @@ func TestOwnFilesAreNamedWhereTheyReallyAre(t *testing.T) {
 	must(t, os.Symlink(dotfiles, paths.Home+"/.local"))
 	must(t, os.MkdirAll(filepath.Dir(paths.File), 0o700))
 	must(t, os.Symlink(dotfiles+"/termgate.yaml", paths.File))
-	for _, want := range []string{dotfiles + "/state/termgate", dotfiles + "/termgate.yaml", paths.File} {
+	for _, want := range []string{dotfiles + "/state/termgate", dotfiles + "/termgate.yaml", filepath.Dir(paths.File)} {
 		if own := paths.Own(); !slices.Contains(own, want) {
 			t.Errorf("%s is not among %v", want, own)
 		}

@@ -89,7 +89,10 @@ func TestARepositoryRunsNothingDuringARead(t *testing.T) {
 		w.contains(w.want(read("top", "git status --short; git diff"), receipt.Succeeded).Stdout, "a.txt", "+two")
 
 		w.want(w.run("git -C sub config filter.f.clean "+mark), receipt.Succeeded)
-		w.refused(read("top", "git status"), reason.PolicyDenied, "filter.f.clean")
+		w.want(read("top", "git log --oneline --stat; git branch -v; git rev-parse HEAD"), receipt.Succeeded) // these enter no submodule
+		for _, line := range []string{"git status", "git diff --stat", "git log -p", "git branch; git status"} {
+			w.refused(read("top", line), reason.PolicyDenied, "filter.f.clean")
+		}
 		w.absent("pwned")
 	})
 }
@@ -103,18 +106,19 @@ func TestARepositoryIsJudgedAsItIsNow(t *testing.T) {
 			"an include":       `git config include.path ../more && git status >/dev/null && git config -f more filter.f.clean cat`,
 			"a submodule":      "git init -q sub && (cd sub && git -c user.name=T -c user.email=t@example.com commit -qm a --allow-empty && " + risky + ") && git add sub",
 			"a nearer one":     "git init -q dir && cd dir && " + risky + " && cd ..",
+			"an empty nearest": "(cd .. && git init -q . && " + risky + ") && mv .git/objects ../objects",
 			"a spoilt nearest": "(cd .. && git init -q . && " + risky + ") && echo spoilt > .git/HEAD",
 		} {
 			w.sub(name, func(w *world) {
 				w.write("change", "set -e; "+change)
 				w.want(w.run("git init -q repo && mkdir repo/dir && cd repo"), receipt.Succeeded)
-				reads := func() bool {
-					return !slices.Contains(w.plan(w.here("git -C dir status")).Effects, policy.Execute)
+				reads := func(command string) bool {
+					return !slices.Contains(w.plan(w.here("git -C dir "+command)).Effects, policy.Execute)
 				}
-				if first, again := reads(), reads(); !first || !again {
+				if !reads("log") || !reads("status") || !reads("log") {
 					w.Fatal("a plain repository is no read")
 				}
-				if w.want(w.run("sh ../change"), receipt.Succeeded); reads() {
+				if w.want(w.run("sh ../change"), receipt.Succeeded); reads("log") != (name == "a submodule") || reads("status") {
 					w.Error("it is still taken for a read")
 				}
 			})

@@ -59,6 +59,8 @@ type Query struct {
 	Globs []string
 	// Repos are absolute directories in which git would run.
 	Repos []string
+	// Submodules asks for the settings of their submodules too.
+	Submodules bool
 	// AsRoot asks for Paths and Globs as root sees them, for a sudo read or with
 	// Facts.Sudo. If a line gets the account's view, what that lacks is not proved a read.
 	AsRoot bool
@@ -95,6 +97,7 @@ type Repo struct {
 	// empty if there is no repository.
 	Top string
 	// Keys names the settings that the repository makes itself, as git prints
-	// them: those of local and worktree scope, their includes, and submodules.
+	// them: those of local and worktree scope, their includes, and any
+	// submodules that were asked for.
 	Keys []string
 }

@@ -81,8 +81,9 @@ func (s *lookups) glob(pattern string) ([]Entry, bool) {
 	return nil, false
 }
 
-func (s *lookups) repo(dir string) (Repo, bool) {
-	if i, ok := s.find(&s.query.Repos, dir); ok {
+func (s *lookups) repo(dir string, submodules bool) (Repo, bool) {
+	s.query.Submodules = s.query.Submodules || submodules && !s.answered
+	if i, ok := s.find(&s.query.Repos, dir); ok && (s.query.Submodules || !submodules) {
 		return s.found.Repos[i], true
 	}
 	return Repo{}, false

@@ -69,7 +69,8 @@ func (a *analysis) repository(c *table.Call) {
 
 func (a *analysis) checkRepository(c *table.Call, dir string) {
 	contents := c.Traits&table.Metadata == 0
-	repo, known := a.lookups.repo(dir)
+	entersSubmodules := contents && (c.Traits&table.History == 0 || showsLines(strings.TrimPrefix(c.Name, "git "), c))
+	repo, known := a.lookups.repo(dir, entersSubmodules)
 	if !a.lookups.answered {
 		a.hasIndexHook(dir)
 		a.hasIndexHook(cmp.Or(a.facts.Workspace, dir))
@@ -119,7 +120,7 @@ func (a *analysis) top() word.Value {
 	if !a.lookups.answered {
 		return word.Text(cmp.Or(a.facts.Workspace, dir.Text))
 	}
-	repo, _ := a.lookups.repo(dir.Text)
+	repo, _ := a.lookups.repo(dir.Text, false)
 	entry, _ := a.lookups.path(repo.Top + "/.git")
 	return valueIf(repo.Top != "" && entry.Exists && within(dir.Text, repo.Top) && !strings.Contains(dir.Text, "/.git"), word.Text(repo.Top))
 }

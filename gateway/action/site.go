@@ -56,7 +56,7 @@ func (at Site) lookup(ctx context.Context) policy.Lookup {
 		if q.AsRoot {
 			look = at.lookAsRoot
 		}
-		found, err := look(ctx, shell.Query{Paths: q.Paths, Globs: q.Globs, Repos: q.Repos})
+		found, err := look(ctx, shell.Query{Paths: q.Paths, Globs: q.Globs, Repos: q.Repos, Submodules: q.Submodules})
 		if errors.Is(err, shell.ErrLost) || errors.Is(err, shell.ErrUnreachable) {
 			return policy.Found{}, reason.Unreachable.Wrap(err)
 		} else if err != nil {

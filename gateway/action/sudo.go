@@ -63,7 +63,7 @@ func (at Site) lookAsRoot(ctx context.Context, q shell.Query) (shell.Found, erro
 	if err != nil || len(q.Repos) == 0 {
 		return found, err
 	}
-	own, err := at.look(ctx, shell.Query{Repos: q.Repos})
+	own, err := at.look(ctx, shell.Query{Repos: q.Repos, Submodules: q.Submodules})
 	found.Repos = own.Repos
 	return found, err
 }

@@ -45,7 +45,7 @@ func (c *change) collect() Outcome {
 }
 
 func (c *change) collectOnNewLink() (Outcome, error) {
-	collector, err := startHelper(c.ctx, c.host.target, recordScript()+collectScript())
+	collector, err := startHelper(c.ctx, c.host.target, plainShell, recordScript()+collectScript())
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -37,7 +37,7 @@ type Files struct {
 // OpenFiles returns the files of the session's target, also while it is busy. With
 // sudo they are read as root.
 func (s *Session) OpenFiles(ctx context.Context, sudo *Sudo) (*Files, error) {
-	loan, err := s.borrow(ctx, sudo)
+	loan, err := s.borrow(ctx, s.host.resolvers, sudo)
 	if err != nil {
 		return nil, err
 	}

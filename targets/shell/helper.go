@@ -15,25 +15,36 @@ const systemPath = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 const helperPath = "PATH=" + systemPath + ":$PATH\n"
 
-// A helper is a shell that runs only our own code, one request at a time.
+// A helper is a shell that runs only our own code, one request at a time. It leads
+// a process session, and ends with its input.
 type helper struct {
-	link   *link
-	leader int
-	setup  string // goes with the first request, which saves a round trip
+	link  *link
+	pid   int
+	setup string // goes with the first request, which saves a round trip
 }
 
-func startHelper(ctx context.Context, target targets.Target, script string) (*helper, error) {
-	l, leader, err := startLeader(ctx, target, nil, "")
+// A dialect is the code that turns /bin/sh into the shell that a helper needs.
+type dialect string
+
+const (
+	// plainShell is dash on many hosts, which is several times as quick as bash.
+	plainShell dialect = ""
+	// sessionShell is the one that a leader runs.
+	sessionShell dialect = "; command -v bash >/dev/null && exec bash --noprofile --norc"
+)
+
+func startHelper(ctx context.Context, target targets.Target, shell dialect, script string) (*helper, error) {
+	l, pid, err := startShell(ctx, target, func(tag, _ string) (targets.Launch, string, error) {
+		return targets.Launch{}, quietErrors + endAnswer(&exchange{end: tag}) + string(shell) + "\n", nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &helper{link: l, leader: leader, setup: helperPath + script}, nil
+	return &helper{link: l, pid: pid, setup: helperPath + script}, nil
 }
 
 // alive is false for a nil helper.
-func (h *helper) alive() bool {
-	return h != nil && !closed(h.link.gone) && !h.link.hasExited()
-}
+func (h *helper) alive() bool { return h != nil && !closed(h.link.gone) }
 
 // ask runs script and returns its output. After an error the helper may still be
 // at work, and must not be asked again.
@@ -62,29 +73,27 @@ func (h *helper) askUntimed(ctx context.Context, script string) ([]byte, error) 
 	return out.Bytes(), nil
 }
 
-// beginAnswer and endAnswer return the code that frames output on both streams.
+// beginAnswer and endAnswer return the code that frames output on both streams. The
+// last frame has the shell's process id.
 func beginAnswer(x *exchange) string { return fmt.Sprintf(`printf '\036%sB\n'`, x.begin) }
 
 func endAnswer(x *exchange) string {
-	return fmt.Sprintf(`printf '\036%s.\n' >&7; printf '\036%[1]s.\n'`, x.end)
+	return fmt.Sprintf(`printf '\036%s.\n' >&7; printf '\036%[1]s.%%s\n' $$`, x.end)
 }
 
 // quietErrors gives a shell the descriptors that a leader gives its own.
 const quietErrors = "exec 7>&2 2>/dev/null; "
 
-// startPlainShell starts a shell that has no leader, and that no reaper ends. It
-// ends with its input.
+// startPlainShell starts a shell that no reaper ends. It ends with its input, or with the host.
 func (h *Host) startPlainShell(ctx context.Context) (*link, error) {
-	l, _, err := startProcess(ctx, h.target, func(tag, _ string) (targets.Launch, string, error) {
-		return targets.Launch{}, quietErrors + endAnswer(&exchange{end: tag}) + "\n", nil
-	})
+	shell, err := startHelper(ctx, h.target, plainShell, "")
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(h.resolvers.ctx, l.close)
+	stop := context.AfterFunc(h.resolvers.ctx, shell.link.close)
 	go func() {
-		<-l.gone
+		<-shell.link.gone
 		stop()
 	}()
-	return l, nil
+	return shell.link, nil
 }

@@ -36,6 +36,7 @@ type Host struct {
 	login     bool
 	reaper    *reaper
 	resolvers *resolvers
+	globbers  *resolvers // in the sessions' shell, since shells differ in what a pattern matches
 	sudo      hostSudo
 	cancel    context.CancelCauseFunc // ends the helpers' work
 
@@ -52,7 +53,8 @@ func NewHost(target targets.Target, login bool) *Host {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	reaper := newReaper(ctx, target)
 	return &Host{
-		target: target, login: login, reaper: reaper, resolvers: newResolvers(ctx, target, reaper), cancel: cancel,
+		target: target, login: login, reaper: reaper, cancel: cancel,
+		resolvers: newResolvers(ctx, target, reaper, plainShell), globbers: newResolvers(ctx, target, reaper, sessionShell),
 		profileTimeout: 10 * time.Second, sudo: newHostSudo(),
 	}
 }

@@ -14,6 +14,8 @@ type Query struct {
 	Paths []string
 	Globs []string // a backslash makes the next character literal
 	Repos []string // directories in which git would run
+	// Submodules adds their settings to those of the Repos, which takes a fork.
+	Submodules bool
 	// Sudo, if set, asks as root. Such a query has no Repos: git would obey them.
 	Sudo *Sudo
 }
@@ -29,7 +31,7 @@ type Entry struct {
 // A Repo is the git repository that holds a directory.
 type Repo struct {
 	Top  string   // empty if there is none
-	Keys []string // set by its own configuration, or by that of a submodule
+	Keys []string // set by its own configuration, or by a submodule's if that was asked for
 }
 
 // Found answers a [Query], in the same order.
@@ -67,7 +69,11 @@ func (s *Session) Look(ctx context.Context, q Query, maxMatches int) (Found, err
 	for _, pattern := range q.Globs {
 		script.WriteString("glob " + globSteps(pattern) + " &&\n")
 	}
-	resolver, err := s.borrow(ctx, q.Sudo)
+	pool := s.host.resolvers
+	if len(q.Globs) > 0 {
+		pool = s.host.globbers
+	}
+	resolver, err := s.borrow(ctx, pool, q.Sudo)
 	if err != nil {
 		return Found{}, fmt.Errorf("resolving paths: %w", err)
 	}
@@ -92,7 +98,7 @@ func (s *Session) lookupSettings(q Query, maxMatches int) string {
 	if q.Sudo != nil {
 		programs = "" // root runs nothing from a PATH that a command can set
 	}
-	return fmt.Sprintf("left=%d %s LC_ALL=%s\n", maxMatches, programs, quote(cmp.Or(vars["LC_ALL"], vars["LC_CTYPE"], vars["LANG"], "C")))
+	return fmt.Sprintf("left=%d submodules=%t %s LC_ALL=%s\n", maxMatches, q.Submodules, programs, quote(cmp.Or(vars["LC_ALL"], vars["LC_CTYPE"], vars["LANG"], "C")))
 }
 
 // globSteps returns, as quoted shell code, the pattern up to each component

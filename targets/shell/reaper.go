@@ -71,7 +71,8 @@ func (r *reaper) liveShell() (*helper, error) {
 	if old != nil {
 		old.link.close()
 	}
-	shell, err := startHelper(r.ctx, r.target, recordScript()+reaperScript())
+	// dash would read /proc a byte at a time.
+	shell, err := startHelper(r.ctx, r.target, sessionShell, recordScript()+reaperScript())
 	r.shell.Store(shell)
 	return shell, err
 }

@@ -30,6 +30,7 @@ type resolvers struct {
 	ctx    context.Context // the host's
 	target targets.Target
 	reaper *reaper
+	shell  dialect
 
 	slots    semaphore // one for each resolver, until its processes are gone
 	idle     chan *resolver
@@ -41,8 +42,8 @@ type resolver struct {
 	watch *watch // nil for one of root's, which the reaper cannot end
 }
 
-func newResolvers(ctx context.Context, target targets.Target, reaper *reaper) *resolvers {
-	return &resolvers{ctx: ctx, target: target, reaper: reaper, slots: make(semaphore, maxResolvers), idle: make(chan *resolver, maxIdleResolvers)}
+func newResolvers(ctx context.Context, target targets.Target, reaper *reaper, shell dialect) *resolvers {
+	return &resolvers{ctx: ctx, target: target, reaper: reaper, shell: shell, slots: make(semaphore, maxResolvers), idle: make(chan *resolver, maxIdleResolvers)}
 }
 
 // A share is the resolvers that one session may have at a time.
@@ -154,7 +155,7 @@ func (p *resolvers) take(ctx context.Context) (*resolver, error) {
 
 // start starts a resolver in the slot that the caller has taken.
 func (p *resolvers) start(ctx context.Context) (*resolver, error) {
-	shell, err := startHelper(ctx, p.target, fileScripts())
+	shell, err := startHelper(ctx, p.target, p.shell, fileScripts())
 	if err != nil {
 		p.slots.release()
 		return nil, err
@@ -165,7 +166,7 @@ func (p *resolvers) start(ctx context.Context) (*resolver, error) {
 		stop()
 		p.slots.release()
 	}()
-	r := &resolver{shell, p.reaper.watch(shell.leader, "")}
+	r := &resolver{shell, p.reaper.watch(shell.pid, "")}
 	if err := r.watch.confirm(ctx); err != nil {
 		go r.end()
 		return nil, err

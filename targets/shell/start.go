@@ -101,13 +101,17 @@ func (t *outputTail) Write(p []byte) (int, error) {
 }
 
 // startLeader starts a leader, and returns once its shell can be sent commands.
-// journalName is empty if it will run no changes.
 func startLeader(ctx context.Context, target targets.Target, confine *targets.Confinement, journalName string) (l *link, pid int, err error) {
-	l, frames, err := startProcess(ctx, target, func(tag, exitTag string) (targets.Launch, string, error) {
+	return startShell(ctx, target, func(tag, exitTag string) (targets.Launch, string, error) {
 		// The last line is read whole before any of it runs, so nothing that is meant
 		// for the living shell can end up in the leader's buffer.
 		return targets.Launch{Confine: confine}, recordScript() + leaderScript() + fmt.Sprintln("__tg_lead", tag, exitTag, journalName), nil
 	})
+}
+
+// startShell is startProcess for a shell that reports its process id.
+func startShell(ctx context.Context, target targets.Target, launcher launcher) (l *link, pid int, err error) {
+	l, frames, err := startProcess(ctx, target, launcher)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -53,9 +53,9 @@ func (h *Host) startShellAs(ctx context.Context, sudo *Sudo) (*link, error) {
 }
 
 // borrow returns a resolver: of the pool or, with sudo, one of root's for this use alone.
-func (s *Session) borrow(ctx context.Context, sudo *Sudo) (*loan, error) {
+func (s *Session) borrow(ctx context.Context, pool *resolvers, sudo *Sudo) (*loan, error) {
 	if sudo == nil {
-		return s.host.resolvers.borrow(ctx, s.lookups)
+		return pool.borrow(ctx, s.lookups)
 	}
 	if err := s.lookups.acquire(ctx); err != nil {
 		return nil, err

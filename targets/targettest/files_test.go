@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -85,6 +86,58 @@ func TestAnInterruptedWriteIsAllOrNothing(t *testing.T) {
 	if r.awaitNoStage(); string(kept) != large || r.content("file") != "new\n" {
 		t.Errorf("the backup had %d bytes, and the file holds %.20q", len(kept), r.content("file"))
 	}
+}
+
+// dash keeps some bytes above 0x7f for its own use, and a look-up must be exact in any shell.
+func TestANameOfAnyBytesIsResolved(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("this system takes only UTF-8 for a name")
+	}
+	on(t, everyShell, func(r *rig) {
+		var odd []byte
+		for c := range byte(255) {
+			if c+1 != '/' {
+				odd = append(odd, c+1)
+			}
+		}
+		name := string(odd)
+		r.write(name+"/"+name, "content")
+		must(r, os.Symlink(name+"/"+name, r.path("link")))
+		file, missing := r.path(name+"/"+name), r.path(name+"/missing/"+name)
+		found, err := r.session.Look(r.Context(), shell.Query{Paths: []string{file, r.path("link"), missing}}, 1)
+		must(r, err)
+		for i, want := range []string{file, file, missing} {
+			if got := found.Paths[i]; got.Real != want || got.Exists != (want == file) {
+				r.Errorf("want %q, got %+v", want, got)
+			}
+		}
+		files, err := r.session.OpenFiles(r.Context(), nil)
+		must(r, err)
+		defer files.Close()
+		opened, err := files.Open(r.Context(), file)
+		must(r, err)
+		if content, err := io.ReadAll(opened); string(content) != "content" {
+			r.Errorf("got %q, %v", content, err)
+		}
+	})
+}
+
+// What a pattern matches differs from shell to shell, and the session's is the one that counts.
+func TestALookupMatchesWhatTheSessionWould(t *testing.T) {
+	on(t, everyShell, func(r *rig) {
+		for _, name := range []string{"é", "a", "b", "^", ".hidden"} {
+			r.write(name, "")
+		}
+		for _, pattern := range []string{"?", "[^a]", ".*"} {
+			found, err := r.session.Look(r.Context(), shell.Query{Globs: []string{r.dir + "/" + pattern}}, 10)
+			must(r, err)
+			var want strings.Builder
+			for _, match := range found.Globs[0] {
+				want.WriteString(match.Path + "\n")
+			}
+			r.prints(`printf '%s\n' `+r.dir+"/"+pattern, want.String())
+		}
+	})
 }
 
 func TestAPathThatHasBecomeALinkIsRefused(t *testing.T) {

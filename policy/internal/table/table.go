@@ -72,6 +72,7 @@ const (
 	Interactive
 	Pager
 	Metadata
+	History
 	Open
 	Caseless
 	Fetch
@@ -84,8 +85,8 @@ const (
 
 var traits = map[string]Trait{
 	"any": Any, "safe": Safe, "ordered": Ordered, "words": Words, "bundled": Bundled, "detached": Detached,
-	"ignores-double-dash": IgnoresDoubleDash, "count-with-follow": CountWithFollow, "separate": Separate, "interactive": Interactive, "pager": Pager, "metadata": Metadata,
-	"open": Open, "caseless": Caseless, "fetch": Fetch, "database": Database, "applet": Applet, "patch": Patch, "runs-git": RunsGit, "imports": Imports,
+	"ignores-double-dash": IgnoresDoubleDash, "count-with-follow": CountWithFollow, "separate": Separate, "interactive": Interactive, "pager": Pager,
+	"metadata": Metadata, "history": History, "open": Open, "caseless": Caseless, "fetch": Fetch, "database": Database, "applet": Applet, "patch": Patch, "runs-git": RunsGit, "imports": Imports,
 }
 
 // option describes one permitted option.

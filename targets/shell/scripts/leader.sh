@@ -27,20 +27,20 @@ __tg_record_exit() {
 	[ "$__tg_event" != timeout ] || printf '\036%sZ\n' "$__tg_exit"
 }
 
-# __tg_lead TAG EXIT_TAG [JOURNAL_NAME]
+# __tg_lead TAG EXIT_TAG JOURNAL_NAME
 __tg_lead() {
 	# A shell's own complaints and traces go nowhere; commands get descriptor 7
 	# as their standard error.
 	exec 7>&2 2>/dev/null
 	trap : INT QUIT TERM
 	trap exit HUP PIPE
-	[ $# -lt 3 ] || trap __tg_drain EXIT
+	trap __tg_drain EXIT
 	__tg_exit=$2
 	__tg_announce "$1" . "$$"
 	while :; do
 		if command -v bash >/dev/null; then bash --noprofile --norc; else sh; fi
 		__tg_code=$?
-		[ $# -lt 3 ] || __tg_record_exit "$3" "$__tg_code"
+		__tg_record_exit "$3" "$__tg_code"
 		__tg_announce "$__tg_exit" X "$__tg_code"
 		# What the dead shell left unread must not reach the next one.
 		while :; do

@@ -2,11 +2,12 @@
 # The resolver finds where paths really lead. It prints fields that end in NUL,
 # which lookup.go reads, and forks only for a link to a file, or a repository.
 
-known=. known_real='' left=0 plain_repo=''
+known=. known_real='' left=0 submodules=true plain_repo=''
 export GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none
 
 # enter DIR sets $real in one step, if DIR is a directory that can be entered.
-enter() { cd -P -- "$1" && real=${PWD#/} && real=${real#/} && real=${real:+/$real} && cd /; }
+# dash leaves PWD empty in one that has been removed.
+enter() { cd -P -- "$1" && [ -n "$PWD" ] && real=${PWD#/} && real=${real#/} && real=${real:+/$real} && cd /; }
 
 # walk REST follows REST from the directory $real, as the kernel would, and
 # leaves the result in $real. What does not exist is taken as it is written.
@@ -73,6 +74,7 @@ keys() {
 	case $names in
 	*extensions.worktreeconfig*) git -C "$1" config --worktree --includes --name-only --list ;;
 	esac
+	$submodules || return 0
 	git -C "$1" -c core.fsmonitor= -c core.quotepath=off ls-files --stage -- :/ | grep -a '^160000 ' |
 		while IFS= read -r line; do
 			line=${line#*	}
@@ -82,6 +84,16 @@ keys() {
 			*) [ ! -e "$1/$line/.git" ] || keys "$1/$line" $(($2 + 1)) ;;
 			esac
 		done
+}
+
+# is_git_dir DIR fails for all that git would pass over on its way up.
+is_git_dir() {
+	[ -d "$1/objects/." ] && [ -d "$1/refs/." ] && [ -f "$1/HEAD" ] && [ ! -L "$1/HEAD" ] && IFS= read -r line <"$1/HEAD" || return
+	case $line in
+	'ref: refs/'*) ;;
+	*[!0123456789abcdef]*) return 1 ;;
+	*) [ ${#line} = 40 ] || [ ${#line} = 64 ] ;;
+	esac
 }
 
 # describe_repo DIR sets $top to the nearest directory that has a .git directory, and
@@ -94,7 +106,7 @@ describe_repo() {
 		[ -n "$top" ] && [ ! -e "$top/HEAD" ] || return
 		top=${top%/*}
 	done
-	[ -f "$top/.git/config" ] && [ ! -e "$top/.git/commondir" ] || return
+	is_git_dir "$top/.git" && [ -f "$top/.git/config" ] && [ ! -e "$top/.git/commondir" ] || return
 	description="$top
 $description"
 	while IFS= read -r line; do description="$description
@@ -103,7 +115,6 @@ $line"; done <"$top/.git/config"
 	case $description in *[iI][nN][cC][lL][uU][dD][eE]* | *[wW][oO][rR][kK][tT][rR][eE][eE]*) return 1 ;; esac
 }
 
-# lacks_submodules fails, too, if git would not take $top for a repository.
 lacks_submodules() {
 	stage=$(exec git -C "$top" --git-dir=.git -c core.fsmonitor= ls-files --stage) || return
 	case "
@@ -115,7 +126,7 @@ $stage" in *"
 # plain repository's are remembered, for as long as its description stays the same.
 repo() {
 	describe_repo "$1" && before=$description || before=''
-	if [ -n "$before" ] && [ "$before" = "$plain_repo" ] && lacks_submodules; then
+	if [ -n "$before" ] && [ "$before" = "$plain_repo" ] && { ! $submodules || lacks_submodules; }; then
 		printf 'r\000%s\000%s\000' "$top" "$plain_names"
 		return
 	fi
