@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"termgate/gateway/action"
 	"termgate/gateway/inventory"
@@ -64,7 +65,7 @@ func (g *Gateway) adoptionScope(local bool) string {
 	return "serve"
 }
 
-// protect readies the target and the ledger for a change to outlive this process.
+// protect readies the target for a change to outlive this process.
 func (r *run) protect(a action.Action, ruling *action.Ruling) error {
 	b := r.batch
 	if err := action.Protect(r.ctx, a, r.site(), ruling, b.timeout); err != nil || ruling.Handle == nil {
@@ -75,19 +76,17 @@ func (r *run) protect(a action.Action, ruling *action.Ruling) error {
 		NeedsMasks: b.masks.HasValues(), Timeout: b.timeout, Deadline: time.Now().Add(b.timeout),
 	}
 	r.handover.Address.User = r.key.User
-	if err := r.storeHandover(); err != nil {
-		return reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be written: %w", err)
-	}
 	return nil
 }
 
-func (r *run) storeHandover() error {
-	body, err := json.Marshal(r.handover)
-	if err != nil {
-		return err
+// ledgerHandle returns the handover as the ledger keeps it, or nil if the run has none.
+func (r *run) ledgerHandle() *ledger.Handle {
+	h := r.handover
+	if h == nil {
+		return nil
 	}
-	g := r.batch.g
-	return g.ledger.Protect(r.id, g.adoptionScope(r.handover.Address.Host == ""), time.Now().Add(r.handover.timeLeft()+adoptWithin), body)
+	body, _ := json.Marshal(h, jsontext.AllowInvalidUTF8(true)) // nothing else could fail
+	return &ledger.Handle{Scope: r.batch.g.adoptionScope(h.Address.Host == ""), Until: time.Now().Add(h.timeLeft() + adoptWithin), Body: body}
 }
 
 // amendHandover tells a later process what has been done to the run, if it is protected.
@@ -97,7 +96,7 @@ func (r *run) amendHandover(amend func(*handover)) (lost bool) {
 		return false
 	}
 	amend(r.handover)
-	err := r.storeHandover()
+	err := r.batch.g.ledger.Amend(r.id, r.ledgerHandle())
 	if err != nil {
 		r.batch.g.log.Warn("noting a run's state for a restart", "id", r.id, "error", err)
 	}
@@ -161,7 +160,7 @@ func (g *Gateway) Adopt() error {
 // addOrphan makes a run of an orphan, in the batch of its call.
 func (g *Gateway) addOrphan(batches map[string]*batch, orphan ledger.Orphan) {
 	draft, h := orphan.Draft, new(handover)
-	damage := json.Unmarshal(orphan.Handle, h)
+	damage := json.Unmarshal(orphan.Handle.Body, h)
 	id := cmp.Or(h.CallID, draft.ID)
 	b := batches[id]
 	if b == nil {

@@ -50,20 +50,17 @@ func (r *run) seekGrant(a action.Action, ruling action.Ruling, refusal error) {
 }
 
 // begin commits the start of a run, with whatever permits it.
-func (r *run) begin(draft *receipt.Receipt, ruling action.Ruling) error {
+func (r *run) begin(start ledger.Start, ruling action.Ruling) error {
 	b := r.batch
 	switch {
 	case b.question != nil:
-		return b.question.Use(draft)
+		return b.question.Use(start)
 	case r.grant != nil && ruling.Verdict == policy.Ask:
 		need := r.need
 		need.Decision = ruling.Decision // it may have been judged again
-		return b.g.approvals.UseGrant(*r.grant, b.caller, need, draft)
+		return b.g.approvals.UseGrant(*r.grant, b.caller, need, start)
 	}
-	if err := b.g.ledger.Begin(draft, !ruling.ReadOnly); err != nil {
-		return reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be written: %w", err)
-	}
-	return nil
+	return reason.Unrecorded(b.g.ledger.Begin(start, !ruling.ReadOnly))
 }
 
 // ask puts one question for the runs that have rulings. It says all that an

@@ -15,6 +15,7 @@ import (
 	"termgate/gateway/sessions"
 	"termgate/policy"
 	"termgate/receipt"
+	"termgate/receipt/ledger"
 	"termgate/receipt/redact"
 )
 
@@ -117,7 +118,7 @@ func (r *run) recordStart(ruling action.Ruling) error {
 		return err
 	}
 	draft.StartedAt, draft.Confinement = time.Now(), ruling.Confinement
-	if err := r.begin(&draft, ruling); err != nil {
+	if err := r.begin(ledger.Start{Draft: &draft, Handle: r.ledgerHandle()}, ruling); err != nil {
 		return err
 	}
 	b.update(func() { r.state, r.started, r.record = starting, true, draft })

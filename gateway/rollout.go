@@ -66,10 +66,7 @@ func (b *batch) reserve() error {
 		draft.Status, draft.ReasonCode, draft.Reason = receipt.Skipped, string(reason.Skipped), "termgate ended before this host's batch; nothing ran"
 		drafts = append(drafts, draft)
 	}
-	if err := b.g.ledger.Reserve(drafts); err != nil {
-		return reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be written: %w", err)
-	}
-	return nil
+	return reason.Unrecorded(b.g.ledger.Reserve(drafts))
 }
 
 // awaitWave waits until the hosts ahead of the run are done, if it is in a rollout.

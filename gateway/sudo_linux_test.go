@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -244,6 +245,17 @@ func TestAccount_SudoReads(t *testing.T) {
 		}
 		w.refused(w.do(action.Write{Path: "closed/log", Sudo: true}), reason.PolicyDenied)
 	})
+}
+
+// To dash, and so to many a /bin/sh, a ? is one byte.
+func TestAccount_RootMatchesAPatternAsTheSessionDoes(t *testing.T) {
+	t.Parallel()
+	account := targettest.Account{Password: sudoPassword, Setup: rootsFiles + "; ln -s /etc/shadow é"}
+	w := newAccountWorld(t, account, newVault(t, sudoPassword).serving(t, policy.Trusted, true))
+	w.want(w.run("export LC_ALL=C.UTF-8"), receipt.Succeeded)
+	if plan := w.plan(w.here("sudo cat ?")); !slices.Contains(plan.Effects, policy.Secret) {
+		t.Errorf("got %+v", plan)
+	}
 }
 
 func TestAccount_SudoReadsWhereSudoAllowsNoShell(t *testing.T) {

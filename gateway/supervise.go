@@ -137,7 +137,6 @@ func (r *run) noteLink(down error) {
 
 // handOver leaves a change to the next process, unless it ends with this one.
 func (s *supervisor) handOver() {
-	s.amendHandover(func(*handover) {}) // the ledger may have been replaced
 	s.end(cmp.Or(context.Cause(s.ctx), errShutdown))
 	if s.ending != nil && s.Change.LinkDown() == nil {
 		select {

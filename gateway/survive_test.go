@@ -16,6 +16,7 @@ import (
 	"termgate/gateway/inventory"
 	"termgate/gateway/reason"
 	"termgate/receipt"
+	"termgate/receipt/ledger"
 	"termgate/targets/remote"
 	"termgate/targets/targettest"
 )
@@ -178,6 +179,16 @@ func (w *world) beside(change func(*gateway.Options)) *world {
 	other := *w
 	other.Fixture = w.Beside(w, change)
 	return &other
+}
+
+func TestAChangeIsAdoptedFromALedgerThatWasReplacedUnderIt(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		r := w.start(action.Command{Line: fmt.Sprintf(job, 10, "exit 3")}, "before")
+		must(w, os.Remove(filepath.Join(w.State, ledger.File)))
+		must(w, w.Restart(w))
+		w.letFinish()
+		w.ranOnce(r, 10)
+	})
 }
 
 func TestAChangeIsNotRepeatedWhicheverServerAdoptsIt(t *testing.T) {

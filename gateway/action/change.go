@@ -29,10 +29,13 @@ func Protect(ctx context.Context, a Action, at Site, ruling *Ruling, timeout tim
 	}
 	command := shell.Command{Unconfined: leavesConfinement(ruling.Decision, at), Sudo: at.sudo(ruling.UsesSudo)}
 	ruling.Handle, err = at.Shell.Protect(ctx, command, timeout, logBytes)
-	if err != nil && !errors.Is(err, shell.ErrUnprotected) {
-		return reason.Unreachable.Errorf("nothing was run: %w", err)
+	switch {
+	case err == nil, errors.Is(err, shell.ErrUnprotected):
+		return nil
+	case errors.Is(err, shell.ErrReceiptOwed):
+		return reason.Unrecorded(err)
 	}
-	return nil
+	return reason.Unreachable.Errorf("nothing was run: %w", err)
 }
 
 func (c Command) isChange(ruling Ruling) bool { return !ruling.ReadOnly && !c.TTY }

@@ -11,7 +11,6 @@ import (
 	"termgate/gateway/inventory"
 	"termgate/gateway/reason"
 	"termgate/policy"
-	"termgate/receipt"
 	"termgate/receipt/ledger"
 )
 
@@ -147,18 +146,15 @@ func (a *Approvals) checkGrant(g ledger.Grant) error {
 }
 
 // UseGrant records the start of a run that a grant answered for, if it still does.
-func (a *Approvals) UseGrant(g ledger.Grant, caller inventory.Caller, need Need, draft *receipt.Receipt) error {
+func (a *Approvals) UseGrant(g ledger.Grant, caller inventory.Caller, need Need, start ledger.Start) error {
 	err := ledger.ErrLapsed
 	if a.answers(g, caller, need) {
-		err = a.Ledger.BeginGranted(g, draft)
+		err = a.Ledger.BeginGranted(g, start)
 	}
 	if errors.Is(err, ledger.ErrLapsed) {
 		return reason.Lapsed.Errorf("the grant that covered it has ended: send it again")
 	}
-	if err != nil {
-		return reason.LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be written: %w", err)
-	}
-	return nil
+	return reason.Unrecorded(err)
 }
 
 // Grants returns the grants that p may see, oldest first.

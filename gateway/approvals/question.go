@@ -152,12 +152,12 @@ func (q *Question) lapse() error {
 
 // Use records the start of one run, in the transaction that uses the approval
 // up. The question's other runs can follow the first at any time.
-func (q *Question) Use(draft *receipt.Receipt) error {
+func (q *Question) Use(start ledger.Start) error {
 	q.Refresh()
 	if err := q.Err(); err != nil {
 		return err
 	}
-	err := q.approvals.Ledger.Claim(q.id, q.digest, draft)
+	err := q.approvals.Ledger.Claim(q.id, q.digest, start)
 	switch {
 	case errors.Is(err, ledger.ErrLapsed), errors.Is(err, ledger.ErrNotFound):
 		return q.lapse()

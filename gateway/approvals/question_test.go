@@ -59,7 +59,7 @@ func (d *desk) is(want approvals.State) {
 
 func (d *desk) use(id string, want reason.Code) {
 	d.Helper()
-	if err := d.question.Use(&receipt.Receipt{ID: id}); reason.Of(err) != want {
+	if err := d.question.Use(ledger.Start{Draft: &receipt.Receipt{ID: id}}); reason.Of(err) != want {
 		d.Fatalf("using it for %s: %v, and not %q", id, err, want)
 	}
 }

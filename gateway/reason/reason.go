@@ -92,6 +92,14 @@ func (c Code) Wrap(err error) error {
 	return codedError{c, err}
 }
 
+// Unrecorded returns the reason of a run whose start the ledger did not take, or nil for nil.
+func Unrecorded(err error) error {
+	if err == nil {
+		return nil
+	}
+	return LedgerUnavailable.Errorf("nothing was run, because the ledger cannot be written: %w", err)
+}
+
 // Of returns the outermost code of err: none for nil, and [ActionFailed] for an
 // error that has none.
 func Of(err error) Code {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,21 +16,36 @@ import (
 // parameter is the time.
 const adoptable = `awaits IS NULL AND id IN (SELECT id FROM handles WHERE expires_at > ?)`
 
-// Protect stores, or replaces, what another process needs to take a run over. It
-// comes before the run's start, whose commit takes it to the disk. Should this
-// process die, the run waits for one of scope to adopt it, until the given time.
-func (l *Ledger) Protect(id, scope string, until time.Time, handle []byte) error {
+// A Handle is what another process needs to take a run over. Should the run's own
+// process die, it waits for one of Scope to adopt it, until the given time.
+type Handle struct {
+	Scope string
+	Until time.Time
+	Body  []byte
+}
+
+// Amend replaces the handle of a run that this process has started or adopted.
+func (l *Ledger) Amend(id string, h *Handle) error {
 	return l.write(false, func(t *tx) error {
-		return t.exec(`INSERT INTO handles (id, scope, expires_at, body) VALUES (?, ?, ?, ?)
-			ON CONFLICT (id) DO UPDATE SET scope = excluded.scope, expires_at = excluded.expires_at, body = excluded.body`,
-			id, scope, until.UnixMicro(), string(handle))
+		run := l.running[id]
+		if run == nil {
+			return fmt.Errorf("run %s %w among those of this process", id, ErrNotFound)
+		}
+		t.afterCommit = append(t.afterCommit, func() { run.handle = h })
+		return t.storeHandle(id, h)
 	})
+}
+
+func (t *tx) storeHandle(id string, h *Handle) error {
+	return t.exec(`INSERT INTO handles (id, scope, expires_at, body) VALUES (?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET scope = excluded.scope, expires_at = excluded.expires_at, body = excluded.body`,
+		id, h.Scope, h.Until.UnixMicro(), string(h.Body))
 }
 
 // An Orphan is a protected run whose process has ended.
 type Orphan struct {
 	Draft  receipt.Receipt
-	Handle []byte
+	Handle Handle
 	owner  string
 }
 
@@ -62,7 +78,7 @@ func (l *Ledger) Adopt(scope string, serves func(caller string) bool) ([]Orphan,
 			}
 			if won {
 				taken = append(taken, o)
-				t.afterCommit = append(t.afterCommit, func() { l.running[o.Draft.ID] = openRun{draft: o.Draft} })
+				t.afterCommit = append(t.afterCommit, func() { l.running[o.Draft.ID] = &openRun{draft: o.Draft, handle: &o.Handle} })
 			}
 		}
 		return nil
@@ -83,11 +99,13 @@ func (l *Ledger) orphans(scope string) (found []Orphan, err error) {
 		return nil, err
 	}
 	for _, owner := range slices.DeleteFunc(owners, l.store.alive) {
-		err := l.each(`SELECT id, draft, body`+inScope+` AND owner = ? ORDER BY id`, []any{now, scope, owner}, func(row scanner) error {
+		err := l.each(`SELECT id, draft, body, expires_at`+inScope+` AND owner = ? ORDER BY id`, []any{now, scope, owner}, func(row scanner) error {
 			var id string
 			var draft []byte
+			var until int64
 			o := Orphan{owner: owner}
-			err := row.Scan(&id, &draft, &o.Handle)
+			err := row.Scan(&id, &draft, &o.Handle.Body, &until)
+			o.Handle.Scope, o.Handle.Until = scope, time.UnixMicro(until)
 			_ = json.Unmarshal(draft, &o.Draft) // a damaged one still gets its receipt
 			o.Draft.ID = id
 			found = append(found, o)

@@ -22,10 +22,11 @@ func TestAnOrphanIsAdoptedOnce(t *testing.T) {
 		}
 		first, later := open(), time.Now().Add(time.Hour)
 		err := errors.Join(
-			first.Protect("kept", "serve", later, []byte("where")), first.Begin(&receipt.Receipt{ID: "kept", Caller: "agent"}, false),
-			first.Protect("stale", "serve", time.Now(), nil), first.Begin(&receipt.Receipt{ID: "stale"}, false),
-			first.Protect("never begun", "serve", later, nil),
+			first.Begin(Start{&receipt.Receipt{ID: "kept", Caller: "agent"}, &Handle{"serve", later, []byte("at first")}}, false),
+			first.Amend("kept", &Handle{"serve", later, []byte("where")}),
+			first.Begin(Start{&receipt.Receipt{ID: "stale"}, &Handle{"serve", time.Now(), nil}}, false),
 		)
+		wantError(t, first.Amend("never begun", &Handle{"serve", later, nil}), ErrNotFound, "never begun")
 		if orphans, _ := open().Adopt("serve", nil); err != nil || len(orphans) > 0 {
 			t.Fatalf("%v; adopted from a living process: %v", err, orphans)
 		}
@@ -44,7 +45,7 @@ func TestAnOrphanIsAdoptedOnce(t *testing.T) {
 			adopters.Go(func() {
 				orphans, err := l.Adopt("serve", nil)
 				adopted.Add(int32(len(orphans)))
-				if err != nil || len(orphans) > 0 && (orphans[0].Draft.Caller != "agent" || string(orphans[0].Handle) != "where") {
+				if err != nil || len(orphans) > 0 && (orphans[0].Draft.Caller != "agent" || string(orphans[0].Handle.Body) != "where") {
 					t.Errorf("got %+v, %v", orphans, err)
 				}
 			})
@@ -65,7 +66,7 @@ func TestAReservedRunIsSkippedIfItsProcessDies(t *testing.T) {
 		for _, id := range []string{"ended", "started", "waiting"} {
 			drafts = append(drafts, receipt.Receipt{ID: id, Status: receipt.Skipped})
 		}
-		err = errors.Join(l.Finish(&receipt.Receipt{ID: "ended", Status: receipt.Error}), l.Reserve(drafts), l.Begin(&receipt.Receipt{ID: "started"}, false), l.Close())
+		err = errors.Join(l.Finish(&receipt.Receipt{ID: "ended", Status: receipt.Error}), l.Reserve(drafts), l.Begin(Start{Draft: &receipt.Receipt{ID: "started"}}, false), l.Close())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -165,7 +165,7 @@ func (l *Ledger) Ask(req Request, drafts ...*receipt.Receipt) error {
 			return err
 		}
 		for _, draft := range drafts {
-			if err := l.insertRun(t, openRun{*draft, req.ID}); err != nil {
+			if err := l.insertRun(t, &openRun{draft: *draft, awaits: req.ID}); err != nil {
 				return err
 			}
 		}
@@ -270,7 +270,7 @@ func (l *Ledger) Answer(id string) (State, *Decision, error) {
 // It fails unless this process asked, for a plan with this digest and for this
 // run. The error for a request that has lapsed, was voided or was withdrawn
 // unused wraps [ErrLapsed].
-func (l *Ledger) Claim(id, digest string, draft *receipt.Receipt) error {
+func (l *Ledger) Claim(id, digest string, start Start) error {
 	var s standing
 	err := l.write(true, func(t *tx) (err error) {
 		s, err = l.ownStanding(id, t.row(selectStanding, id))
@@ -286,7 +286,7 @@ func (l *Ledger) Claim(id, digest string, draft *receipt.Receipt) error {
 		case s.digest != digest:
 			return fmt.Errorf("the plan has changed since request %s was approved; ask again", id)
 		}
-		if err := l.start(t, *draft, s); err != nil {
+		if err := l.start(t, start, s); err != nil {
 			return err
 		}
 		if err := t.exec(`UPDATE requests SET body = NULL WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM runs WHERE awaits = ?1)`, id); err != nil {
@@ -297,12 +297,13 @@ func (l *Ledger) Claim(id, digest string, draft *receipt.Receipt) error {
 	if err != nil {
 		return err
 	}
-	draft.Approval = s.decision.Approval()
+	start.Draft.Approval = s.decision.Approval()
 	return nil
 }
 
 // start turns a run that waited for request into one that has begun.
-func (l *Ledger) start(t *tx, draft receipt.Receipt, request standing) error {
+func (l *Ledger) start(t *tx, start Start, request standing) error {
+	draft := *start.Draft
 	found, err := t.changes(`DELETE FROM runs WHERE id = ? AND awaits = ?`, draft.ID, request.id)
 	if err != nil {
 		return err
@@ -311,7 +312,7 @@ func (l *Ledger) start(t *tx, draft receipt.Receipt, request standing) error {
 		return fmt.Errorf("run %s is not waiting for request %s", draft.ID, request.id)
 	}
 	draft.Approval = request.decision.Approval()
-	return l.insertRun(t, openRun{draft: draft})
+	return l.insertRun(t, &openRun{draft: draft, handle: start.Handle})
 }
 
 // Withdraw closes a request, so that it can be neither decided nor claimed. The

@@ -34,8 +34,8 @@ func TestAnApprovalIsBoundAndUsedOnce(t *testing.T) {
 		a, b := draft("make"), draft("make")
 		check(l.Ask(request("req"), a, b))
 		wantError(t, l.Ask(request("req")), ErrRecorded, "req")
-		wantError(t, l.Begin(a, true), ErrRecorded, a.ID)
-		wantError(t, l.Claim("req", "digest", a), nil, "has not been decided")
+		wantError(t, l.Begin(Start{Draft: a}, true), ErrRecorded, a.ID)
+		wantError(t, l.Claim("req", "digest", Start{Draft: a}), nil, "has not been decided")
 		wantAnswer(t, l, "req", Pending, "")
 		if got := must(operator.Request("req")); got.Command != "make" {
 			t.Errorf("got %+v", got)
@@ -44,17 +44,17 @@ func TestAnApprovalIsBoundAndUsedOnce(t *testing.T) {
 		check(operator.Decide("req", by("root", true), nil))
 		wantError(t, operator.Decide("req", by("other", false), nil), ErrNotWaiting, `approved by "root"`)
 		wantAnswer(t, l, "req", Approved, "root")
-		wantError(t, l.Claim("req", "other digest", a), nil, "has changed")
-		wantError(t, l.Claim("req", "digest", draft("reboot")), nil, "not waiting for")
-		wantError(t, operator.Claim("req", "digest", a), nil, "another termgate")
+		wantError(t, l.Claim("req", "other digest", Start{Draft: a}), nil, "has changed")
+		wantError(t, l.Claim("req", "digest", Start{Draft: draft("reboot")}), nil, "not waiting for")
+		wantError(t, operator.Claim("req", "digest", Start{Draft: a}), nil, "another termgate")
 		if a.Approval != nil {
 			t.Error("a failed claim set the approval")
 		}
 
-		check(l.Claim("req", "digest", a))
-		wantError(t, l.Claim("req", "digest", a), nil, "not waiting for")
-		check(l.Claim("req", "digest", b))
-		wantError(t, l.Claim("req", "digest", b), nil, "used up")
+		check(l.Claim("req", "digest", Start{Draft: a}))
+		wantError(t, l.Claim("req", "digest", Start{Draft: a}), nil, "not waiting for")
+		check(l.Claim("req", "digest", Start{Draft: b}))
+		wantError(t, l.Claim("req", "digest", Start{Draft: b}), nil, "used up")
 		check(l.Finish(ended(a)))
 		check(l.Close())
 		check(operator.Recover())
@@ -74,13 +74,13 @@ func TestOnlyTheFirstClaimMustBeInTime(t *testing.T) {
 		check(l.Ask(request("late"), late))
 		check(operator.Decide("rollout", by("root", true), nil))
 		check(operator.Decide("late", by("root", true), nil))
-		check(l.Claim("rollout", "digest", first))
+		check(l.Claim("rollout", "digest", Start{Draft: first}))
 		tamper(dir, `UPDATE requests SET expires_at = 1`)
 
-		wantError(t, l.Claim("late", "digest", late), ErrLapsed, "ask again")
-		check(l.Claim("rollout", "digest", second))
+		wantError(t, l.Claim("late", "digest", Start{Draft: late}), ErrLapsed, "ask again")
+		check(l.Claim("rollout", "digest", Start{Draft: second}))
 		check(l.Withdraw("rollout"))
-		wantError(t, l.Claim("rollout", "digest", third), nil, "used up")
+		wantError(t, l.Claim("rollout", "digest", Start{Draft: third}), nil, "used up")
 	})
 }
 
@@ -102,7 +102,7 @@ func TestRequestsThatNoLongerWait(t *testing.T) {
 			_, err := operator.Request(id)
 			wantError(t, err, ErrNotWaiting, why)
 			wantError(t, operator.Decide(id, by("root", true), nil), ErrNotWaiting, why)
-			wantError(t, l.Claim(id, "digest", draft("make")), nil, why)
+			wantError(t, l.Claim(id, "digest", Start{Draft: draft("make")}), nil, why)
 		}
 		wantAnswer(t, l, "refused", Refused, "root")
 		wantAnswer(t, l, "approved late", Lapsed, "")
@@ -143,7 +143,7 @@ func TestRacingDecisionsAndClaims(t *testing.T) {
 			return n.Load()
 		}
 		decisions := winners(func(i int) error { return []*Ledger{l, operator}[i%2].Decide(r.ID, by("root", true), nil) })
-		claims := winners(func(int) error { return l.Claim(r.ID, "digest", new(*r)) })
+		claims := winners(func(int) error { return l.Claim(r.ID, "digest", Start{Draft: new(*r)}) })
 		if decisions != 1 || claims != 1 {
 			t.Errorf("%d decisions and %d claims went through", decisions, claims)
 		}

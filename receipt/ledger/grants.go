@@ -100,8 +100,8 @@ func (l *Ledger) Revoke(id string) error {
 // BeginGranted is a synced [Ledger.Begin] for a run that a grant answers for. It
 // sets the Approval of the draft. The same transaction checks that the grant
 // holds; if not, the error wraps [ErrLapsed].
-func (l *Ledger) BeginGranted(g Grant, draft *receipt.Receipt) error {
-	granted := *draft
+func (l *Ledger) BeginGranted(g Grant, start Start) error {
+	granted := *start.Draft
 	granted.Approval = &receipt.Approval{Who: g.By.Who, How: "grant", When: g.CreatedAt.UTC(), Grant: g.ID}
 	err := l.write(true, func(t *tx) error {
 		var holds bool
@@ -112,10 +112,10 @@ func (l *Ledger) BeginGranted(g Grant, draft *receipt.Receipt) error {
 		if !holds {
 			return fmt.Errorf("grant %s has %w", g.ID, ErrLapsed)
 		}
-		return l.begin(t, granted)
+		return l.begin(t, &openRun{draft: granted, handle: start.Handle})
 	})
 	if err == nil {
-		*draft = granted
+		*start.Draft = granted
 	}
 	return err
 }

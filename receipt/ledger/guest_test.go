@@ -19,9 +19,9 @@ func TestAGuestOwnsNothing(t *testing.T) {
 	if files := must(os.ReadDir(asker.owner.dir())); len(files) != 1 {
 		t.Errorf("lock files: %v", files)
 	}
-	wantError(t, guest.Begin(draft("true"), false), errGuest, "")
+	wantError(t, guest.Begin(Start{Draft: draft("true")}, false), errGuest, "")
 	check(guest.Decide("req", by("root", true), nil))
-	check(asker.Claim("req", "digest", waiting))
+	check(asker.Claim("req", "digest", Start{Draft: waiting}))
 
 	check(os.RemoveAll(dir))
 	_, err := guest.Search(Filter{})
@@ -53,7 +53,7 @@ func TestAGuestReadsWhereNothingCanBeWritten(t *testing.T) {
 	closed := t.TempDir()
 	l := openIn(t, closed)
 	fill(l, 3, nil)
-	check(l.Begin(draft("cut short"), false))
+	check(l.Begin(Start{Draft: draft("cut short")}, false))
 	crashed, withoutIndex := copyOf(t, closed), copyOf(t, closed)
 	check(os.Remove(filepath.Join(withoutIndex, File+indexSuffix)))
 	check(l.Close())

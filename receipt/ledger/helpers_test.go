@@ -127,7 +127,7 @@ func ended(r *receipt.Receipt) *receipt.Receipt {
 
 func run(l *Ledger, command string, sync bool) *receipt.Receipt {
 	r := draft(command)
-	check(l.Begin(r, sync))
+	check(l.Begin(Start{Draft: r}, sync))
 	check(l.Finish(ended(r)))
 	return r
 }

@@ -85,7 +85,7 @@ type Ledger struct {
 	// Holding the one slot of turn gives the connection for writing, and guards
 	// the fields below.
 	turn    chan struct{}
-	running map[string]openRun // this process's runs that have no receipt yet
+	running map[string]*openRun // this process's runs that have no receipt yet
 	closed  bool
 
 	adopting sync.Mutex
@@ -95,7 +95,7 @@ type Ledger struct {
 func newLedger(name, stateDir string) *Ledger {
 	return &Ledger{
 		name: name, owner: &owner{stateDir: stateDir},
-		turn: make(chan struct{}, 1), running: map[string]openRun{}, unsure: map[string][]Orphan{},
+		turn: make(chan struct{}, 1), running: map[string]*openRun{}, unsure: map[string][]Orphan{},
 	}
 }
 

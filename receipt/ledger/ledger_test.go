@@ -22,19 +22,19 @@ func TestARunEndsInOneReceipt(t *testing.T) {
 		l := openIn(t, dir)
 		r := draft("echo \x00\xff")
 		r.Host = "h\xff\x00"
-		check(l.Begin(r, true))
-		wantError(t, l.Begin(r, false), ErrRecorded, r.ID)
+		check(l.Begin(Start{Draft: r}, true))
+		wantError(t, l.Begin(Start{Draft: r}, false), ErrRecorded, r.ID)
 		wantError(t, l.Finish(r), nil, "final status")
 		_, err := l.Get(r.ID)
 		wantError(t, err, ErrNotFound, r.ID)
 
 		check(l.Finish(ended(r)))
 		wantError(t, l.Finish(r), ErrRecorded, r.ID)
-		wantError(t, l.Begin(r, false), ErrRecorded, r.ID)
+		wantError(t, l.Begin(Start{Draft: r}, false), ErrRecorded, r.ID)
 		refusal := &receipt.Receipt{ID: receipt.NewID(), Status: receipt.Denied}
 		check(l.Finish(refusal))
 		check(l.Close())
-		wantError(t, l.Begin(draft("late"), false), errClosed, "")
+		wantError(t, l.Begin(Start{Draft: draft("late")}, false), errClosed, "")
 
 		l = openIn(t, dir)
 		got := must(l.Get(r.ID))
@@ -80,7 +80,7 @@ func TestFilesArePrivate(t *testing.T) {
 func TestOnlyASyncedBeginSyncs(t *testing.T) {
 	l := openIn(t, t.TempDir())
 	for _, sync := range []bool{false, true, true, false, true} {
-		check(l.Begin(draft("true"), sync))
+		check(l.Begin(Start{Draft: draft("true")}, sync))
 		var level int
 		check(l.store.(*sqliteStore).db.conn.conn.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&level))
 		if want := map[bool]int{false: 1, true: 2}[sync]; level != want {
@@ -109,7 +109,7 @@ func together(l *Ledger, calls ...func() error) []error {
 
 func TestCallersShareACommit(t *testing.T) {
 	l := openIn(t, t.TempDir())
-	calls := slices.Repeat([]func() error{func() error { return l.Begin(draft("true"), true) }}, 200)
+	calls := slices.Repeat([]func() error{func() error { return l.Begin(Start{Draft: draft("true")}, true) }}, 200)
 	check(errors.Join(together(l, calls...)...))
 	// Each commit adds at least a page to the log.
 	if pages := must(os.Stat(l.name+"-wal")).Size() / 4096; pages >= 100 {
@@ -337,5 +337,5 @@ func TestMigration(t *testing.T) {
 	check(migrate(db, next))
 	_, err := Open(dir)
 	wantError(t, err, ErrNewer, "upgrade")
-	wantError(t, l.Begin(draft("true"), false), ErrNewer, "upgrade")
+	wantError(t, l.Begin(Start{Draft: draft("true")}, false), ErrNewer, "upgrade")
 }

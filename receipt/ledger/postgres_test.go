@@ -66,9 +66,9 @@ func TestGrantsAndPeopleAreShared(t *testing.T) {
 		grant := Grant{ID: "g", Asker: Asker{Caller: `a\b`, Served: true}, ExpiresAt: time.Now().Add(time.Hour)}
 		check(a.Ask(request("req"), draft("make")))
 		check(b.Decide("req", by("root", true), &grant))
-		check(b.BeginGranted(must(b.GrantsOf(`a\b`))[0], draft("make")))
+		check(b.BeginGranted(must(b.GrantsOf(`a\b`))[0], Start{Draft: draft("make")}))
 		check(a.Revoke("g"))
-		wantError(t, b.BeginGranted(grant, draft("make")), ErrLapsed, "g")
+		wantError(t, b.BeginGranted(grant, Start{Draft: draft("make")}), ErrLapsed, "g")
 
 		must(a.Recognise(Person{Issuer: "i", Subject: "1", Email: "x@example.com"}))
 		check(a.SignIn("hash", must(b.Recognise(Person{Issuer: "i", Subject: "2", Email: "x@example.com"})), grant.ExpiresAt))
@@ -84,7 +84,7 @@ func TestAGatewayThatFallsSilentIsFenced(t *testing.T) {
 	dir := machineOf(t, url+"&lease=3s", "")
 	b, a := openIn(t, dir), openIn(t, machineOf(t, far+"&lease=1s", dir))
 	change, read := draft("make"), draft("ls")
-	check(errors.Join(a.Protect(change.ID, "serve", time.Now().Add(time.Hour), nil), a.Begin(change, true), a.Begin(read, false)))
+	check(errors.Join(a.Begin(Start{change, &Handle{"serve", time.Now().Add(time.Hour), nil}}, true), a.Begin(Start{Draft: read}, false)))
 	must(a.Registry().Settle("key", true, "note"))
 	if home := must(b.Registry().Settle("key", true, "")); home.Gateway != a.owner.name {
 		t.Errorf("got %+v", home)
@@ -101,7 +101,7 @@ func TestAGatewayThatFallsSilentIsFenced(t *testing.T) {
 	}), nil, "cannot be reached")
 	<-a.Fenced()
 	targettest.Await(t, "the refusal", func() bool { return errors.Is(a.Finish(ended(change)), ErrFenced) })
-	wantError(t, a.Begin(draft("true"), true), ErrFenced, "")
+	wantError(t, a.Begin(Start{Draft: draft("true")}, true), ErrFenced, "")
 	wantError(t, a.Probe(), ErrFenced, "")
 	check(errors.Join(b.Finish(change), b.Recover()))
 	if got, home := must(b.Get(read.ID)), must(b.Registry().Settle("key", false, "")); got.Status != receipt.Lost || home != (Home{b.owner.name, "note"}) {
@@ -116,11 +116,11 @@ func TestACrashOfTheDatabaseLosesNothing(t *testing.T) {
 	dir := machineOf(t, url+"&lease=4s", "")
 	a, slow := openIn(t, dir), openIn(t, machineOf(t, far+"&lease=1s", dir))
 	change := draft("make")
-	check(slow.Begin(change, true))
+	check(slow.Begin(Start{Draft: change}, true))
 	run(a, "ls", false)
 	link.Refuse()
 	server.Crash()
-	wantError(t, a.Begin(draft("true"), true), nil, "cannot be reached")
+	wantError(t, a.Begin(Start{Draft: draft("true")}, true), nil, "cannot be reached")
 	wantError(t, a.Probe(), nil, "cannot be reached")
 	time.Sleep(1300 * time.Millisecond) // past the lease of the slow one
 	server.Start(t)
@@ -137,7 +137,7 @@ func TestAnAdoptionWhoseOutcomeIsUnknownIsNotLost(t *testing.T) {
 	onEachStore(t, func(t *testing.T, dir string) {
 		a, b := pair(t, dir)
 		change := draft("make")
-		check(errors.Join(a.Protect(change.ID, "serve", time.Now().Add(time.Hour), nil), a.Begin(change, true), a.Close()))
+		check(errors.Join(a.Begin(Start{change, &Handle{"serve", time.Now().Add(time.Hour), nil}}, true), a.Close()))
 		b.unsure["serve"] = must(b.Adopt("serve", nil)) // as if the answer to its commit had been lost
 		if again, third := must(b.Adopt("serve", nil)), must(b.Adopt("serve", nil)); len(again) != 1 || len(third) != 0 {
 			t.Errorf("got %v, then %v", again, third)
@@ -151,12 +151,12 @@ func TestARestoredDatabaseIsNoticed(t *testing.T) {
 	fill(l, 3, nil)
 	check(errors.Join(l.Ask(request("req"), waiting), l.Decide("req", by("root", true), nil)))
 	tamper(dir, `DELETE FROM receipts WHERE seq > 1`)
-	wantError(t, l.Claim("req", "digest", waiting), ErrLapsed, "voided")
+	wantError(t, l.Claim("req", "digest", Start{Draft: waiting}), ErrLapsed, "voided")
 	if got := must(l.at(2)); got.ReasonCode != "ledger_replaced" || !strings.Contains(got.Reason, "termgate-head-1:3:") || must(l.Generation()) != 1 {
 		t.Errorf("got %s", got.JSON)
 	}
 	tamper(dir, `UPDATE termgate SET version = version + 1`)
-	wantError(t, l.Begin(draft("true"), false), ErrNewer, "upgrade")
+	wantError(t, l.Begin(Start{Draft: draft("true")}, false), ErrNewer, "upgrade")
 	wantError(t, l.Probe(), ErrNewer, "")
 	tamper(dir, `UPDATE termgate SET version = version - 1`)
 	check(l.Probe())

@@ -30,7 +30,7 @@ var roles = map[string]func(dir string){
 	},
 	"hold": func(dir string) {
 		l, started, waiting := must(openAt(dir, true)), draft("sleep 30"), draft("make")
-		check(l.Begin(started, false))
+		check(l.Begin(Start{Draft: started}, false))
 		check(l.Ask(request(waiting.ID), waiting))
 		fmt.Println(started.ID, waiting.ID)
 		awaitParent()
@@ -40,19 +40,19 @@ var roles = map[string]func(dir string){
 		l := must(openAt(dir, true))
 		for {
 			r := draft("true")
-			check(l.Begin(r, false))
+			check(l.Begin(Start{Draft: r}, false))
 			fmt.Println(r.ID) // This stands for the command's effect.
 			check(l.Finish(ended(r)))
 		}
 	},
 	"fill the disk": func(dir string) {
 		l, open, refused := must(openAt(dir, true)), draft("open"), draft("refused")
-		check(l.Begin(open, true))
+		check(l.Begin(Start{Draft: open}, true))
 		var limit syscall.Rlimit
 		check(syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
 		full := syscall.Rlimit{Cur: uint64(must(os.Stat(l.name + "-wal")).Size()), Max: limit.Max}
 		check(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &full))
-		failures := []error{l.Begin(refused, true), l.Begin(refused, false), l.Ask(request("req"), refused), l.Finish(ended(open)), l.Probe()}
+		failures := []error{l.Begin(Start{Draft: refused}, true), l.Begin(Start{Draft: refused}, false), l.Ask(request("req"), refused), l.Finish(ended(open)), l.Probe()}
 		check(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 		for _, err := range failures {
 			fmt.Println(err)

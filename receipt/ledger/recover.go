@@ -42,8 +42,7 @@ func (l *Ledger) writeOff(t *tx, owner string, now int64) error {
 		var draft []byte
 		err := t.row(`SELECT id, awaits IS NULL, draft FROM runs WHERE owner = ? AND NOT (`+adoptable+`) ORDER BY id LIMIT 1`, owner, now).Scan(&id, &started, &draft)
 		if errors.Is(err, sql.ErrNoRows) {
-			// A handle that has no run was stored just before its process died.
-			return t.exec(`DELETE FROM handles WHERE expires_at <= ? AND id NOT IN (SELECT id FROM runs)`, now)
+			return nil
 		}
 		if err != nil {
 			return err

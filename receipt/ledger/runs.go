@@ -19,23 +19,37 @@ import (
 type openRun struct {
 	draft  receipt.Receipt
 	awaits string // the request that it waits for; empty once it has started
+	handle *Handle
 }
 
-// Begin records that the run in draft is about to start; if it fails, the run
-// must not. The record survives the death of the process, and with sync also
-// that of the machine.
-func (l *Ledger) Begin(draft *receipt.Receipt, sync bool) error {
-	return l.write(sync, func(t *tx) error { return l.begin(t, *draft) })
+// A Start is a run that is about to start.
+type Start struct {
+	Draft  *receipt.Receipt
+	Handle *Handle // nil unless the run can outlive this process
+}
+
+// Begin records a start; if it fails, the run must not start. The record survives
+// the death of the process, and with sync also that of the machine.
+func (l *Ledger) Begin(s Start, sync bool) error {
+	return l.write(sync, func(t *tx) error { return l.begin(t, &openRun{draft: *s.Draft, handle: s.Handle}) })
 }
 
 // begin records the start of a run that waits for no request. It may be reserved.
-func (l *Ledger) begin(t *tx, draft receipt.Receipt) error {
-	if l.running[draft.ID].awaits == itsTurn {
-		if err := t.exec(`DELETE FROM runs WHERE id = ?`, draft.ID); err != nil {
+func (l *Ledger) begin(t *tx, run *openRun) error {
+	if l.awaits(run.draft.ID) == itsTurn {
+		if err := t.exec(`DELETE FROM runs WHERE id = ?`, run.draft.ID); err != nil {
 			return err
 		}
 	}
-	return l.insertRun(t, openRun{draft: draft})
+	return l.insertRun(t, run)
+}
+
+// awaits returns what a run of this process waits for, if anything.
+func (l *Ledger) awaits(id string) string {
+	if run := l.running[id]; run != nil {
+		return run.awaits
+	}
+	return ""
 }
 
 // itsTurn is what a reserved run awaits if it needs no approval.
@@ -50,7 +64,7 @@ func (l *Ledger) Reserve(drafts []receipt.Receipt) error {
 			if err := t.exec(`DELETE FROM runs WHERE id = ?`, draft.ID); err != nil {
 				return err
 			}
-			if err := l.restoreRun(t, openRun{draft, cmp.Or(l.running[draft.ID].awaits, itsTurn)}); err != nil {
+			if err := l.restoreRun(t, &openRun{draft: draft, awaits: cmp.Or(l.awaits(draft.ID), itsTurn)}); err != nil {
 				return err
 			}
 		}
@@ -59,7 +73,7 @@ func (l *Ledger) Reserve(drafts []receipt.Receipt) error {
 }
 
 // restoreRun is insertRun for a run that may be recorded already, and is then left so.
-func (l *Ledger) restoreRun(t *tx, run openRun) error {
+func (l *Ledger) restoreRun(t *tx, run *openRun) error {
 	var recorded bool
 	err := t.row(`SELECT EXISTS (SELECT 1 FROM receipts WHERE id = ?1) OR EXISTS (SELECT 1 FROM runs WHERE id = ?1)`, run.draft.ID).Scan(&recorded)
 	if err != nil || recorded {
@@ -68,7 +82,7 @@ func (l *Ledger) restoreRun(t *tx, run openRun) error {
 	return l.insertRun(t, run)
 }
 
-func (l *Ledger) insertRun(t *tx, run openRun) error {
+func (l *Ledger) insertRun(t *tx, run *openRun) error {
 	id := run.draft.ID
 	if id == "" {
 		return errors.New("a run needs an id")
@@ -91,7 +105,10 @@ func (l *Ledger) insertRun(t *tx, run openRun) error {
 		return err
 	}
 	t.afterCommit = append(t.afterCommit, func() { l.running[id] = run })
-	return nil
+	if run.handle == nil {
+		return nil
+	}
+	return t.storeHandle(id, run.handle)
 }
 
 // machineName is the gateway of a receipt that names none.

@@ -30,11 +30,11 @@ func obey(dir string) {
 		var err error
 		switch verb {
 		case "begin":
-			err = l.Begin(r, true)
+			err = l.Begin(Start{Draft: r}, true)
 		case "finish":
 			err = l.Finish(ended(r))
 		case "run":
-			err = errors.Join(l.Begin(r, false), l.Finish(ended(r)))
+			err = errors.Join(l.Begin(Start{Draft: r}, false), l.Finish(ended(r)))
 		case "many": // enough for several checkpoints
 			for range checkpointPages / 2 {
 				run(l, "true", false)
@@ -44,7 +44,7 @@ func obey(dir string) {
 		case "approve":
 			err = l.Decide(id, by("root", true), nil)
 		case "claim":
-			err = l.Claim(id, "digest", r)
+			err = l.Claim(id, "digest", Start{Draft: r})
 		case "answer":
 			state, _, _ := l.Answer(id)
 			fmt.Println(state == Lapsed)

@@ -34,7 +34,7 @@ const UsualPerm fs.FileMode = 0o644
 // directories; see scripts/write.sh. Once all of the content has been sent, the
 // target finishes the write whatever becomes of ctx or the link.
 func (s *Session) WriteFile(ctx context.Context, w Write) error {
-	l, err := s.host.startShellAs(ctx, w.Sudo)
+	l, err := s.host.startShellAs(ctx, w.Sudo, plainShell)
 	if err != nil {
 		return err
 	}

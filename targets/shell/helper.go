@@ -84,9 +84,9 @@ func endAnswer(x *exchange) string {
 // quietErrors gives a shell the descriptors that a leader gives its own.
 const quietErrors = "exec 7>&2 2>/dev/null; "
 
-// startPlainShell starts a shell that no reaper ends. It ends with its input, or with the host.
-func (h *Host) startPlainShell(ctx context.Context) (*link, error) {
-	shell, err := startHelper(ctx, h.target, plainShell, "")
+// startUnwatched starts a shell that no reaper ends. It ends with its input, or with the host.
+func (h *Host) startUnwatched(ctx context.Context, d dialect) (*link, error) {
+	shell, err := startHelper(ctx, h.target, d, "")
 	if err != nil {
 		return nil, err
 	}

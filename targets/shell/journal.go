@@ -17,10 +17,16 @@ const (
 	maxJournalRuns = 10_000
 	// markBytes is room in a log for the frames around the output.
 	markBytes = 512
+	// receiptPatience is how long a change waits for the receipt of the one before.
+	receiptPatience = 2 * time.Second
 )
 
-// ErrUnprotected means that the target has no place for a journal.
-var ErrUnprotected = errors.New("nothing can be written in TMPDIR, /var/tmp, /dev/shm or the home")
+var (
+	// ErrUnprotected means that the target has no place for a journal.
+	ErrUnprotected = errors.New("nothing can be written in TMPDIR, /var/tmp, /dev/shm or the home")
+	// ErrReceiptOwed means that the outcome of the session's last change is not stored yet.
+	ErrReceiptOwed = errors.New("it has not taken the receipt of this session's last change yet")
+)
 
 // A journal is where a leader's changes are recorded on the target; see
 // scripts/journal.sh. Its link carries exactly what its logs hold, so a count of
@@ -42,9 +48,13 @@ func (j *journal) owed() bool {
 	return stored != nil && !closed(*stored)
 }
 
-// readyJournal gives l a journal for its next change.
+// readyJournal gives l a journal for its next change. One that is owed must stay as
+// it is: a new change would empty it, and letting it go would end the session.
 func (h *Host) readyJournal(ctx context.Context, l *leader, logBytes int64) (*journal, error) {
 	j := l.journal.Load()
+	if j != nil && j.owed() && !waitAtMost(receiptPatience, *j.stored.Load()) {
+		return nil, ErrReceiptOwed
+	}
 	if j != nil && j.logBytes == logBytes && j.servesAgain(l) {
 		return j, nil
 	}

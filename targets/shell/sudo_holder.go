@@ -31,7 +31,7 @@ func (h *Host) liveHolder(ctx context.Context) (*holder, error) {
 	if old := h.sudo.holder.Load(); old != nil && !closed(old.link.gone) {
 		return old, nil
 	}
-	l, err := h.startPlainShell(ctx)
+	l, err := h.startUnwatched(ctx, plainShell)
 	if err != nil {
 		return nil, err
 	}

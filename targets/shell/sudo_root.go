@@ -11,11 +11,14 @@ import (
 	"termgate/targets/password"
 )
 
-// startShellAs is [Host.startPlainShell], and with sudo the shell is root's.
-func (h *Host) startShellAs(ctx context.Context, sudo *Sudo) (*link, error) {
-	l, err := h.startPlainShell(ctx)
-	if err != nil || sudo == nil || h.target.User() == "root" {
-		return l, err
+// startShellAs is [Host.startUnwatched], and with sudo the shell is root's.
+func (h *Host) startShellAs(ctx context.Context, sudo *Sudo, d dialect) (*link, error) {
+	if sudo == nil || h.target.User() == "root" {
+		return h.startUnwatched(ctx, d)
+	}
+	l, err := h.startUnwatched(ctx, plainShell)
+	if err != nil {
+		return nil, err
 	}
 	invoke := "exec sudo -n"
 	var p *pass
@@ -34,7 +37,7 @@ func (h *Host) startShellAs(ctx context.Context, sudo *Sudo) (*link, error) {
 	x := newExchange(io.Discard, &said)
 	x.beginNow()
 	// The last word is for whoever reads sudo's log.
-	err = l.call(ctx, x, fmt.Sprintf("%sexport LC_ALL=C; exec 2>&7 7>&-; %s -- /bin/sh -c %s termgate\n", helperPath, invoke, quote(quietErrors+endAnswer(x)+"; exec /bin/sh")))
+	err = l.call(ctx, x, fmt.Sprintf("%sexport LC_ALL=C; exec 2>&7 7>&-; %s -- /bin/sh -c %s termgate\n", helperPath, invoke, quote(quietErrors+endAnswer(x)+string(d)+"; exec /bin/sh")))
 	if p != nil {
 		err = cmp.Or(p.end(err != nil), err)
 	}
@@ -60,7 +63,7 @@ func (s *Session) borrow(ctx context.Context, pool *resolvers, sudo *Sudo) (*loa
 	if err := s.lookups.acquire(ctx); err != nil {
 		return nil, err
 	}
-	l, err := s.host.startShellAs(ctx, sudo)
+	l, err := s.host.startShellAs(ctx, sudo, pool.shell)
 	if err != nil {
 		s.lookups.release()
 		return nil, err
@@ -91,7 +94,7 @@ func (r *rootSignaller) signal(ctx context.Context, name string, pids []int) (fa
 	if !r.refused && !r.shell.alive() {
 		starting, cancel := context.WithTimeout(ctx, stepTimeout/2)
 		defer cancel()
-		l, err := r.host.startShellAs(starting, r.sudo)
+		l, err := r.host.startShellAs(starting, r.sudo, plainShell)
 		if err == nil {
 			r.shell = &helper{link: l}
 		}
