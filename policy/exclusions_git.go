@@ -70,7 +70,7 @@ func (a *analysis) excludeByPathspecs(command string, c *table.Call, revisions [
 	if !filesAreNamed && (command == "grep" || !isSummary(c)) {
 		e = *a.pathspecExclusion(c)
 		if e.Insertions == nil {
-			a.exclude(e, false, writeItOut+", and without --literal-pathspecs")
+			a.exclude(e, false, writeItOut+", without --literal-pathspecs or a GIT_*_PATHSPECS variable")
 			return
 		}
 		// A pathspec would otherwise hide the commits that change nothing within it.

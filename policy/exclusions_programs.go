@@ -151,13 +151,28 @@ func (a *analysis) findExclusion(args, expression []word.Value) *word.Exclusion 
 // be taken by an option that lacks its value.
 var gitPathspecs = sync.OnceValue(func() string {
 	g := globsOfSecrets()
-	return quotedWords("", slices.Concat(g.names[:1], g.names, g.paths), "", func(p string) string {
-		if dir, ok := strings.CutSuffix(p, "/*"); ok {
-			p = dir + "/**"
-		}
-		return ":(top,exclude,icase,glob)**/" + p
-	})
+	var specs []string
+	for _, pattern := range slices.Concat(g.names, g.paths) {
+		specs = append(specs, excludingPathspecs(pattern)...)
+	}
+	return quotedWords("", slices.Concat(specs[:1], specs), "", strings.Clone)
 })
+
+// excludingPathspecs leave out what matches a pattern in any directory. git tries
+// each on every file of the index, and a star before plain text fifty times as fast
+// as a glob that may begin anywhere.
+func excludingPathspecs(pattern string) []string {
+	const plain, glob = ":(top,exclude,icase)", ":(top,exclude,icase,glob)"
+	switch last := len(pattern) - 1; {
+	case !hasWildcard(pattern): // at the top, the bracket keeps it from matching a directory
+		return []string{plain + "*/" + pattern, glob + pattern[:last] + "[" + pattern[last:] + "]"}
+	case pattern[0] == '*' && !hasWildcard(pattern[1:]):
+		return []string{plain + pattern}
+	case strings.HasSuffix(pattern, "/*"):
+		pattern += "*"
+	}
+	return []string{glob + "**/" + pattern}
+}
 
 // pathspecExclusion adds gitPathspecs to the end of a git command.
 func (a *analysis) pathspecExclusion(c *table.Call) *word.Exclusion {
@@ -165,7 +180,7 @@ func (a *analysis) pathspecExclusion(c *table.Call) *word.Exclusion {
 	if len(c.Rest) > 0 {
 		last = c.Rest[len(c.Rest)-1].At
 	}
-	_, literal := a.facts.Vars["GIT_LITERAL_PATHSPECS"]
+	literal := a.facts.Vars["GIT_LITERAL_PATHSPECS"]+a.facts.Vars["GIT_NOGLOB_PATHSPECS"]+a.facts.Vars["GIT_GLOB_PATHSPECS"] != "" // the last stops a star at a slash
 	literal = literal || slices.ContainsFunc(c.Leading, func(o table.Option) bool { return o.Name == "--literal-pathspecs" })
 	if literal || last.End == 0 || !c.Subcommand.At.Stable {
 		return &word.Exclusion{}

@@ -13,7 +13,7 @@ import (
 // secretFiles has one of each shape of pattern, and names just beside the public ones.
 var secretFiles = strings.Fields(`.env .env.local .env.e .env.exampl .env.example.bak .env.samples .env.js src/.ENV src/prod.env src/.npmrc deploy/server.key
 	deploy/id_rsa deploy/privkey1.pem deploy/.ssh/ci deploy/.aws/credentials deploy/.docker/config.json deploy/.kube/prod.yaml deploy/.config/gh/hosts.yml
-	a/b/c/d/e/f/terraform.tfstate deploy/.termgate-run.a1/out`)
+	a/b/c/d/e/f/terraform.tfstate deploy/.termgate-run.a1/out KubeConfig src/kubeconfig .NETRC .env. .m2/settings.xml`)
 
 // newProject returns a machine whose workspace is a repository with a merge, a
 // stash, and staged and unstaged changes. Each step changes the given files too.
@@ -174,6 +174,22 @@ func TestWhatRunsAsWritten(t *testing.T) {
 		d := judge(t, line, f, look)
 		if (d.Line != "") != excludes || (d.Verdict == policy.Allow) == strings.Contains(line, ".env") {
 			t.Errorf("%q: got %v, with the notice %q", line, d.Verdict, d.Notice)
+		}
+	}
+}
+
+func TestAVariableThatWouldDisarmThePathspecs(t *testing.T) {
+	w := newProject(t, secretFiles)
+	for _, name := range []string{"GIT_LITERAL_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_GLOB_PATHSPECS"} {
+		f := w.realFacts(policy.Inspect)
+		for _, line := range []string{name + "=1 git diff", "export " + name + "=1; git diff"} {
+			if d := judge(t, line, f, w.lookup()); d.Verdict != policy.Deny {
+				t.Errorf("%q is allowed", line)
+			}
+		}
+		f.Vars[name] = "1"
+		if d := judge(t, "git diff", f, w.lookup()); !slices.Contains(d.Effects, policy.Secret) {
+			t.Errorf("with %s: %s", name, d.Reason)
 		}
 	}
 }
