@@ -102,9 +102,11 @@ func TestARepositoryIsJudgedAsItIsNow(t *testing.T) {
 	on(t, []string{"local"}, nil, func(w *world) {
 		const risky = "git config filter.f.clean cat"
 		for name, change := range map[string]string{
-			"a setting":        risky,
-			"an include":       `git config include.path ../more && git status >/dev/null && git config -f more filter.f.clean cat`,
-			"a submodule":      "git init -q sub && (cd sub && git -c user.name=T -c user.email=t@example.com commit -qm a --allow-empty && " + risky + ") && git add sub",
+			"a setting":   risky,
+			"an include":  `git config include.path ../more && git status >/dev/null && git config -f more filter.f.clean cat`,
+			"a submodule": "git init -q sub && (cd sub && git -c user.name=T -c user.email=t@example.com commit -qm a --allow-empty && " + risky + ") && git add sub",
+			"an odd submodule": "git init -q sub && (cd sub && git -c user.name=T -c user.email=t@example.com commit -qm a --allow-empty && " + risky + ") && git add sub && " +
+				`printf '\341\244' | dd of=.git/index bs=1 seek=38 conv=notrunc`, // its mode, as 160644
 			"a nearer one":     "git init -q dir && cd dir && " + risky + " && cd ..",
 			"an empty nearest": "(cd .. && git init -q . && " + risky + ") && mv .git/objects ../objects",
 			"a spoilt nearest": "(cd .. && git init -q . && " + risky + ") && echo spoilt > .git/HEAD",
@@ -118,7 +120,7 @@ func TestARepositoryIsJudgedAsItIsNow(t *testing.T) {
 				if !reads("log") || !reads("status") || !reads("log") {
 					w.Fatal("a plain repository is no read")
 				}
-				if w.want(w.run("sh ../change"), receipt.Succeeded); reads("log") != (name == "a submodule") || reads("status") {
+				if w.want(w.run("sh ../change"), receipt.Succeeded); reads("log") != strings.HasSuffix(name, "submodule") || reads("status") {
 					w.Error("it is still taken for a read")
 				}
 			})

@@ -55,7 +55,7 @@ func (h *Host) readLogin(ctx context.Context, l *link, readRC bool) (login, erro
 // loginRequest returns the shell code that reports a login under tag.
 func (h *Host) loginRequest(tag string, readRC bool) string {
 	report := quote(framesScript() + fmt.Sprintf(
-		`unset -f command; [ -z "${BASH_VERSION-}" ] || __tg_emit %s G "$(declare -fx)"; __tg_emit_exports %[1]s "$(umask)" "$(export -p)"`, tag))
+		`unset -f command; [ -z "${BASH_VERSION-}" ] || __tg_emit %s G "$(declare -fx)"; __tg_emit_exports %[1]s "$(umask)"`, tag))
 	read := ":"
 	if h.login {
 		read = `__tg_login "$__tg_report"`

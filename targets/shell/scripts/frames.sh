@@ -54,7 +54,7 @@ __tg_emit_variable() {
 	esac
 }
 
-# __tg_emit_exports TAG UMASK EXPORTS takes the output of `export -p`.
+# __tg_emit_exports TAG UMASK
 __tg_emit_exports() {
-	command printf '%s\n' "$3" | __tg_each_export __tg_emit_variable "$1" && __tg_emit "$1" E "$2"
+	export -p | __tg_each_export __tg_emit_variable "$1" && __tg_emit "$1" E "$2"
 }

@@ -67,7 +67,8 @@ glob() {
 }
 
 # keys DIR DEPTH prints the names that the repository at DIR, and its
-# submodules, set in their own configuration.
+# submodules, set in their own configuration. git takes more modes than 160000 for
+# a submodule's, so any counts that is not a file's or a link's.
 keys() {
 	names=$(git -C "$1" config --local --includes --name-only --list)
 	printf '%s\n' "$names"
@@ -75,7 +76,7 @@ keys() {
 	*extensions.worktreeconfig*) git -C "$1" config --worktree --includes --name-only --list ;;
 	esac
 	$submodules || return 0
-	git -C "$1" -c core.fsmonitor= -c core.quotepath=off ls-files --stage -- :/ | grep -a '^160000 ' |
+	git -C "$1" -c core.fsmonitor= -c core.quotepath=off ls-files --stage -- :/ | grep -av '^1[02].... ' |
 		while IFS= read -r line; do
 			line=${line#*	}
 			case $2$line in
@@ -119,7 +120,9 @@ lacks_submodules() {
 	stage=$(exec git -C "$top" --git-dir=.git -c core.fsmonitor= ls-files --stage) || return
 	case "
 $stage" in *"
-160000 "*) return 1 ;; esac
+"[!1]* | *"
+1"[!02]* | *"
+"??????[!\ ]*) return 1 ;; esac
 }
 
 # repo DIR prints the top of the repository that holds DIR, and its keys. The last

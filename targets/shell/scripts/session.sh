@@ -1,9 +1,9 @@
 # shellcheck shell=sh disable=SC2015,SC2016,SC2154,SC3013,SC3040,SC3041,SC3044,SC3050
 # What a living shell does before and after each command. It must work whatever
 # the command did to PATH, IFS and the options, and it forks only after a
-# command that may have changed variables.
+# command that may have changed variables: once, unless it did.
 
-__tg_default_ifs=$IFS __tg_exports='' __tg_declared='' __tg_definitions='' __tg_dir=. __tg_refusal='' __tg_journal='' __tg_settled='' __tg_unlogged=''
+__tg_default_ifs=$IFS __tg_described='' __tg_declared='' __tg_definitions='' __tg_dir=. __tg_refusal='' __tg_journal='' __tg_settled='' __tg_unlogged=''
 
 # __tg_writable NAME... fails if a variable is read-only. __tg_end reports that.
 __tg_writable() {
@@ -132,11 +132,9 @@ __tg_tell() {
 __tg_finish() {
 	__tg_reset
 	__tg_settle "$1" "$2"
-	__tg_now=$(export -p && command umask)
-	if [ "$__tg_now" != "$__tg_exports" ]; then
-		__tg_exports=$__tg_now
-		__tg_emit_exports "$2" "${__tg_now##*"$__tg_newline"}" "$__tg_now"
-	fi
+	__tg_now=$(__tg_describe)
+	[ "$__tg_now" = "$__tg_described" ] || __tg_emit_exports "$2" "${__tg_now##*"$__tg_newline"}"
+	__tg_described=$__tg_now
 	if [ -n "${BASH_VERSION-}" ]; then
 		__tg_emit_declarations "$2"
 	else
@@ -164,10 +162,20 @@ __tg_reset() {
 	__tg_unprefix_path
 }
 
+# __tg_describe prints bash's declarations, a separator, the exports, and the umask.
+__tg_describe() {
+	if [ -n "${BASH_VERSION-}" ]; then
+		command declare -F
+		command declare -ilun || command declare -ilu || command declare -i
+	fi
+	command printf '__tg_exports:\n'
+	export -p && command umask
+}
+
 # __tg_emit_declarations TAG reports, if they changed, bash's functions, its
 # variables with attributes, and the text of its exported functions.
 __tg_emit_declarations() {
-	__tg_now=$(command declare -F; command declare -ilun || command declare -ilu || command declare -i)
+	__tg_now=${__tg_described%%__tg_exports:*}
 	[ "$__tg_now" = "$__tg_declared" ] || __tg_emit "$1" F "$__tg_now"
 	__tg_declared=$__tg_now
 	case $__tg_now in
