@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -82,11 +83,10 @@ func (s *Session) Look(ctx context.Context, q Query, maxMatches int) (Found, err
 	if err != nil {
 		return Found{}, fmt.Errorf("resolving paths: %w", err)
 	}
-	found := parseFound(string(out))
-	if len(found.Paths) != len(q.Paths) || len(found.Repos) != len(q.Repos) || len(found.Globs) != len(q.Globs) && !found.TooMany {
+	found, ok := parseFound(q, out)
+	if !ok {
 		return Found{}, fmt.Errorf("resolving paths: the target's shell gave %d bytes that do not fit the question", len(out))
 	}
-	found.Globs = append(found.Globs, make([][]Entry, len(q.Globs)-len(found.Globs))...)
 	return found, nil
 }
 
@@ -126,31 +126,62 @@ func globSteps(pattern string) string {
 	return strings.Join(append(steps, quote(code.String())), " ")
 }
 
-func parseFound(out string) Found {
-	var found Found
-	next := func() (field string) {
-		field, out, _ = strings.Cut(out, "\x00")
-		return field
+// An answer is the fields that scripts/resolver.sh has printed.
+type answer struct {
+	rest    string
+	garbled bool
+}
+
+func (a *answer) next() (field string) {
+	field, rest, whole := strings.Cut(a.rest, "\x00")
+	a.rest, a.garbled = rest, a.garbled || !whole
+	return field
+}
+
+func parseFound(q Query, out []byte) (found Found, ok bool) {
+	a := answer{rest: string(out)}
+	for _, name := range q.Paths {
+		found.Paths = append(found.Paths, newEntry(name, a.next(), a.next(), a.next()))
 	}
-	for out != "" {
-		switch kind := next(); kind {
-		case "x":
-			found.TooMany = true
-		case "g":
-			found.Globs = append(found.Globs, nil)
-		case "r":
-			found.Repos = append(found.Repos, Repo{next(), strings.FieldsFunc(next(), func(r rune) bool { return r == '\n' })})
-		default:
-			e := Entry{Path: next(), Link: next(), Real: next(), Dir: kind == "d", Exists: kind != "m"}
-			if e.Link != "" {
-				e.Link = path.Clean(e.Link)
-			}
-			if last := len(found.Globs) - 1; last >= 0 {
-				found.Globs[last] = append(found.Globs[last], e)
-			} else {
-				found.Paths = append(found.Paths, e)
-			}
+	for range q.Repos {
+		found.Repos = append(found.Repos, Repo{a.next(), strings.FieldsFunc(a.next(), func(r rune) bool { return r == '\n' })})
+	}
+	found.Globs = make([][]Entry, len(q.Globs))
+	for i := range q.Globs {
+		count := a.next()
+		if found.TooMany = count == "too many"; found.TooMany {
+			break
 		}
+		found.Globs[i] = a.matches(number(count))
 	}
-	return found
+	return found, !a.garbled && a.rest == ""
+}
+
+// matches returns those of a pattern's count matches that exist.
+func (a *answer) matches(count int) []Entry {
+	var names []string
+	for len(names) < count && !a.garbled {
+		names = append(names, a.next())
+	}
+	var entries []Entry
+	var dir string // where the last that was resolved really is
+	for kinds := a.next(); len(entries) < len(names) && !a.garbled; {
+		name := names[len(entries)]
+		if kinds != "" {
+			link := dir + name[strings.LastIndexByte(name, '/')+1:]
+			entries, kinds = append(entries, newEntry(name, kinds[:1], link, path.Clean(link))), kinds[1:]
+			continue
+		}
+		kind, link, leads := a.next(), a.next(), a.next()
+		dir, _ = path.Split(link)
+		entries, kinds = append(entries, newEntry(name, kind, link, leads)), a.next()
+	}
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !e.Exists })
+}
+
+func newEntry(name, kind, link, leads string) Entry {
+	if link != "" {
+		link = path.Clean(link)
+	}
+	return Entry{Path: name, Link: link, Real: leads, Dir: kind == "d", Exists: kind != "m"}
 }

@@ -147,6 +147,19 @@ func TestLook(t *testing.T) {
 			t.Errorf("%q: want %d matches, got %+v, %v", pattern, want, found, err)
 		}
 	}
+	// A match is what the same path is when it is asked for.
+	for _, pattern := range []string{"*", "*/*", "*/", "*/..", "deep/../*", "a/.*", "*/../*/*"} {
+		found, err := s.Look(t.Context(), Query{Globs: []string{in("none*"), in(pattern)}}, 100)
+		must(t, err)
+		for _, match := range found.Globs[1] {
+			if alone, err := s.Look(t.Context(), Query{Paths: []string{match.Path}}, 1); err != nil || alone.Paths[0] != match {
+				t.Errorf("%s: want %+v, got %+v, %v", pattern, alone.Paths, match, err)
+			}
+		}
+		if len(found.Globs[1]) < 2 && pattern != "a/.*" {
+			t.Errorf("%s matches only %+v", pattern, found.Globs[1])
+		}
+	}
 	for i := range 20 {
 		must(t, os.Mkdir(in(strconv.Itoa(i)), 0o755))
 	}

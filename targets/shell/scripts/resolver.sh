@@ -31,7 +31,7 @@ walk() {
 	done
 }
 
-# entry PATH prints its kind, PATH, where it is, and where it leads.
+# entry PATH prints its kind, where it is, and where it leads.
 entry() {
 	kind=m link=''
 	if [ -d "$1" ]; then kind=d; elif [ -e "$1" ] || [ -L "$1" ]; then kind=f; fi
@@ -46,24 +46,35 @@ entry() {
 		link=$real/${1##*/}
 		if walk "${1##*/}"; then real=${real:-/}; else real=''; fi
 	fi
-	printf '%s\000%s\000%s\000%s\000' "$kind" "$1" "$link" "$real"
+	printf '%s\000' "$kind" "$link" "$real"
 }
 
 # glob STEP... expands a pattern one directory level at a time, so that one
 # which matches too much is given up early. The last step is the whole pattern.
+# It prints the matches, and then by turns an entry, and only the kinds of the
+# plain files and directories that follow it in the same directory.
 glob() {
 	for step; do
 		eval "set -- $step"
 		if [ $# -gt "$left" ]; then
-			printf 'x\000'
+			printf 'too many\000'
 			return 1
 		fi
 	done
 	left=$((left - $#))
-	printf 'g\000'
+	[ $# -gt 1 ] || [ -e "$1" ] || [ -L "$1" ] || shift # a pattern that matches nothing stays as it is
+	printf '%s\000' $# "$@"
+	known=. kinds=''
 	for match; do
-		if [ -e "$match" ] || [ -L "$match" ]; then entry "$match"; fi
+		if [ "${match%/*}" = "$known" ] && [ ! -L "$match" ]; then
+			[ -f "$match" ] && kinds=${kinds}f && continue
+			[ -d "$match" ] && kinds=${kinds}d && continue
+		fi
+		printf '%s\000' "$kinds"
+		entry "$match"
+		kinds=''
 	done
+	printf '%s\000' "$kinds"
 }
 
 # keys DIR DEPTH prints the names that the repository at DIR, and its
@@ -130,12 +141,12 @@ $stage" in *"
 repo() {
 	describe_repo "$1" && before=$description || before=''
 	if [ -n "$before" ] && [ "$before" = "$plain_repo" ] && { ! $submodules || lacks_submodules; }; then
-		printf 'r\000%s\000%s\000' "$top" "$plain_names"
+		printf '%s\000' "$top" "$plain_names"
 		return
 	fi
 	found=$(git -C "$1" rev-parse --show-toplevel)
 	[ -n "$found" ] || found=$(git -C "$1" rev-parse --absolute-git-dir)
-	printf 'r\000%s\000' "$found"
+	printf '%s\000' "$found"
 	[ -z "$found" ] || keys "$1" 0
 	printf '\000'
 	if [ -n "$found" ] && describe_repo "$1" && [ "$found" = "$top" ] && [ "$description" = "$before" ]; then
