@@ -3,6 +3,7 @@ package bench
 import (
 	"bufio"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -46,6 +47,27 @@ func BenchmarkEveryday(b *testing.B) {
 	for _, command := range []string{
 		"echo ok", "ls -la app", "tail -n 20 app/log", "grep -rn 'line 49' app", "git -C app status --short",
 		"touch app/x", "echo x >> app/y", "mkdir -p app/d && cp app/log app/d/",
+	} {
+		b.Run(command, func(b *testing.B) {
+			compare(b, 1, func() { c.run(command, onBox) }, func() { bare(command) })
+		})
+	}
+}
+
+// BenchmarkLargeTree is BenchmarkEveryday in a repository of Go's own sources, and in UTF-8.
+func BenchmarkLargeTree(b *testing.B) {
+	m := newMachine(b)
+	home := m.user.OpenSSH(b, "box").Home
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	must(b, err)
+	must(b, os.CopyFS(home+"/src", os.DirFS(strings.TrimSpace(string(root))+"/src")))
+	const enter = "cd src; export LANG=C.UTF-8"
+	c, bare := m.client(), m.bareShell()
+	bare(enter + "; git init -q && git add . && git -c gc.auto=0 -c user.name=T -c user.email=t@example.com commit -qm first")
+	c.run(enter, onBox)
+	for _, command := range []string{
+		"git log --oneline -20", "git status --short", "git diff", "git grep -c ReverseProxy", "grep -rl ReverseProxy .",
+		"find . -name '*proxy*'", "wc -l net/http/*.go", "ls */*.go", "cat net/http/server.go",
 	} {
 		b.Run(command, func(b *testing.B) {
 			compare(b, 1, func() { c.run(command, onBox) }, func() { bare(command) })

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"testing"
 	"time"
 )
@@ -89,23 +88,24 @@ func BenchmarkAfterTenThousandCalls(b *testing.B) {
 	old.reportMemory()
 }
 
-// BenchmarkManyHosts has one ssh call as its baseline. Each host has a connection of its own.
+// BenchmarkManyHosts runs on 500 hosts, with 200 of them as its baseline. Each has a
+// connection of its own.
 func BenchmarkManyHosts(b *testing.B) {
-	for _, hosts := range []int{200, 500} {
-		b.Run(fmt.Sprint(hosts), func(b *testing.B) {
-			m := newMachine(b)
-			server := m.user.OpenSSH(b, "box", "MaxStartups 300")
-			m.configure("hosts:\n")
-			for i := range hosts {
-				m.configure("- {name: h%d, address: 127.0.0.1, port: %d, groups: [all]}\n", i, server.Port)
-			}
-			c, ssh := m.client(), m.warmSSH()
-			run := func() { c.run("echo ok", `,"hosts":["@all"]`) }
-			var cold timings
-			cold.add(run)
-			compare(b, 1, run, func() { ssh("echo ok") })
-			b.ReportMetric(cold.ms(1), "cold-ms")
-			c.reportMemory()
-		})
+	m := newMachine(b)
+	server := m.user.OpenSSH(b, "box", "MaxStartups 300")
+	m.configure("hosts:\n")
+	for i := range 500 {
+		group := "few"
+		if i >= 200 {
+			group = "more"
+		}
+		m.configure("- {name: h%d, address: 127.0.0.1, port: %d, groups: [%s]}\n", i, server.Port, group)
 	}
+	c := m.client()
+	all := func() { c.run("echo ok", `,"hosts":["@few","@more"]`) }
+	var cold timings
+	cold.add(all)
+	compare(b, 1, all, func() { c.run("echo ok", `,"hosts":["@few"]`) })
+	b.ReportMetric(cold.ms(1), "cold-ms")
+	c.reportMemory()
 }
