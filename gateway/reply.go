@@ -103,7 +103,7 @@ func (r *run) standing(own bool) Result {
 	case s.state == asking:
 		result.Reason = s.plan.Reason
 		if b.g.Inventory().NeedsPeer(s.record.Host) {
-			result.Reason += " Here that takes a second person, signed in."
+			result.Reason += " Here that takes a second person, signed in: to the console, or by adding --url to `termgate approve`."
 		}
 	case s.state == planned && s.setback != nil:
 		result.Reason, result.ReasonCode = r.explain(s.setback), reason.Of(s.setback)

@@ -113,7 +113,7 @@ func (inv *Inventory) findRemote(caller Caller, host, user string) (Destination,
 	listed, ok := inv.listing(asked.Host)
 	switch {
 	case !ok:
-		return Destination{}, reason.PolicyDenied.Errorf("%s is not among the hosts in termgate's configuration: list_targets shows them, and the operator can add it", asked.Host)
+		return Destination{}, reason.PolicyDenied.Errorf("%s is not among the hosts in termgate's configuration: list_targets or `termgate hosts` shows them, and the operator can add it", asked.Host)
 	case asked.Port != 0 && asked.Port != listed.Port:
 		return Destination{}, reason.PolicyDenied.Errorf("the port of %s is set by the operator: name the host without one", listed.Name)
 	case asked.User != "" && listed.User != "" && asked.User != listed.User:
@@ -215,7 +215,7 @@ func (inv *Inventory) Expand(caller Caller, names []string) ([]string, error) {
 			members = membersOf(name, reachable)
 		}
 		if len(members) == 0 {
-			return nil, reason.InvalidRequest.Errorf("no host is in the group %.100q: list_targets shows the hosts and their groups", name)
+			return nil, reason.InvalidRequest.Errorf("no host is in the group %.100q: list_targets or `termgate hosts` shows the hosts and their groups", name)
 		}
 		for _, member := range members {
 			if key := strings.ToLower(member); !seen[key] {
