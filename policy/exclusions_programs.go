@@ -185,5 +185,11 @@ func (a *analysis) pathspecExclusion(c *table.Call) *word.Exclusion {
 	if literal || last.End == 0 || !c.Subcommand.At.Stable {
 		return &word.Exclusion{}
 	}
-	return &word.Exclusion{Insertions: []word.Insertion{insertAfter(last, gitPathspecs())}}
+	specs := gitPathspecs()
+	// git ls-files skips the directory that its paths share, and as many bytes of each
+	// exclusion. With this path, which it never lists, they share none.
+	if c.Name == "git ls-files" && len(c.Operands) > 0 {
+		specs += " ':(top).git'"
+	}
+	return &word.Exclusion{Insertions: []word.Insertion{insertAfter(last, specs)}}
 }

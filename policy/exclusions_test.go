@@ -13,7 +13,7 @@ import (
 // secretFiles has one of each shape of pattern, and names just beside the public ones.
 var secretFiles = strings.Fields(`.env .env.local .env.e .env.exampl .env.example.bak .env.samples .env.js src/.ENV src/prod.env src/.npmrc deploy/server.key
 	deploy/id_rsa deploy/privkey1.pem deploy/.ssh/ci deploy/.aws/credentials deploy/.docker/config.json deploy/.kube/prod.yaml deploy/.config/gh/hosts.yml
-	a/b/c/d/e/f/terraform.tfstate deploy/.termgate-run.a1/out KubeConfig src/kubeconfig .NETRC .env. .m2/settings.xml`)
+	a/b/c/d/e/f/terraform.tfstate deploy/.termgate-run.a1/out KubeConfig src/kubeconfig src/id_rsa .NETRC .env. .m2/settings.xml`)
 
 // newProject returns a machine whose workspace is a repository with a merge, a
 // stash, and staged and unstaged changes. Each step changes the given files too.
@@ -82,6 +82,7 @@ var searches = []string{
 	"find . -name '*.js' -o -name '*.json' | xargs grep =", "find deploy -name '*.yaml' -exec cat {} +", "grep = $(find src -type f)", "find src | xargs grep -s =",
 	`find src -type f | while read -r f; do cat "$f"; done`, `find src -type f -exec sh -c 'cat "$1"' _ {} \;`, "sh -c 'find src -type f | xargs cat'",
 	"find src -type f -exec busybox grep = {} +", "git ls-files | xargs grep =", "git ls-files -z src | xargs -0 grep =",
+	"git ls-files src/ | xargs grep =", "git ls-files deploy/ | xargs grep =", "cd deploy && git ls-files -co . | xargs grep =",
 	"git grep =", "git grep -h = HEAD", "git grep --cached -e = -- src", "git -C src grep =", "git grep = HEAD:src", "git grep = -- '*.js'",
 	"git diff", "git diff --cached", "git diff HEAD~1 HEAD", "git diff src", "git diff HEAD -- src .env.example", "cd empty && git diff", "git diff --stat -p", "git diff HEAD~1:src HEAD:src",
 	"git diff 'stash^' stash", "git diff-tree -p HEAD", "git diff-index -p HEAD", "git diff-files -p", "git diff --word-diff",
