@@ -100,6 +100,16 @@ func TestTrapsFireOnlyOnTheCommand(t *testing.T) {
 	})
 }
 
+func TestNoNameOrValueHidesADeclaration(t *testing.T) {
+	on(t, []string{"local"}, func(r *rig) {
+		// The value holds every word that the shell's own functions could take for a mark.
+		r.prints(`b=$(declare -f); declare -i b z; ls() { :; }`, "")
+		if got := r.session.State(); !slices.Contains(got.Attributed, "z") || !slices.Contains(got.Functions, "ls") {
+			r.Errorf("got %q and %q", got.Attributed, got.Functions)
+		}
+	})
+}
+
 func TestADescriptorAboveNineCarriesOver(t *testing.T) {
 	on(t, []string{"dropbear"}, func(r *rig) {
 		r.expect(shell.Command{Line: "exec 10>a 11>b 12>c 13>d", Stdin: "unread"}, "")

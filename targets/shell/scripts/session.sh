@@ -3,7 +3,7 @@
 # the command did to PATH, IFS and the options, and it forks only after a
 # command that may have changed variables: once, unless it did.
 
-__tg_default_ifs=$IFS __tg_described='' __tg_declared='' __tg_definitions='' __tg_dir=. __tg_refusal='' __tg_journal='' __tg_settled='' __tg_unlogged=''
+__tg_default_ifs=$IFS __tg_described='' __tg_definitions='' __tg_dir=. __tg_refusal='' __tg_journal='' __tg_settled='' __tg_unlogged=''
 
 # __tg_writable NAME... fails if a variable is read-only. __tg_end reports that.
 __tg_writable() {
@@ -133,10 +133,14 @@ __tg_finish() {
 	__tg_reset
 	__tg_settle "$1" "$2"
 	__tg_now=$(__tg_describe)
-	[ "$__tg_now" = "$__tg_described" ] || __tg_emit_exports "$2" "${__tg_now##*"$__tg_newline"}"
-	__tg_described=$__tg_now
+	if [ "$__tg_now" != "$__tg_described" ]; then
+		__tg_described=$__tg_now
+		__tg_emit_exports "$2" "${__tg_now##*"$__tg_newline"}"
+		# They are listed again, since a value can look like any mark of where they end.
+		[ -z "${BASH_VERSION-}" ] || __tg_emit "$2" F "$(__tg_declarations)"
+	fi
 	if [ -n "${BASH_VERSION-}" ]; then
-		__tg_emit_declarations "$2"
+		__tg_emit_definitions "$2"
 	else
 		command eval '{ __tg_emit "$2" M 900; } 900>&1' # see redirections in line.go
 	fi
@@ -162,23 +166,21 @@ __tg_reset() {
 	__tg_unprefix_path
 }
 
-# __tg_describe prints bash's declarations, a separator, the exports, and the umask.
+# __tg_declarations prints bash's functions, and its variables with attributes.
+__tg_declarations() {
+	command declare -F
+	command declare -ilun || command declare -ilu || command declare -i
+}
+
+# __tg_describe prints bash's declarations, the exports, and the umask.
 __tg_describe() {
-	if [ -n "${BASH_VERSION-}" ]; then
-		command declare -F
-		command declare -ilun || command declare -ilu || command declare -i
-	fi
-	command printf '__tg_exports:\n'
+	[ -z "${BASH_VERSION-}" ] || __tg_declarations
 	export -p && command umask
 }
 
-# __tg_emit_declarations TAG reports, if they changed, bash's functions, its
-# variables with attributes, and the text of its exported functions.
-__tg_emit_declarations() {
-	__tg_now=${__tg_described%%__tg_exports:*}
-	[ "$__tg_now" = "$__tg_declared" ] || __tg_emit "$1" F "$__tg_now"
-	__tg_declared=$__tg_now
-	case $__tg_now in
+# __tg_emit_definitions TAG reports the text of bash's exported functions, if it changed.
+__tg_emit_definitions() {
+	case $__tg_described in
 	*'declare -f'[rtx]*) __tg_now=$(command declare -fx) ;;
 	*) __tg_now='' ;;
 	esac
