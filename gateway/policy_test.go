@@ -90,7 +90,7 @@ func TestARepositoryRunsNothingDuringARead(t *testing.T) {
 
 		w.want(w.run("git -C sub config filter.f.clean "+mark), receipt.Succeeded)
 		w.want(read("top", "git log --oneline --stat; git branch -v; git rev-parse HEAD"), receipt.Succeeded) // these enter no submodule
-		for _, line := range []string{"git status", "git diff --stat", "git log -p", "git branch; git status"} {
+		for _, line := range []string{"git status", "git diff --stat", "git log -p", "git log -s -w --exit-code", "git reflog --quiet -b", "git branch; git status"} {
 			w.refused(read("top", line), reason.PolicyDenied, "filter.f.clean")
 		}
 		w.absent("pwned")

@@ -69,8 +69,7 @@ func (a *analysis) repository(c *table.Call) {
 
 func (a *analysis) checkRepository(c *table.Call, dir string) {
 	contents := c.Traits&table.Metadata == 0
-	entersSubmodules := contents && (c.Traits&table.History == 0 || showsLines(strings.TrimPrefix(c.Name, "git "), c))
-	repo, known := a.lookups.repo(dir, entersSubmodules)
+	repo, known := a.lookups.repo(dir, contents && entersSubmodules(c))
 	if !a.lookups.answered {
 		a.hasIndexHook(dir)
 		a.hasIndexHook(cmp.Or(a.facts.Workspace, dir))
@@ -101,6 +100,13 @@ func (a *analysis) checkRepository(c *table.Call, dir string) {
 	if contents && a.hasIndexHook(repo.Top) {
 		a.record(finding{effect: Execute, what: "may run a hook of the repository", hint: "run git in a call of its own", preventedByEnv: true})
 	}
+}
+
+// entersSubmodules reports whether git may run in a submodule. With diff.submodule
+// it does so for any patch, and it makes one unseen to find what differs beyond white space.
+func entersSubmodules(c *table.Call) bool {
+	return c.Traits&table.History == 0 || showsLines(strings.TrimPrefix(c.Name, "git "), c) ||
+		c.Has("-w", "-b", "--ignore-all-space", "--ignore-space-change", "--ignore-space-at-eol", "--ignore-cr-at-eol", "--ignore-blank-lines", "--exit-code", "--quiet")
 }
 
 // hasIndexHook reports whether the one hook that a read can start may exist.
