@@ -110,10 +110,13 @@ func TestARepositoryIsJudgedAsItIsNow(t *testing.T) {
 			"a nearer one":     "git init -q dir && cd dir && " + risky + " && cd ..",
 			"an empty nearest": "(cd .. && git init -q . && " + risky + ") && mv .git/objects ../objects",
 			"a spoilt nearest": "(cd .. && git init -q . && " + risky + ") && echo spoilt > .git/HEAD",
+			"a NUL in HEAD":    "(cd .. && git init -q . && " + risky + `) && printf '\0ref: refs/heads/main\n' > .git/HEAD`,
+			"a NUL in a name":  `tr @ '\0' < ../config > .git/config`, // git ends the name there
 		} {
 			w.sub(name, func(w *world) {
 				w.write("change", "set -e; "+change)
-				w.want(w.run("git init -q repo && mkdir repo/dir && cd repo"), receipt.Succeeded)
+				w.write("config", "[filter \"f.clean@\"]\nx = cat\n")
+				w.want(w.run("git init -q repo && mkdir repo/dir && cd repo && tr -d @ < ../config > .git/config"), receipt.Succeeded)
 				reads := func(command string) bool {
 					return !slices.Contains(w.plan(w.here("git -C dir "+command)).Effects, policy.Execute)
 				}

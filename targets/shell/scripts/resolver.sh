@@ -98,13 +98,30 @@ keys() {
 		done
 }
 
+# read_text FILE sets $text, and fails if the file has a NUL. read drops those, and
+# git ends a name there. Only bash can look for one, so other shells count the bytes.
+read_text() {
+	text='' size=''
+	if [ -n "${BASH_VERSION-}" ]; then
+		# shellcheck disable=SC3045
+		{ ! LC_ALL=C IFS= read -r -d '' text; } <"$1"
+		return
+	fi
+	{
+		while IFS= read -r line; do text="$text$line
+"; done
+		text=$text$line
+		read -r _ size </proc/self/fdinfo/3
+	} 3<"$1" <&3 && [ "$size" = ${#text} ]
+}
+
 # is_git_dir DIR fails for all that git would pass over on its way up.
 is_git_dir() {
-	[ -d "$1/objects/." ] && [ -d "$1/refs/." ] && [ -f "$1/HEAD" ] && [ ! -L "$1/HEAD" ] && IFS= read -r line <"$1/HEAD" || return
-	case $line in
+	[ -d "$1/objects/." ] && [ -d "$1/refs/." ] && [ -f "$1/HEAD" ] && [ ! -L "$1/HEAD" ] && read_text "$1/HEAD" || return
+	case ${text%?} in
 	'ref: refs/'*) ;;
 	*[!0123456789abcdef]*) return 1 ;;
-	*) [ ${#line} = 40 ] || [ ${#line} = 64 ] ;;
+	*) [ ${#text} = 41 ] || [ ${#text} = 65 ] ;;
 	esac
 }
 
@@ -118,12 +135,10 @@ describe_repo() {
 		[ -n "$top" ] && [ ! -e "$top/HEAD" ] || return
 		top=${top%/*}
 	done
-	is_git_dir "$top/.git" && [ -f "$top/.git/config" ] && [ ! -e "$top/.git/commondir" ] || return
+	is_git_dir "$top/.git" && [ -f "$top/.git/config" ] && [ ! -e "$top/.git/commondir" ] && read_text "$top/.git/config" || return
 	description="$top
-$description"
-	while IFS= read -r line; do description="$description
-$line"; done <"$top/.git/config"
-	description=$description$line
+$description
+$text"
 	case $description in *[iI][nN][cC][lL][uU][dD][eE]* | *[wW][oO][rR][kK][tT][rR][eE][eE]*) return 1 ;; esac
 }
 
