@@ -11,7 +11,7 @@ import (
 
 const (
 	// A look-up can hang for good, as on a dead mount, and then keeps its resolver.
-	// A session can take only a share of them.
+	// A session can take only a share of a pool's.
 	maxResolvers         = 64
 	maxLookupsPerSession = 32
 	maxIdleResolvers     = 4

@@ -3,7 +3,7 @@
 # the command did to PATH, IFS and the options, and it forks only after a
 # command that may have changed variables: once, unless it did.
 
-__tg_default_ifs=$IFS __tg_described='' __tg_definitions='' __tg_dir=. __tg_refusal='' __tg_journal='' __tg_settled='' __tg_unlogged=''
+__tg_default_ifs=$IFS __tg_described='' __tg_declared='' __tg_definitions='' __tg_dir=. __tg_refusal='' __tg_journal='' __tg_settled='' __tg_unlogged=''
 
 # __tg_writable NAME... fails if a variable is read-only. __tg_end reports that.
 __tg_writable() {
@@ -136,8 +136,7 @@ __tg_finish() {
 	if [ "$__tg_now" != "$__tg_described" ]; then
 		__tg_described=$__tg_now
 		__tg_emit_exports "$2" "${__tg_now##*"$__tg_newline"}"
-		# They are listed again, since a value can look like any mark of where they end.
-		[ -z "${BASH_VERSION-}" ] || __tg_emit "$2" F "$(__tg_declarations)"
+		[ -z "${BASH_VERSION-}" ] || __tg_emit_declarations "$2"
 	fi
 	if [ -n "${BASH_VERSION-}" ]; then
 		__tg_emit_definitions "$2"
@@ -178,9 +177,17 @@ __tg_describe() {
 	export -p && command umask
 }
 
+# __tg_emit_declarations TAG reports them if they changed. They are listed again, since
+# a value can look like any mark of where they end in the description.
+__tg_emit_declarations() {
+	__tg_now=$(__tg_declarations)
+	[ "$__tg_now" = "$__tg_declared" ] || __tg_emit "$1" F "$__tg_now"
+	__tg_declared=$__tg_now
+}
+
 # __tg_emit_definitions TAG reports the text of bash's exported functions, if it changed.
 __tg_emit_definitions() {
-	case $__tg_described in
+	case $__tg_declared in
 	*'declare -f'[rtx]*) __tg_now=$(command declare -fx) ;;
 	*) __tg_now='' ;;
 	esac
