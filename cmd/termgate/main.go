@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,11 @@ import (
 
 func main() {
 	local.Init()
+	// All that a host sends during a collection counts as live, so by Go's default
+	// the heap would swell to several times what bulk output needs.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(65)
+	}
 	os.Exit(execute())
 }
 
