@@ -21,7 +21,7 @@ func main() {
 	// All that a host sends during a collection counts as live, so by Go's default
 	// the heap would swell to several times what bulk output needs.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(65)
+		debug.SetGCPercent(70)
 	}
 	os.Exit(execute())
 }

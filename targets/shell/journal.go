@@ -18,7 +18,7 @@ const (
 	// markBytes is room in a log for the frames around the output.
 	markBytes = 512
 	// receiptPatience is how long a change waits for the receipt of the one before.
-	receiptPatience = 2 * time.Second
+	receiptPatience = time.Second
 )
 
 var (
