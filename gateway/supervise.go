@@ -137,6 +137,7 @@ func (r *run) noteLink(down error) {
 
 // handOver leaves a change to the next process, unless it ends with this one.
 func (s *supervisor) handOver() {
+	s.amendHandover(func(*handover) {}) // it may have been paused for longer than its handle lasts
 	s.end(cmp.Or(context.Cause(s.ctx), errShutdown))
 	if s.ending != nil && s.Change.LinkDown() == nil {
 		select {
