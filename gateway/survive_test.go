@@ -291,6 +291,7 @@ func TestClosingAnAdoptedSessionSurprisesNoOne(t *testing.T) {
 func TestAChangeIsAdoptedWhereItsJournalHasMoved(t *testing.T) {
 	w := newFarWorld(t, "bash", nil)
 	w.prints("touch a", "")
+	w.prints("true", "") // by now the shell has emptied the logs, which would make them anew
 	taken := w.journals()[0]
 	must(t, errors.Join(os.RemoveAll(taken), os.WriteFile(taken, nil, 0o600)))
 	r := w.start(action.Command{Line: fmt.Sprintf(job, 1, "(exit 3)")}, "before")
