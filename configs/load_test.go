@@ -296,10 +296,21 @@ func TestOwnFilesAreNamedWhereTheyReallyAre(t *testing.T) {
 	must(t, os.Symlink(dotfiles, paths.Home+"/.local"))
 	must(t, os.MkdirAll(filepath.Dir(paths.File), 0o700))
 	must(t, os.Symlink(dotfiles+"/termgate.yaml", paths.File))
-	for _, want := range []string{dotfiles + "/state/termgate", dotfiles + "/termgate.yaml", filepath.Dir(paths.File)} {
+	for _, want := range []string{dotfiles + "/state/termgate", dotfiles + "/termgate.yaml", paths.File} {
 		if own := paths.Own(); !slices.Contains(own, want) {
 			t.Errorf("%s is not among %v", want, own)
 		}
+	}
+}
+
+// The policy knows termgate under another name by this entry.
+func TestTheProgramIsNamedEvenInsideAnOwnDirectory(t *testing.T) {
+	paths := scratch(t)
+	program, err := os.Executable()
+	must(t, err)
+	paths.State = filepath.Dir(program)
+	if own := paths.Own(); !slices.Contains(own, resolve(program)) {
+		t.Errorf("%s is not among %v", program, own)
 	}
 }
 

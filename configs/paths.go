@@ -70,14 +70,7 @@ func (p Paths) Own() []string {
 		// If it is a link, both count: replacing either changes what is read.
 		own = append(own, filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)), resolve(path))
 	}
-	slices.Sort(own)
-	var outermost []string
-	for _, path := range own {
-		if !slices.ContainsFunc(outermost, func(dir string) bool { return strings.HasPrefix(path+"/", dir+"/") }) {
-			outermost = append(outermost, path)
-		}
-	}
-	return outermost
+	return slices.Compact(own)
 }
 
 // resolve follows the symbolic links in as much of path as exists.
