@@ -216,17 +216,7 @@ func (b *batch) await(ctx context.Context, holds func() bool) bool {
 }
 
 func (b *batch) awaitFor(ctx context.Context, limit time.Duration, holds func() bool) bool {
-	if b.check(holds) {
-		return true
-	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	return b.await(ctx, holds)
-}
-
-// check reports whether a condition holds now.
-func (b *batch) check(holds func() bool) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return holds()
 }

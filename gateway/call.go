@@ -47,7 +47,7 @@ func (b *batch) follow(ctx context.Context, wait Wait) {
 // awaitApproval reports whether no run waits for a person any more.
 func (b *batch) awaitApproval(ctx, waiting context.Context, wait Wait) bool {
 	answered := all(b.runs, not(asking))
-	if b.check(answered) {
+	if b.awaitFor(ctx, 0, answered) {
 		return ctx.Err() == nil
 	}
 	q := b.question

@@ -101,12 +101,12 @@ func TestARepositoryIsJudgedAsItIsNow(t *testing.T) {
 	targettest.Need(t, "git")
 	on(t, []string{"local"}, nil, func(w *world) {
 		const risky = "git config filter.f.clean cat"
+		const submodule = "git init -q sub && (cd sub && git -c user.name=T -c user.email=t@example.com commit -qm a --allow-empty && " + risky + ") && git add sub"
 		for name, change := range map[string]string{
-			"a setting":   risky,
-			"an include":  `git config include.path ../more && git status >/dev/null && git config -f more filter.f.clean cat`,
-			"a submodule": "git init -q sub && (cd sub && git -c user.name=T -c user.email=t@example.com commit -qm a --allow-empty && " + risky + ") && git add sub",
-			"an odd submodule": "git init -q sub && (cd sub && git -c user.name=T -c user.email=t@example.com commit -qm a --allow-empty && " + risky + ") && git add sub && " +
-				`printf '\341\244' | dd of=.git/index bs=1 seek=38 conv=notrunc`, // its mode, as 160644
+			"a setting":        risky,
+			"an include":       `git config include.path ../more && git status >/dev/null && git config -f more filter.f.clean cat`,
+			"a submodule":      submodule,
+			"an odd submodule": submodule + ` && printf '\341\244' | dd of=.git/index bs=1 seek=38 conv=notrunc`, // its mode, as 160644
 			"a nearer one":     "git init -q dir && cd dir && " + risky + " && cd ..",
 			"an empty nearest": "(cd .. && git init -q . && " + risky + ") && mv .git/objects ../objects",
 			"a spoilt nearest": "(cd .. && git init -q . && " + risky + ") && echo spoilt > .git/HEAD",

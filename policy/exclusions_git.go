@@ -68,7 +68,7 @@ func showsLines(command string, c *table.Call) bool {
 func (a *analysis) excludeByPathspecs(command string, c *table.Call, revisions []word.Value, hasPaths, filesAreNamed bool) {
 	var e word.Exclusion
 	if !filesAreNamed && (command == "grep" || !isSummary(c)) {
-		e = *a.pathspecExclusion(c)
+		e = *a.pathspecExclusion(c, gitPathspecs())
 		if e.Insertions == nil {
 			a.exclude(e, false, writeItOut+", without --literal-pathspecs or a GIT_*_PATHSPECS variable")
 			return

@@ -174,22 +174,22 @@ func excludingPathspecs(pattern string) []string {
 	return []string{glob + "**/" + pattern}
 }
 
-// pathspecExclusion adds gitPathspecs to the end of a git command.
-func (a *analysis) pathspecExclusion(c *table.Call) *word.Exclusion {
+// pathspecExclusion adds pathspecs, which are written for the shell, to the end of a git command.
+func (a *analysis) pathspecExclusion(c *table.Call, specs string) *word.Exclusion {
 	last := c.Subcommand.At
 	if len(c.Rest) > 0 {
 		last = c.Rest[len(c.Rest)-1].At
 	}
-	literal := a.facts.Vars["GIT_LITERAL_PATHSPECS"]+a.facts.Vars["GIT_NOGLOB_PATHSPECS"]+a.facts.Vars["GIT_GLOB_PATHSPECS"] != "" // the last stops a star at a slash
-	literal = literal || slices.ContainsFunc(c.Leading, func(o table.Option) bool { return o.Name == "--literal-pathspecs" })
-	if literal || last.End == 0 || !c.Subcommand.At.Stable {
+	if a.changesPathspecs(c) || last.End == 0 || !c.Subcommand.At.Stable {
 		return &word.Exclusion{}
 	}
-	specs := gitPathspecs()
-	// git ls-files skips the directory that its paths share, and as many bytes of each
-	// exclusion. With this path, which it never lists, they share none.
-	if c.Name == "git ls-files" && len(c.Operands) > 0 {
-		specs += " ':(top).git'"
-	}
 	return &word.Exclusion{Insertions: []word.Insertion{insertAfter(last, specs)}}
+}
+
+// changesPathspecs reports whether git would read gitPathspecs otherwise than they are
+// meant. GIT_GLOB_PATHSPECS stops a star at a slash. To git, an empty variable is false.
+func (a *analysis) changesPathspecs(c *table.Call) bool {
+	set := func(name string) bool { return a.facts.Vars[name] != "" }
+	return set("GIT_LITERAL_PATHSPECS") || set("GIT_NOGLOB_PATHSPECS") || set("GIT_GLOB_PATHSPECS") ||
+		slices.ContainsFunc(c.Leading, func(o table.Option) bool { return o.Name == "--literal-pathspecs" })
 }

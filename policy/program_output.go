@@ -178,7 +178,13 @@ func (a *analysis) listedFiles(c *table.Call) stream {
 
 // trackedFiles is the output of git ls-files, if it stays below the directory.
 func (a *analysis) trackedFiles(c *table.Call) stream {
-	tree := word.Tree{Roots: []word.Value{word.Text(".")}, Exclusion: a.pathspecExclusion(c)}
+	specs := gitPathspecs()
+	// git ls-files skips the directory that its paths share, and as many bytes of each
+	// exclusion. With this path, which it never lists, they share none.
+	if len(c.Operands) > 0 {
+		specs += " ':(top).git'"
+	}
+	tree := word.Tree{Roots: []word.Value{word.Text(".")}, Exclusion: a.pathspecExclusion(c, specs)}
 	for _, spec := range c.Operands {
 		if spec.Kind != word.Literal || word.Like("*:*|*..*|/*", spec.Text) {
 			return stream{}

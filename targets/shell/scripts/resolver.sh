@@ -142,6 +142,7 @@ $text"
 	case $description in *[iI][nN][cC][lL][uU][dD][eE]* | *[wW][oO][rR][kK][tT][rR][eE][eE]*) return 1 ;; esac
 }
 
+# lacks_submodules tests the modes in the index of $top as keys does, without its grep.
 lacks_submodules() {
 	stage=$(exec git -C "$top" --git-dir=.git -c core.fsmonitor= ls-files --stage) || return
 	case "

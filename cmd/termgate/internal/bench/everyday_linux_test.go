@@ -35,6 +35,15 @@ func (m *machine) bareShell() func(command string) {
 	}
 }
 
+// compareEach times each command through termgate, against the bare shell.
+func compareEach(b *testing.B, c *client, bare func(string), commands ...string) {
+	for _, command := range commands {
+		b.Run(command, func(b *testing.B) {
+			compare(b, 1, func() { c.run(command, onBox) }, func() { bare(command) })
+		})
+	}
+}
+
 // BenchmarkEveryday has a bare open shell as its baseline.
 func BenchmarkEveryday(b *testing.B) {
 	m := newMachine(b)
@@ -44,14 +53,10 @@ func BenchmarkEveryday(b *testing.B) {
 	}
 	c, bare := m.client(), m.bareShell()
 	bare("(cd app; git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm first)")
-	for _, command := range []string{
+	compareEach(b, c, bare,
 		"echo ok", "ls -la app", "tail -n 20 app/log", "grep -rn 'line 49' app", "git -C app status --short",
 		"touch app/x", "echo x >> app/y", "mkdir -p app/d && cp app/log app/d/",
-	} {
-		b.Run(command, func(b *testing.B) {
-			compare(b, 1, func() { c.run(command, onBox) }, func() { bare(command) })
-		})
-	}
+	)
 }
 
 // BenchmarkLargeTree is BenchmarkEveryday in a repository of Go's own sources, and in UTF-8.
@@ -65,14 +70,10 @@ func BenchmarkLargeTree(b *testing.B) {
 	c, bare := m.client(), m.bareShell()
 	bare(enter + "; git init -q && git add . && git -c gc.auto=0 -c user.name=T -c user.email=t@example.com commit -qm first")
 	c.run(enter, onBox)
-	for _, command := range []string{
+	compareEach(b, c, bare,
 		"git log --oneline -20", "git status --short", "git diff", "git grep -c ReverseProxy", "grep -rl ReverseProxy .",
 		"find . -name '*proxy*'", "wc -l net/http/*.go", "ls */*.go", "cat net/http/server.go",
-	} {
-		b.Run(command, func(b *testing.B) {
-			compare(b, 1, func() { c.run(command, onBox) }, func() { bare(command) })
-		})
-	}
+	)
 }
 
 // BenchmarkStdin has the same command without 1 KB of input as its baseline.
