@@ -70,6 +70,7 @@ func (s *Session) startTerminal(ctx context.Context, c Command) (*Run, error) {
 	run := &Run{
 		Confinement: l.process.Confinement, Terminal: t, host: s.host, link: l, x: x, output: x, leader: pid,
 		finish: func(outcome *Outcome) {
+			l.close() // the hang-up that the shell waits for
 			s.host.closeLeader(own)
 			t.Close()
 			s.finishInOwnShell(c, outcome)
@@ -97,7 +98,7 @@ func (s *Session) terminalRunScript(c Command, tag string, x *exchange) string {
 		fmt.Sprintf("__tg_emit %s P \"$(command -p tty)\"; __tg_emit %[1]s . $$; read -r __tg_go || exit\n", tag) +
 		fmt.Sprintf("{ __tg_enter %s && %s; } 2>/dev/null && ", quote(c.Dir), beginOutput(x)) +
 		fmt.Sprintf("(exec 7>&-; eval %s; %s; __tg_exit_after_jobs \"$__tg_code\")\n", quote(c.Line), s.stopTracing()) +
-		"__tg_end $? " + x.end + "\n"
+		"__tg_end $? " + x.end + "; __tg_await_hangup\n"
 }
 
 // Type types text. It fails if the program has not read what was typed before.

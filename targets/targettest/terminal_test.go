@@ -38,6 +38,14 @@ func TestTerminals(t *testing.T) {
 				r.Errorf("got %+v", got)
 			}
 		})
+		r.sub("the terminal stays open until the status has been read", func(r *rig) {
+			run := r.start(tty("echo $$ > pid; echo ready; read first; exit 3"), "ready")
+			run.typeIn("a line\nand one that is left unread\n")
+			<-run.Done()
+			targettest.Await(r, "the shell to wait", func() bool { return state(r.pid("pid")) == "S" })
+			run.exits(3)
+			r.awaitEnd(r.pid("pid"))
+		})
 		r.sub("echo", func(r *rig) {
 			run := r.begin(tty("echo 1:; read x; stty -echo; echo 2:; read x; stty -icanon; echo 3:; read x"))
 			for i, want := range []shell.Echo{shell.EchoOn, shell.EchoOff, shell.EchoByProgram} {

@@ -16,3 +16,8 @@ __tg_exit_after_jobs() {
 	[ -z "${!-}" ] || command -p sleep 0.25
 	exit "$1"
 }
+# __tg_await_hangup keeps the terminal open until termgate has the status. Once it is
+# closed, Linux may tell the reader so, be it sshd or termgate, ahead of the last bytes.
+__tg_await_hangup() {
+	while command read -r __tg_go; do :; done
+}
