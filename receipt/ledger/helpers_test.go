@@ -132,11 +132,12 @@ func run(l *Ledger, command string, sync bool) *receipt.Receipt {
 	return r
 }
 
-// fill appends n receipts in few transactions. vary may change each first.
+// fill appends n receipts. vary may change each first.
 func fill(l *Ledger, n int, vary func(i int, r *receipt.Receipt)) {
-	for first := 0; first < n; first += 2000 {
+	const batch = 50 // PostgreSQL ends a transaction that spends seconds on signing
+	for first := 0; first < n; first += batch {
 		check(l.write(false, func(t *tx) error {
-			for i := first; i < min(n, first+2000); i++ {
+			for i := first; i < min(n, first+batch); i++ {
 				r := ended(draft(fmt.Sprint("echo ", i)))
 				if vary != nil {
 					vary(i, r)
