@@ -20,6 +20,11 @@ import (
 // Sessions are tested as callers use them, on every kind of target, in package
 // targettest. These are the parts that cannot be reached from there.
 
+func TestMain(m *testing.M) {
+	local.Init()
+	m.Run()
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
