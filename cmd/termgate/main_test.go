@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"termgate/receipt/ledger/ledgertest"
 	"termgate/targets/demohost"
 	"termgate/targets/local"
+	"termgate/targets/targettest"
 )
 
 // TestMain puts this binary on PATH as termgate, so the tests drive the real main.
@@ -48,7 +48,7 @@ func TestScripts(t *testing.T) {
 			return errors.Join(os.MkdirAll(env.Cd, 0o700), os.MkdirAll(env.Getenv("CONFIG"), 0o700))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "capture": capture, "await": await, "demohost": startHost, "freeport": freePort,
+			"exits": exits, "capture": capture, "await": await, "demohost": startHost, "freeport": freePort(t),
 		},
 	})
 }
@@ -87,11 +87,10 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // freeport VARIABLE sets a variable to a port of loopback that nothing listens on.
-func freePort(ts *testscript.TestScript, _ bool, args []string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	ts.Check(err)
-	defer listener.Close()
-	ts.Setenv(args[0], strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+func freePort(t *testing.T) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, _ bool, args []string) {
+		ts.Setenv(args[0], strconv.Itoa(targettest.FreePort(t)))
+	}
 }
 
 // demohost NAME starts a known host, whose home is $WORK/NAME/home, and lists it

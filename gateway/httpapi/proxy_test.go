@@ -16,6 +16,7 @@ import (
 	"termgate/gateway"
 	"termgate/gateway/httpapi"
 	"termgate/policy"
+	"termgate/targets/targettest"
 )
 
 // A bearer adds the agent's token to each request.
@@ -71,7 +72,7 @@ func TestTransportsOnAnotherEndpoint(t *testing.T) {
 // prefix on would.
 func under(t testing.TB, prefix string) func(*httpapi.Options) {
 	return func(o *httpapi.Options) {
-		o.Port = freePort(t)
+		o.Port = targettest.FreePort(t)
 		o.PublicURL = fmt.Sprintf("http://127.0.0.1:%d%s/", o.Port, prefix)
 	}
 }
@@ -111,11 +112,11 @@ func startNginx(t *testing.T, dir string, port, upstream int) {
 
 func TestBehindNginx(t *testing.T) {
 	dir, trust := certificate(t)
-	upstream := freePort(t)
+	upstream := targettest.FreePort(t)
 	r := start(t, policy.Trusted, func(o *httpapi.Options) {
 		o.Port, o.BehindProxy, o.PublicURL = upstream, true, "https://"+publicName+"/termgate"
 	})
-	port := freePort(t)
+	port := targettest.FreePort(t)
 	startNginx(t, dir, port, upstream)
 	r.client.Transport = &http.Transport{
 		TLSClientConfig: trust,

@@ -103,13 +103,6 @@ func TestTLS(t *testing.T) {
 	contains(t, outputOf(events(ofType("finish"))), "encrypted")
 }
 
-func freePort(t testing.TB) int {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
-
 func TestShutdownEndsStreamsCleanly(t *testing.T) {
 	r := start(t, policy.Trusted)
 	for _, path := range []string{"/stream", "/sse"} {

@@ -31,6 +31,7 @@ import (
 	"termgate/gateway/signon"
 	"termgate/policy"
 	"termgate/receipt"
+	"termgate/targets/targettest"
 )
 
 // signingOn starts a gateway whose operators are the group sre, and whose clients
@@ -111,7 +112,7 @@ func connectAs(t *testing.T, r *rig, name string) *sdk.ClientSession {
 }
 
 func TestSignOnWithAnIndependentProvider(t *testing.T) {
-	port := freePort(t)
+	port := targettest.FreePort(t)
 	address := fmt.Sprintf("http://127.0.0.1:%d/gate", port)
 	issuer, stopProvider := startProvider(t, address)
 	r := signingOn(t, issuer, func(o *httpapi.Options) { o.Port, o.PublicURL = port, address })

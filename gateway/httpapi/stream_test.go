@@ -12,6 +12,7 @@ import (
 	"termgate/gateway"
 	"termgate/gateway/httpapi"
 	"termgate/policy"
+	"termgate/targets/targettest"
 )
 
 func outputOf(events []gateway.Event) string {
@@ -63,7 +64,7 @@ func TestSubscribersLeaveNothingBehind(t *testing.T) {
 }
 
 func TestWatchOutlastsARestart(t *testing.T) {
-	port := freePort(t)
+	port := targettest.FreePort(t)
 	onPort := func(o *httpapi.Options) { o.Port = port }
 	r := start(t, policy.Trusted, onPort)
 	ctx, cancel := context.WithCancel(t.Context())

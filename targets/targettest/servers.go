@@ -5,7 +5,6 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -123,23 +122,15 @@ func (u *User) newServer(t testing.TB, loginShell string) *Server {
 func (u *User) launch(s *Server, alias string) *Server {
 	s.t.Helper()
 	s.t.Cleanup(s.Stop)
-	// Another process can take a free port before the server does.
-	for attempt := 1; ; attempt++ {
-		s.Port = FreePort(s.t)
-		if s.start() {
-			break
-		}
-		if attempt == 3 {
-			s.t.Fatalf("the server did not start:\n%s", s.Log())
-		}
-	}
+	s.Port = FreePort(s.t)
+	s.start()
 	u.Alias(s.t, alias, s.Port)
 	u.Know(s.t, s.Port, s.HostKey)
 	return s
 }
 
-// start runs the server and reports whether it came to listen.
-func (s *Server) start() (ok bool) {
+// start runs the server, and waits until it listens.
+func (s *Server) start() {
 	s.t.Helper()
 	log, err := os.OpenFile(s.path("log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	mustSucceed(s.t, err)
@@ -156,10 +147,11 @@ func (s *Server) start() (ok bool) {
 		close(exited)
 	}()
 	Await(s.t, "the server to listen", func() bool {
-		ok = strings.Contains(s.Log()[before:], s.listening)
-		return ok || !s.running()
+		if !s.running() {
+			s.t.Fatalf("the server did not start:\n%s", s.Log())
+		}
+		return strings.Contains(s.Log()[before:], s.listening)
 	})
-	return ok
 }
 
 func (s *Server) running() bool {
@@ -187,9 +179,7 @@ func (s *Server) Stop() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Stop()
-	if !s.start() {
-		s.t.Fatalf("the server did not start again:\n%s", s.Log())
-	}
+	s.start()
 }
 
 // Logins counts the connections that have authenticated, over all restarts.
@@ -204,12 +194,3 @@ func (s *Server) Log() string {
 }
 
 func (s *Server) path(name string) string { return filepath.Join(s.dir, name) }
-
-// FreePort returns a loopback port on which nothing listens.
-func FreePort(t testing.TB) int {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	mustSucceed(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
