@@ -246,6 +246,6 @@ func TestAReaderThatStalls(t *testing.T) {
 		go func() { ended <- w.control(r, gateway.Cancel) }()
 		w.awaitEnd(w.pid("leader")) // the session is given up
 		reader.Close()
-		w.want(<-ended, receipt.Cancelled)
+		w.want(w.settle(<-ended), receipt.Cancelled) // the cancel may answer while that link is down
 	})
 }
