@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -56,6 +57,27 @@ func TestFollowingNeitherRepeatsNorDrops(t *testing.T) {
 		}
 		if got := r.Stdout + w.settle(r).Stdout; got != want.String() {
 			w.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestEachCallThatExecutesAPlanGetsAllOfItsOutput(t *testing.T) {
+	on(t, []string{"local"}, nil, func(w *world) {
+		r := w.prints("echo ran", "ran\n")
+		var calls sync.WaitGroup
+		for range 8 {
+			calls.Go(func() {
+				for range 500 {
+					if got := w.execute(r.ID, patient); got.Stdout != r.Stdout {
+						w.Errorf("got %+v", got)
+						return
+					}
+				}
+			})
+		}
+		calls.Wait()
+		if again := w.read(r.ID).Stdout; again != "" {
+			w.Errorf("a read repeats %q", again)
 		}
 	})
 }

@@ -36,17 +36,19 @@ func (b *batch) reply(caller Caller, runs []*run, e extent) Result {
 		// The state is read before the output, so a reply that says "over" has all of it.
 		r.flush()
 		results[i], cursors[i] = r.standing(own), r.cursor
-		if !own {
+		if !own || e == wholeOutput {
 			cursors[i] = r.output.Cursor()
-		} else if e == wholeOutput {
-			r.cursor.Rewind()
 		}
 		sizes = append(sizes, cursors[i].Unread()...)
 	}
 	share, mask := output.Share(b.replyBytes, sizes...), b.masks.Reply()
 	for i, r := range runs {
 		result := &results[i]
-		for stream, excerpt := range cursors[i].Next(mask, share) {
+		excerpts := cursors[i].Next(mask, share)
+		if own {
+			r.cursor.Skip(excerpts)
+		}
+		for stream, excerpt := range excerpts {
 			*result.streams()[stream], result.Gaps[stream] = excerpt.Text, excerpt.Gap
 			result.Truncated = result.Truncated || excerpt.Cut()
 		}

@@ -16,11 +16,13 @@ type Cursor struct {
 // Cursor returns a cursor at the start of o.
 func (o *Output) Cursor() *Cursor { return &Cursor{output: o} }
 
-// Rewind moves the cursor back to the start.
-func (c *Cursor) Rewind() {
+// Skip moves the cursor past excerpts that its reader has had from another.
+func (c *Cursor) Skip(excerpts [2]Excerpt) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.at = [2]int64{}
+	for i, excerpt := range excerpts {
+		c.at[i] = max(c.at[i], excerpt.To)
+	}
 }
 
 // Unread returns how many bytes of each stream follow the cursor.
