@@ -58,8 +58,12 @@ func (s *Session) commandScript(c Command, stdin input, x *exchange) string {
 	if c.Inert {
 		return script + "\n__tg_end $? " + x.end + "\n"
 	}
-	return script + "\n" + s.stopTracing() + `; __tg_finish "$__tg_code" ` + x.end + " || exit\n"
+	return script + "\n" + s.stopTracing() + `; __tg_finish "$__tg_code" ` + x.end + "\n" + exitIfUnfinished
 }
+
+// exitIfUnfinished ends a shell that the command has left unable to report, as
+// FUNCNEST=1 does. Its leader then reports the command's status.
+const exitIfUnfinished = `case $? in 0) ;; *) exit "$__tg_code" ;; esac` + "\n"
 
 // literal returns a word that stands for text, and the lines that must come before
 // it. bash reads its commands a byte at a time, but a counted variable in one go.

@@ -88,6 +88,32 @@ func TestNothingSpoilsTheNextRun(t *testing.T) {
 	})
 }
 
+func TestAShellThatCannotReportEndsWithTheCommandsStatus(t *testing.T) {
+	on(t, everyKind, func(r *rig) {
+		for _, line := range []string{"FUNCNEST=1", "readonly FUNCNEST=1", "readonly FUNCNEST=4", "unset -f __tg_finish"} {
+			for _, code := range []int{0, 7} {
+				r := r.open(shell.Options{})
+				r.run("export KEPT=yes")
+				if got := r.run(fmt.Sprintf("echo ran; %s; (exit %d)", line, code)); got.Err != nil || got.Code != code || got.stdout != "ran\n" {
+					r.Errorf("%s: want status %d, got %+v", line, code, got)
+				}
+				r.prints("echo $KEPT", "yes\n")
+			}
+		}
+	})
+}
+
+func TestALowLimitOnNestingLastsForOneRun(t *testing.T) {
+	on(t, bothKinds, func(r *rig) {
+		for limit, after := range map[string]string{"2": "", "4": "", "04": "", "9": "", "10": "10"} {
+			got := r.run("export FUNCNEST=" + limit + " KEPT=" + limit + "'\n'")
+			if vars := r.session.State().Vars; got.Err != nil || got.NewShell || vars["KEPT"] != limit+"\n" || vars["FUNCNEST"] != after {
+				r.Errorf("%s: got %+v, with KEPT=%q and FUNCNEST=%q", limit, got, vars["KEPT"], vars["FUNCNEST"])
+			}
+		}
+	})
+}
+
 func TestTrapsFireOnlyOnTheCommand(t *testing.T) {
 	on(t, bothKinds, func(r *rig) {
 		for _, terminal := range []bool{false, true} {

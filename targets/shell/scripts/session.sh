@@ -152,6 +152,8 @@ __tg_reset() {
 		enable : [ alias cd command continue declare eval exit export printf read return set shopt trap umask unalias unset
 		set +k
 		shopt -s expand_aliases
+		# These functions call each other, and need the room.
+		if [ "${FUNCNEST:-10}" -lt 10 ]; then unset -v FUNCNEST || exit "$__tg_code"; fi
 		;;
 	esac
 	set +aefuvx
